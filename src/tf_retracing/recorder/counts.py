@@ -4,10 +4,11 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
-from unittest import mock
 
+from tf_retracing.errors import require_tensorflow
+from tf_retracing.recorder.hooks import replaced
 from tf_retracing.recorder.internals import find_internals
-from tf_retracing.recorder.xla_meter import find_xla_meter
+from tf_retracing.recorder.session import record_builds
 
 
 @dataclass
@@ -32,26 +33,24 @@ def count_work() -> Iterator[WorkCounts]:
     that Keras, tf.data, pfor and SavedModel make, both traces of a function that creates variables, and the
     function that initialises those variables. It excludes the branches and bodies of control flow, gradient
     graphs, and traces that raise.
+
+    XLA compilations are the runtime's own count on Linux. Elsewhere they are inferred: one for each new set
+    of shapes passed to a `jit_compile=True` function that is called from Python.
     """
-    internals, meter, counts = find_internals(), find_xla_meter(), WorkCounts()
-    create, warn = internals.tracer._create_concrete_function, internals.logging.warning
+    require_tensorflow()
+    logging, counts = find_internals().logging, WorkCounts()
+    warn = logging.warning
 
-    def counting_create(*args: Any, **kwargs: Any) -> Any:
-        result = create(*args, **kwargs)
-        counts.traces += 1
-        return result
-
-    def counting_warn(message: Any, *args: Any, **kwargs: Any) -> None:
-        if "triggered tf.function retracing" in str(message):
+    def note_and_warn(message: Any, *args: Any, **kwargs: Any) -> None:
+        if isinstance(message, str) and "triggered tf.function retracing" in message:
             counts.warning_messages.append(message)
         warn(message, *args, **kwargs)
 
-    before = meter.compiles.value if meter else 0
-    with (
-        mock.patch.object(internals.tracer, "_create_concrete_function", counting_create),
-        mock.patch.object(internals.logging, "warning", counting_warn),
-    ):
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(replaced(logging, "warning", note_and_warn))
+        recording = stack.enter_context(record_builds())
         try:
             yield counts
         finally:
-            counts.xla_compiles = meter.compiles.value - before if meter else 0
+            stack.close()
+            counts.traces, counts.xla_compiles = recording.traces, recording.xla_compiles

@@ -5,9 +5,11 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
-from tf_retracing.errors import UsageError, require_tensorflow
+from tf_retracing.errors import UsageError
 
-_PACKAGE = "tensorflow.python.eager.polymorphic_function"
+FUNCTION_PACKAGE = "tensorflow.python.eager.polymorphic_function"
+# The local variable in which the cache lookup holds its key: from 2.12, and in 2.11.
+KEY_NAMES = ("lookup_func_type", "lookup_func_key")
 
 
 class UnsupportedTensorFlowError(UsageError):
@@ -20,31 +22,35 @@ class Internals:
 
     tracer: Any  # Has _create_concrete_function, which runs on every cache miss and on no hit.
     concrete_function: Any  # Has _call_flat, which runs every graph.
+    function: type  # What tf.function returns.
     logging: Any
     traceback_utils: Any
 
 
 def find_internals() -> Internals:
     """Import TensorFlow and locate the hook points, or raise UnsupportedTensorFlowError."""
-    require_tensorflow()
     importlib.import_module("tensorflow")
     try:
         tracer = _first_module("tracing_compilation", "tracing_compiler")
         internals = Internals(
             tracer=getattr(tracer, "TracingCompiler", tracer),
             concrete_function=_first_module("concrete_function", "monomorphic_function").ConcreteFunction,
+            function=_first_module("polymorphic_function").Function,
             logging=_first_module("polymorphic_function").logging,
             traceback_utils=importlib.import_module("tensorflow.python.util.traceback_utils"),
         )
         inspect.signature(internals.tracer._create_concrete_function)
         inspect.signature(internals.concrete_function._call_flat)
+        lookup = internals.tracer._maybe_define_function.__code__
     except (ImportError, AttributeError, TypeError) as error:
-        raise unsupported(error) from error
+        raise _unsupported(error) from error
+    # A trial trace would be a surer check, but it would start the runtime before the program configures it.
+    if "_create_concrete_function" not in lookup.co_names or not set(KEY_NAMES) & set(lookup.co_varnames):
+        raise _unsupported("its cache lookup has changed")
     return internals
 
 
-def unsupported(reason: object) -> UnsupportedTensorFlowError:
-    """The error for a TensorFlow that the recorder can't follow."""
+def _unsupported(reason: object) -> UnsupportedTensorFlowError:
     version = importlib.import_module("tensorflow").__version__
     return UnsupportedTensorFlowError(
         f"tf-retracing can't record traces on TensorFlow {version}, whose internals have moved ({reason}). "
@@ -55,7 +61,7 @@ def unsupported(reason: object) -> UnsupportedTensorFlowError:
 def _first_module(*names: str) -> Any:
     for name in names:
         try:
-            return importlib.import_module(f"{_PACKAGE}.{name}")
+            return importlib.import_module(f"{FUNCTION_PACKAGE}.{name}")
         except ModuleNotFoundError:
             continue
-    raise ImportError(f"no module {_PACKAGE}.{names[0]}")
+    raise ImportError(f"no module {FUNCTION_PACKAGE}.{names[0]}")

@@ -1,9 +1,9 @@
 """Read the count and the duration of XLA compilations that TensorFlow's C++ runtime keeps.
 
 XLA compiles below Python, on shapes that Python may never see: Keras reads its batches inside the graph.
-The runtime counts each compilation in two cells that have no Python accessor, but it exports the function that
-increments them. So call that function, and see which cells move. The search reads through /proc/self/mem, where
-a wrong address is an error and not a crash, and it writes nothing.
+The runtime counts each compilation in two cells that have no Python accessor, but it exports the function
+that increments them. So call that function, and see which cells move. The search only reads, and does so
+through /proc/self/mem, where a wrong address is an error and not a crash.
 """
 
 import bisect

@@ -1,0 +1,1 @@
+"""Diagnose what the recorder saw, and report it."""

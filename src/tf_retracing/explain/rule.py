@@ -1,0 +1,116 @@
+"""Decide whether repeated builds are a fault.
+
+The rule, which docs/explain.md states, rests on counts alone, so a verdict never depends on the machine.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tf_retracing.explain.changes import Change
+from tf_retracing.recorder import Build
+
+FEW = 5  # This many short-lived graphs are a finding.
+MANY_GRAPHS = 10  # More graphs than this for one function are a finding, however well they are used.
+MANY_MODELS = 20
+MANY_DTYPES = 4  # There are so few dtypes that FEW would hardly ever be reached.
+REUSED = 10  # A graph or model that ran less often is short-lived.
+AMORTISED = 100  # A model that ran this often has repaid its traces, even if it was then dropped.
+BUCKET_RUNS = 3  # On average. Some buckets are rare.
+MAX_FLAG_COMBINATIONS = 4
+
+
+@dataclass(frozen=True)
+class Use:
+    """How much a graph, a function or a model was used."""
+
+    index: int
+    runs: int
+    last_run: int
+
+    @staticmethod
+    def of(builds: Sequence[Build]) -> "Use":
+        traces = [build for build in builds if not build.xla_compiles] or builds
+        return Use(traces[0].index, sum(each.runs for each in traces), max(each.last_run for each in traces))
+
+
+def too_many_graphs(builds: Sequence[Build], changes: Sequence[Change]) -> bool:
+    """For the traces of one function, or its XLA compilations."""
+    if any(change.cause == "dtype" and len(change.texts) >= MANY_DTYPES for change in changes):
+        return True
+    if len(builds) < FEW or _is_bucketed(builds, changes):
+        return False
+    if _have_own_variables(builds):
+        return too_many_models([Use.of([build]) for build in builds])
+    return any(
+        len(group) > MANY_GRAPHS or _short_lived([Use.of([build]) for build in group]) >= FEW
+        for group in _by_flags(builds)
+    )
+
+
+def too_many_hidden_shapes(compiles: Sequence[Build]) -> bool:
+    """For XLA compilations on shapes that Python never sees, so that runs can't be matched to them."""
+    runs = sum(build.runs for build in compiles)
+    return len(compiles) > MANY_GRAPHS or (len(compiles) >= FEW and runs < REUSED * len(compiles))
+
+
+def too_many_functions(functions: Sequence[Sequence[Build]]) -> bool:
+    """For `tf.function` objects that wrap the same code, each given as its traces."""
+    uses = [Use.of(traces) for traces in functions]
+    if _have_own_variables([traces[0] for traces in functions]):
+        return too_many_models(uses)
+    return len(uses) > MANY_GRAPHS or _short_lived(uses) >= FEW
+
+
+def too_many_models(uses: Sequence[Use]) -> bool:
+    """For separate models, which can't share a graph as they stand and so are allowed more."""
+    if len(uses) > MANY_MODELS:
+        return True
+    return _short_lived(uses, enough=REUSED if len(uses) <= FEW else AMORTISED) >= FEW
+
+
+def _short_lived(uses: Sequence[Use], enough: float = float("inf")) -> int:
+    """How many ran seldom, or were never run again once the next was built."""
+    successors = [use.index for use in uses[1:]]
+    # The newest has no successor to outlive, so it is judged with the one before it.
+    outlived = [use.last_run >= successor for use, successor in zip(uses, successors, strict=False)]
+    outlived.append(bool(outlived and outlived[-1]))
+    return sum(
+        use.runs < REUSED or not (lasted or use.runs >= enough)
+        for use, lasted in zip(uses, outlived, strict=True)
+    )
+
+
+def _have_own_variables(builds: Sequence[Build]) -> bool:
+    """Whether each graph serves a different model, as opposed to one model or a growing collection."""
+    counts = [build.variables for build in builds]
+    growing = counts == sorted(set(counts))
+    return all(counts) and not growing and len({build.state for build in builds}) == len(builds)
+
+
+def _is_bucketed(builds: Sequence[Build], changes: Sequence[Change]) -> bool:
+    """Whether only sizes vary, all of them powers of two, and the graphs are reused."""
+    shapes = [change for change in changes if not _is_flag(change)]
+    if not shapes or any(change.cause != "shape" for change in shapes):
+        return False
+    for change in shapes:
+        known = [node.shape for node in change.nodes if node.shape is not None]
+        varying = [sizes for sizes in zip(*known, strict=False) if len(set(sizes)) > 1]
+        if not varying or any(size and size & (size - 1) for sizes in varying for size in sizes):
+            return False
+    return sum(build.runs for build in builds) >= BUCKET_RUNS * len(builds)
+
+
+def _is_flag(change: Change) -> bool:
+    return all(node.type_name in ("bool", "NoneType") for node in change.nodes)
+
+
+def _by_flags(builds: Sequence[Build]) -> list[Sequence[Build]]:
+    """Each setting of a flag such as `training` deserves its own graphs."""
+    groups: dict[object, list[Build]] = defaultdict(list)
+    for build in builds:
+        parameters = build.arguments.children if build.arguments else ()
+        groups[tuple((name, node.text) for name, node in parameters if node.type_name == "bool")].append(
+            build
+        )
+    return list(groups.values()) if len(groups) <= MAX_FLAG_COMBINATIONS else [builds]

@@ -1,0 +1,204 @@
+"""Turn TensorFlow's cache keys, and the values passed to a function, into plain Argument trees."""
+
+import enum
+import itertools
+import re
+import types
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from tf_retracing.recorder.events import Argument, Function, Kind, Shape
+from tf_retracing.recorder.weak_table import Serials
+
+MAX_TEXT = 40
+MAX_NODES = 2000
+_MAX_DEPTH = 30
+_TENSOR_TYPES = {
+    "TensorSpec": "Tensor",
+    "BoundedTensorSpec": "Tensor",
+    "EagerTensor": "Tensor",
+    "ndarray": "Tensor",
+    "RaggedTensorSpec": "RaggedTensor",
+    "RaggedTensor": "RaggedTensor",
+    "SparseTensorSpec": "SparseTensor",
+    "SparseTensor": "SparseTensor",
+}
+_TOO_BIG = Argument(Kind.OPAQUE, "too large to record")
+
+
+def show(value: object) -> str:
+    """A short text for a value. Never calls a user's __repr__, which could raise, hang or have effects."""
+    kind: Any = type(value)
+    if kind is int and value.bit_length() > 128:  # type: ignore[attr-defined]
+        return "<a huge int>"
+    if kind in (str, bytes):
+        text = repr(value[: MAX_TEXT + 1])  # type: ignore[index]
+    elif value is None or kind in (bool, int, float, complex):
+        text = repr(value)
+    elif issubclass(kind, enum.Enum):
+        text = f"{kind.__name__}.{vars(value).get('_name_')}"
+    elif kind is types.FunctionType:
+        text = f"<function {value.__name__.strip('<>')}>"  # type: ignore[attr-defined]
+    else:
+        text = f"<{kind.__name__}>"
+    return shorten(text)
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 3] + "..."
+
+
+class ArgumentReader:
+    """Describes arguments. Equal nodes are shared, so what never changes costs no memory."""
+
+    def __init__(self) -> None:
+        self._serials = Serials()
+        self._shared: dict[Argument, Argument] = {}
+
+    def from_key(self, function_type: Any, function: Function) -> Argument:
+        """Describe the FunctionType under which TensorFlow looked for a graph."""
+        named = {name: parameter.type_constraint for name, parameter in function_type.parameters.items()}
+        if list(named) == ["args_kwargs"]:  # 2.11 keeps all the arguments in one nameless parameter.
+            args, kwargs = named["args_kwargs"].components
+            return self.from_call(args.components, kwargs.mapping, function)
+        if function.varargs:
+            spread = [name for name in named if re.fullmatch(rf"{function.varargs}_\d+", name)]
+            named[function.varargs] = tuple(named.pop(name) for name in spread)
+        return self._parameters(named)
+
+    def from_call(self, args: Sequence[Any], kwargs: Mapping[str, Any], function: Function) -> Argument:
+        """Describe the arguments of a call, under their parameters' names."""
+        named = dict(zip(function.positional, args, strict=False))
+        if function.varargs or len(args) > len(named):
+            named[function.varargs or "args"] = tuple(args[len(named) :])
+        return self._parameters({**named, **kwargs})
+
+    def from_value(self, value: Any) -> Argument:
+        return self._node(value, itertools.count(), 0)
+
+    def _parameters(self, named: Mapping[str, Any]) -> Argument:
+        # Each parameter has its own allowance of nodes, so a huge one can't hide the next.
+        children = tuple((shorten(name), self.from_value(value)) for name, value in named.items())
+        text = shorten(f"({', '.join(sorted(named))})")
+        return self._share(Argument(Kind.CONTAINER, "call", text, hash(frozenset(named)), children=children))
+
+    def _share(self, node: Argument) -> Argument:
+        return self._shared.setdefault(node, node)
+
+    def _node(self, value: Any, nodes: "itertools.count[int]", depth: int) -> Argument:
+        if depth > _MAX_DEPTH:
+            return _TOO_BIG
+        container = _open(value)
+        if container is None:
+            return self._share(self._leaf(value))
+        type_name, text, identity, items = container
+        allowed = itertools.takewhile(lambda _: next(nodes) < MAX_NODES, items)
+        children = tuple((step, self._node(item, nodes, depth + 1)) for step, item in allowed)
+        return self._share(Argument(Kind.CONTAINER, type_name, text, identity, children=children))
+
+    def _leaf(self, value: Any) -> Argument:
+        name = _tensorflow_type(value)
+        if name == "Reference":
+            return self.from_value(value.base)
+        if name == "Literal":
+            return _literal(value.value, value._value_hash)
+        if name == "Weakref":
+            return self._object(value._ref())
+        if name == "NoneTensorSpec":
+            return _literal(None, hash(None))
+        if name in _TENSOR_TYPES:
+            return _tensor(value, _TENSOR_TYPES[name])
+        if name in ("VariableSpec", "ResourceVariable"):
+            shape, dtype = _shape(value.shape), value.dtype.name
+            identity = (getattr(value, "alias_id", None), value.trainable)
+            return Argument(Kind.VARIABLE, "Variable", f"<{dtype} variable {shape}>", identity, shape, dtype)
+        if value is None or type(value) in (bool, int, float, complex, str, bytes):
+            return _literal(value, hash(value))
+        is_trace_type = hasattr(type(value), "is_subtype_of")
+        return Argument(
+            Kind.OPAQUE, type(value).__name__, show(value), hash(value) if is_trace_type else None
+        )
+
+    def _object(self, value: object) -> Argument:
+        if value is None:  # It has died since it was traced.
+            return Argument(Kind.OBJECT, "object", "<a deleted object>")
+        serial = self._serials.of(value)
+        if issubclass(type(value), enum.Enum):
+            return Argument(Kind.VALUE, type(value).__name__, show(value), serial)
+        return Argument(Kind.OBJECT, type(value).__name__, f"{show(value)} #{serial}", serial)
+
+
+def _tensorflow_type(value: object) -> str | None:
+    kind = type(value)
+    return kind.__name__ if str(kind.__module__).startswith(("tensorflow", "numpy")) else None
+
+
+def _literal(value: object, value_hash: int) -> Argument:
+    by_identity = value is not None and type(value).__hash__ is object.__hash__
+    if by_identity:
+        return Argument(Kind.OBJECT, type(value).__name__, f"{show(value)} at {id(value):#x}", value_hash)
+    return Argument(Kind.VALUE, type(value).__name__, show(value), value_hash)
+
+
+def _shape(shape: Any) -> Shape:
+    if isinstance(shape, tuple):
+        return shape
+    return None if shape.rank is None else tuple(shape.as_list())
+
+
+def _tensor(value: Any, type_name: str) -> Argument:
+    layout = None
+    if type_name == "RaggedTensor":
+        splits = getattr(value, "row_splits_dtype", None) or value.row_splits.dtype
+        layout = (value.ragged_rank, splits.name)
+    return Argument(Kind.TENSOR, type_name, "", layout, _shape(value.shape), value.dtype.name)
+
+
+_Container = tuple[str, str, object, Iterable[tuple[str, Any]]]
+
+
+def _open(value: Any) -> _Container | None:
+    """A container's type, text, identity and items, whether it is a trace type or the real thing."""
+    name, kind = _tensorflow_type(value), type(value)
+    if name == "List":
+        return _sequence("list", value.components_tuple.components)
+    if name == "Tuple":
+        return _sequence("tuple", value.components)
+    if name == "Dict":
+        return _mapping(value.mapping)
+    if name in ("NamedTuple", "Attrs"):
+        named = getattr(value, "named_attributes", value)
+        fields = zip(named.attribute_names, named.attributes.components, strict=True)
+        return _record(named.type_name, fields, name.lower())
+    if name == "CustomNestTraceType":
+        _, text, _, items = _sequence(value.value_type.__name__, value.components)
+        return value.value_type.__name__, text, hash(value.metadata), items
+    if name in ("DatasetSpec", "IteratorSpec"):
+        element = value._element_spec
+        return _record(name.removesuffix("Spec"), [("element_spec", element)])
+    if hasattr(kind, "_tf_extension_type_fields"):
+        names = [field.name for field in value._tf_extension_type_fields()]
+        return _record(kind.__name__.removesuffix(".Spec"), [(name, getattr(value, name)) for name in names])
+    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        return _record(kind.__name__, zip(value._fields, value, strict=True), "namedtuple")
+    if issubclass(kind, (list, tuple)):
+        return _sequence("list" if issubclass(kind, list) else "tuple", value)
+    if issubclass(kind, dict):
+        return _mapping(value)
+    return None
+
+
+def _sequence(type_name: str, items: Sequence[Any]) -> _Container:
+    steps = ((f"[{index}]", item) for index, item in enumerate(items))
+    return type_name, f"{type_name} of {len(items)}", len(items), steps
+
+
+def _mapping(mapping: Mapping[Any, Any]) -> _Container:
+    keys = [show(key) for key in mapping]
+    text = shorten(f"{{{', '.join(keys[:MAX_TEXT])}}}")
+    steps = ((f"[{key}]", item) for key, item in zip(keys, mapping.values(), strict=True))
+    return "dict", text, hash(frozenset(mapping)), steps
+
+
+def _record(type_name: str, fields: Iterable[tuple[str, Any]], family: str | None = None) -> _Container:
+    return type_name, shorten(type_name), family, ((f".{shorten(name)}", item) for name, item in fields)

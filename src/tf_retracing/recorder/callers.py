@@ -1,0 +1,114 @@
+"""Read the Python stack: which line of the user's set off the work, and through what."""
+
+import functools
+import re
+import sys
+import sysconfig
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+from tf_retracing.recorder.events import ModelCall, Site
+from tf_retracing.recorder.internals import FUNCTION_PACKAGE
+from tf_retracing.recorder.weak_table import Serials
+
+KERAS_MODULES = ("keras.", "tf_keras.", "tensorflow.python.keras.")
+_LIBRARY_MODULES = ("tensorflow.", "tf_retracing.", *KERAS_MODULES)
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_MODEL_METHODS = {"fit", "evaluate", "predict", "train_on_batch", "test_on_batch", "predict_on_batch"}
+# These trace many functions with the same code by design, and the caller can't prevent it.
+_ROUTINES = {
+    "tensorflow.python.saved_model.save": ("save_and_return_nodes", "export_meta_graph"),
+    "tensorflow.python.saved_model.load": ("load_partial",),
+    "tensorflow.python.checkpoint.functional_saver": ("save", "restore"),
+}
+_KERAS_ROUTINES = {"adapt", "load_model", "save_model", "export"}
+
+
+@dataclass
+class Callers:
+    """What lies between a hook and the user's code. Holds live objects, so it must not be stored."""
+
+    site: Site | None = None
+    model_call: ModelCall | None = None
+    dataset_function: Any = None
+    in_routine: bool = False
+
+
+@functools.lru_cache(maxsize=4096)
+def is_users(file: str, module: str) -> bool:
+    """Whether code is the user's own: not Python's, not installed, and not this package's."""
+    if module == "__main__" or module.startswith("tf_retracing.cases."):
+        return True
+    installed = re.search(r"[\\/](site|dist)-packages[\\/]", file)
+    return not (
+        installed or file.startswith((_STANDARD_LIBRARY, "<frozen")) or module.startswith(_LIBRARY_MODULES)
+    )
+
+
+def read_callers(start: FrameType, models: Serials) -> Callers:
+    """Walk outwards from a frame as far as the innermost line of the user's own code."""
+    callers = Callers()
+    for frame in _outwards(start):
+        module, name = _module(frame), frame.f_code.co_name
+        if site := _users_site(frame, module):
+            callers.site = site
+            break
+        if module.startswith(KERAS_MODULES):
+            callers.in_routine |= name in _KERAS_ROUTINES
+            if name in _MODEL_METHODS and not callers.model_call and "self" in frame.f_locals:
+                model = frame.f_locals["self"]
+                label = f"{type(model).__name__}.{name}"
+                callers.model_call = ModelCall(models.of(model), label, frame.f_lineno)
+        elif name == "__init__" and module == "tensorflow.python.data.ops.structured_function":
+            callers.dataset_function = callers.dataset_function or frame.f_locals["func"]
+        else:
+            callers.in_routine |= name in _ROUTINES.get(module, ())
+    return callers
+
+
+def main_thread_site() -> Site | None:
+    """Where the main thread is, for work in a thread that runs none of the user's code."""
+    start = sys._current_frames().get(threading.main_thread().ident or 0)
+    return next(filter(None, (_users_site(frame, _module(frame)) for frame in _outwards(start))), None)
+
+
+def dispatch_frames(start: FrameType) -> Iterator[FrameType]:
+    """The frames of the `tf.function` machinery that is handling the current call, innermost first."""
+    for frame in _outwards(start):
+        if not _module(frame).startswith(FUNCTION_PACKAGE):
+            return
+        yield frame
+
+
+def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _users_site(frame: FrameType, module: str) -> Site | None:
+    file = frame.f_code.co_filename
+    site = _before_autograph(frame) if "__autograph_generated_file" in file else None
+    if site:
+        return site if is_users(site.file, module) else None
+    if is_users(file, module) and "__autograph_generated_file" not in file:
+        return Site(file, frame.f_lineno)
+    return None
+
+
+def _before_autograph(generated: FrameType) -> Site | None:
+    """Map a line of AutoGraph's rewritten code back to its source."""
+    location = (generated.f_code.co_filename, generated.f_lineno)
+    for frame in _outwards(generated):
+        if frame.f_code.co_name == "converted_call":
+            source_map = getattr(frame.f_locals.get("converted_f"), "ag_source_map", {})
+            if origin := source_map.get(location):
+                return Site(origin.loc.filename, origin.loc.lineno)
+    return None

@@ -1,0 +1,133 @@
+"""Work out what a `tf.function` object wraps, who made it, and what it has traced before."""
+
+import functools
+import inspect
+import types
+from typing import Any
+
+from tf_retracing.recorder.arguments import ArgumentReader
+from tf_retracing.recorder.callers import KERAS_MODULES, Callers, is_users
+from tf_retracing.recorder.events import Function, Origin, Site
+
+_MAX_WRAPPERS = 50
+_MAX_NAME = 80
+
+
+def describe_function(function: Any, callers: Callers, reader: ArgumentReader) -> Function:
+    """Describe a `tf.function`, or the tracer that TensorFlow uses in place of one."""
+    wrapped = function.python_function if callers.dataset_function is None else callers.dataset_function
+    target, owner = _unwrap(wrapped)
+    is_plain = isinstance(target, types.FunctionType)
+    name = target.__qualname__.rpartition("<locals>.")[2] if is_plain else type(target).__name__
+    source = Site(target.__code__.co_filename, target.__code__.co_firstlineno) if is_plain else None
+    module = str(target.__globals__.get("__name__") if is_plain else type(target).__module__)
+    is_own = source is not None and is_users(source.file, module)
+    origin = _origin(name, module, is_own, callers)
+    if origin is Origin.PFOR:
+        name = "pfor"
+    elif origin is Origin.SAVED_MODEL:
+        name = f"{name} (loaded SavedModel)"
+    elif origin is Origin.KERAS and callers.model_call:
+        name = callers.model_call.name
+    positional, varargs = _parameter_names(function)
+    is_method = type(owner).__name__ == "TfMethodTarget"
+    holder = owner.target if is_method else target if owner is None else owner
+    return Function(
+        name=name[:_MAX_NAME],
+        definition=(source, target.__qualname__ if is_plain else name),
+        origin=origin,
+        source=source if is_own else None,
+        is_method=is_method,
+        wraps_model=any(_is_keras_model(base) for base in type(holder).__mro__),
+        jit_compile=bool(getattr(function, "_jit_compile", False)),
+        reduce_retracing=bool(getattr(function, "_reduce_retracing", False)),
+        positional=positional,
+        varargs=varargs,
+        defaults=tuple((key, reader.from_value(value)) for key, value in _defaults(target).items()),
+    )
+
+
+def describe_graph(concrete: Any) -> Function:
+    """Describe a graph that is called directly, with no `tf.function` in sight."""
+    name = str(concrete.graph.name)[:_MAX_NAME]
+    positional = tuple(getattr(concrete, "_arg_keywords", None) or ())
+    return Function(name, (None, name), Origin.LIBRARY, jit_compile=True, positional=positional)
+
+
+def has_traced(function: Any) -> bool:
+    count = getattr(function, "experimental_get_tracing_count", None)
+    return bool(count and count())
+
+
+def newest_key(function: Any) -> Any:
+    """The FunctionType of the function's latest trace, or None."""
+    holders = (
+        getattr(function, "_no_variable_creation_fn", None),
+        getattr(function, "_variable_creation_fn", None),
+    )
+    for holder in (function, *holders):
+        if keys := getattr(getattr(holder, "_function_cache", None), "_primary", None):
+            key = next(reversed(keys))
+            return key[1] if isinstance(key, tuple) else key.function_type
+    return None
+
+
+def captured_variables(concrete: Any) -> frozenset[int]:
+    """Numbers that identify the variables and other resources that a graph captures."""
+    captures = concrete.graph.external_captures
+    return frozenset(tensor._id for tensor in captures if _is_resource(tensor))
+
+
+def _is_resource(tensor: Any) -> bool:
+    return getattr(getattr(tensor, "dtype", None), "name", None) == "resource" and hasattr(tensor, "_id")
+
+
+def _is_keras_model(base: type) -> bool:
+    return base.__name__ == "Model" and str(base.__module__).startswith(KERAS_MODULES)
+
+
+def _unwrap(target: Any) -> tuple[Any, Any]:
+    """The code under all decorators, partials and method bindings, and the object that it is bound to."""
+    owner = None
+    for _ in range(_MAX_WRAPPERS):
+        if isinstance(target, types.MethodType):
+            target, owner = target.__func__, target.__self__
+        elif isinstance(target, functools.partial):
+            target = target.func
+        elif (inner := inspect.getattr_static(target, "__wrapped__", None)) is not None and callable(inner):
+            target = inner
+        else:
+            break
+    return target, owner
+
+
+def _origin(name: str, module: str, is_own: bool, callers: Callers) -> Origin:
+    if callers.dataset_function is not None:
+        return Origin.DATASET
+    if is_own:
+        return Origin.USER
+    if module.startswith("tensorflow.python.ops.parallel_for"):
+        return Origin.PFOR
+    if name == "restored_function_body":
+        return Origin.SAVED_MODEL
+    if name.endswith("_update_step_xla"):
+        return Origin.OPTIMIZER
+    return Origin.KERAS if callers.model_call and module.startswith(KERAS_MODULES) else Origin.LIBRARY
+
+
+def _parameter_names(function: Any) -> tuple[tuple[str, ...], str | None]:
+    signature = getattr(function, "_function_type", None) or getattr(function, "polymorphic_type", None)
+    if signature is None:
+        spec = function._function_spec
+        return tuple(spec.arg_names), spec.fullargspec.varargs
+    parameters = signature.parameters.values()
+    positional = tuple(p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
+    return positional, next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), None)
+
+
+def _defaults(target: Any) -> dict[str, Any]:
+    if not isinstance(target, types.FunctionType):
+        return {}
+    names = target.__code__.co_varnames[: target.__code__.co_argcount]
+    defaults = zip(reversed(names), reversed(target.__defaults__ or ()), strict=False)
+    return {**dict(defaults), **(target.__kwdefaults__ or {})}

@@ -1,0 +1,145 @@
+"""Trace budgets, plain and in pytest."""
+
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tf_retracing import TraceBudgetExceeded, trace_budget
+
+pytest_plugins = ["pytester"]
+
+
+@pytest.fixture
+def double():
+    return tf.function(lambda x: 2 * x, autograph=False)
+
+
+def test_first_traces_are_allowed_by_default(double):
+    layer = keras.layers.Dense(1)
+    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    x = np.ones((8, 2), "float32")
+    with trace_budget() as report:
+        double(x)
+        double(x)
+        tf.function(lambda x: layer(x), autograph=False)(x)  # Creates variables, so it is traced twice.
+        model.fit(x, x[:, :1], validation_data=(x, x[:, :1]), epochs=2, verbose=0)
+    assert report.traces > 5
+
+
+def test_one_retrace_fails_with_its_diagnosis(double):
+    with pytest.raises(AssertionError) as failure, trace_budget(retraces=0):
+        double(tf.ones(2))
+        double(tf.ones(3))
+    assert "1 retrace, 0 allowed" in str(failure.value)
+    assert "x: shape (2,) → (3,)" in str(failure.value)
+
+
+def test_a_function_warmed_up_before_the_block(double):
+    double(tf.ones(2))
+    with trace_budget(0):
+        double(tf.ones(2))
+    with pytest.raises(TraceBudgetExceeded, match=r"x: shape \(2,\) → \(5,\)"), trace_budget():
+        double(tf.ones(5))
+
+
+def test_a_new_function_in_a_loop_is_a_retrace():
+    with pytest.raises(TraceBudgetExceeded, match="new-function"), trace_budget():
+        for _ in range(2):
+            tf.function(tf.square)(1.0)
+
+
+def test_an_xla_recompile_is_a_retrace():
+    f = tf.function(tf.square, jit_compile=True, input_signature=[tf.TensorSpec([None])])
+    with pytest.raises(TraceBudgetExceeded, match="xla-shape"), trace_budget():
+        f(tf.ones(2))
+        f(tf.ones(3))
+
+
+def test_limits_are_inclusive(double):
+    with trace_budget(3, retraces=2):
+        for n in range(3):
+            double(n)
+    with pytest.raises(TraceBudgetExceeded, match="3 traces, 2 allowed"), trace_budget(2):
+        for n in range(3, 6):
+            double(n)
+
+
+def test_first_traces_over_the_limit_are_listed(double):
+    with pytest.raises(TraceBudgetExceeded, match=r"test_budget.py:\d+: <lambda>, 1 trace"), trace_budget(0):
+        double(1)
+
+
+def test_the_blocks_own_error_comes_first(double):
+    with pytest.raises(KeyError), trace_budget(0):
+        double(1)
+        raise KeyError
+
+
+def test_as_a_decorator(double):
+    call = trace_budget()(lambda value: double(value))
+    call(1)
+    with pytest.raises(TraceBudgetExceeded):
+        call(2)
+
+
+@pytest.mark.parametrize("limit", [-1, 1.5, "2", True])
+def test_bad_limit(limit):
+    with pytest.raises(ValueError, match="retraces must be a whole number"):
+        trace_budget(retraces=limit)
+
+
+def test_fixture_and_marker(pytester):
+    pytester.makepyfile(
+        """
+        import pytest
+        import tensorflow as tf
+
+        def call(times):
+            f = tf.function(lambda step: tf.zeros([]), autograph=False)
+            for step in range(times):
+                f(step)
+
+        @pytest.mark.trace_budget
+        def test_marker_passes():
+            call(1)
+
+        @pytest.mark.trace_budget(retraces=1)
+        def test_marker_fails():
+            call(3)
+
+        @pytest.mark.trace_budget(0)
+        def test_own_failure():
+            call(1)
+            raise KeyError("its own")
+
+        @pytest.mark.trace_budget(-1)
+        def test_bad_marker():
+            pass
+
+        def test_fixture_fails(trace_budget):
+            with trace_budget():
+                call(2)
+        """
+    )
+    result = pytester.runpytest_inprocess("--strict-markers")
+    result.assert_outcomes(passed=1, failed=4)
+    result.stdout.fnmatch_lines(
+        [
+            "*2 retraces, 1 allowed*",
+            "*step: 0 → 1 → 2",
+            "*its own*",
+            "*whole number*",
+            "*1 retrace, 0 allowed*",
+        ]
+    )
+
+
+def test_pytest_does_not_import_tensorflow(tmp_path):
+    test = "import sys\ndef test(trace_budget):\n    assert 'tensorflow' not in sys.modules\n"
+    (tmp_path / "test_light.py").write_text(test)
+    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, check=True)

@@ -1,0 +1,76 @@
+"""The report as text, data and HTML."""
+
+import json
+
+import pytest
+import tensorflow as tf
+
+import tf_retracing
+
+
+def report_on(values):
+    f = tf.function(lambda value: tf.zeros([]), autograph=False)
+    with tf_retracing.record() as report:
+        for value in values:
+            f(value)
+    return report
+
+
+def test_text_data_and_html_agree():
+    report = report_on(range(6))
+    data = json.loads(json.dumps(report.to_dict()))
+    assert data == report.to_dict()
+    assert data["format"] == 1
+    [finding] = data["findings"]
+    assert {"function", "cause", "argument", "file", "line", "traces", "seconds", "case"} <= set(finding)
+    for rendered in (str(report), report._repr_html_()):
+        assert f"test_report.py:{finding['line']}" in rendered
+        assert "f(value)" in rendered
+        assert "value: 0 → 1 → 2 → 3 → … (6 in all)" in rendered
+        assert "6 traces" in rendered
+        assert "% of the run" in rendered
+        assert "tf-retracing run python_scalars" in rendered
+
+
+def test_values_stay_text():
+    report = report_on(f"<script>\x1b[2J\n\u202e{n}" for n in range(6))
+    assert "<script>" not in report._repr_html_()
+    assert "&lt;script&gt;" in report._repr_html_()
+    assert all(line.isprintable() for line in str(report).split("\n"))
+
+
+def test_a_types_name_stays_text():
+    hostile = type("\x1b[2J<b>" * 1000, (), {})
+    report = report_on(hostile() for _ in range(6))
+    assert "\x1b" not in str(report)
+    assert "<b>" not in report._repr_html_()
+    assert len(str(report)) < 1500
+
+
+def test_huge_values_do_not_flood_it():
+    report = report_on(str(n) + "x" * 100_000 for n in range(50))
+    assert len(json.dumps(report.to_dict())) < 1500
+
+
+def test_a_users_repr_is_never_needed():
+    class Hostile:
+        def __repr__(self):
+            raise RuntimeError("no repr")
+
+    assert "<Hostile>" in str(report_on(Hostile() for _ in range(6)))
+
+
+def test_it_comes_after_an_exception():
+    f = tf.function(lambda value: tf.zeros([]), autograph=False)
+    with pytest.raises(KeyboardInterrupt), tf_retracing.record() as report:
+        for value in range(6):
+            f(value)
+        raise KeyboardInterrupt
+    assert report.findings[0].cause == "python-value"
+
+
+def test_it_cannot_be_mistaken_for_healthy_before_the_end():
+    with tf_retracing.record() as report:
+        assert "all is well" not in str(report)
+        with pytest.raises(RuntimeError, match="after the `with` block"):
+            _ = report.findings

@@ -1,0 +1,1 @@
+"""One module a scenario. Each is plain TensorFlow that can be copied into your own program."""

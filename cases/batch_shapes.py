@@ -1,0 +1,144 @@
+"""A scoring function gets batches of many lengths, and traces for each."""
+
+from typing import NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tf_retracing.case import Case, Pass
+
+FEATURES = 24
+
+
+class Job(NamedTuple):
+    model: keras.Model
+    batches: list[np.ndarray]
+
+
+def make_job(lengths: int) -> Job:
+    keras.utils.set_random_seed(0)
+    hidden = [keras.layers.Dense(64, activation="relu") for _ in range(3)]
+    model = keras.Sequential([keras.Input((FEATURES,)), *hidden, keras.layers.Dense(1)])
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(lengths) + 1
+    return Job(model, [rng.poisson(3, (n, FEATURES)).astype("float32") for n in rows])
+
+
+def expected_scores(job: Job) -> list[np.ndarray]:
+    *hidden, (last_kernel, last_bias) = (layer.get_weights() for layer in job.model.layers)
+    scores = []
+    for x in job.batches:
+        for kernel, bias in hidden:
+            x = np.maximum(x @ kernel + bias, 0)
+        scores.append(x @ last_kernel + last_bias)
+    return scores
+
+
+case = Case(
+    unit="distinct batch lengths",
+    sizes=(4, 12, 50, 200),
+    default_size=12,
+    demo_size=8,
+    max_size=1000,
+    inputs=make_job,
+    reference=expected_scores,
+)
+
+
+def pad(batch: np.ndarray, rows: int) -> np.ndarray:
+    padded = np.zeros((rows, *batch.shape[1:]), batch.dtype)
+    padded[: len(batch)] = batch
+    return padded
+
+
+def bucket(rows: int) -> int:
+    """The next power of two, from 32 up."""
+    return max(32, 1 << (rows - 1).bit_length())
+
+
+@case.variant("bad", traces=lambda n: n)
+def bare(job: Job) -> Pass:
+    """A plain tf.function: one trace for each batch length."""
+
+    @tf.function
+    def score(batch: tf.Tensor) -> tf.Tensor:
+        return job.model(batch)
+
+    return lambda: [score(batch).numpy() for batch in job.batches]
+
+
+@case.variant("bad", traces=lambda n: min(n, 4))
+def mixed_dtypes(job: Job) -> Pass:
+    """One padded shape, but each data source has its own dtype."""
+    rows = max(map(len, job.batches))
+    dtypes = ["uint8", "int64", "float32", "float64"]
+    batches = [batch.astype(dtypes[i % 4]) for i, batch in enumerate(job.batches)]
+
+    @tf.function
+    def score(batch: tf.Tensor) -> tf.Tensor:
+        return job.model(tf.cast(batch, tf.float32))  # Too late: cast before the call.
+
+    return lambda: [score(pad(batch, rows)).numpy()[: len(batch)] for batch in batches]
+
+
+@case.variant("fix", traces=1)
+def input_signature(job: Job) -> Pass:
+    """Declare the batch dimension as None."""
+
+    @tf.function(input_signature=[tf.TensorSpec([None, FEATURES], tf.float32)])
+    def score(batch: tf.Tensor) -> tf.Tensor:
+        return job.model(batch)
+
+    return lambda: [score(batch).numpy() for batch in job.batches]
+
+
+@case.variant("fix", traces=lambda n: min(n, 2))
+def reduce_retracing(job: Job) -> Pass:
+    """Let TensorFlow relax a dimension once it has seen it change."""
+
+    @tf.function(reduce_retracing=True)
+    def score(batch: tf.Tensor) -> tf.Tensor:
+        return job.model(batch)
+
+    return lambda: [score(batch).numpy() for batch in job.batches]
+
+
+@case.variant("fix", traces=lambda n: len({bucket(rows + 1) for rows in range(n)}))
+def buckets(job: Job) -> Pass:
+    """Pad each batch to the next power of two."""
+
+    @tf.function
+    def score(batch: tf.Tensor) -> tf.Tensor:
+        return job.model(batch)
+
+    return lambda: [score(pad(batch, bucket(len(batch)))).numpy()[: len(batch)] for batch in job.batches]
+
+
+@case.variant("fix", traces=1, best=True)
+def pad_to_longest(job: Job) -> Pass:
+    """Pad every batch to one length."""
+    rows = max(map(len, job.batches))
+
+    @tf.function
+    def score(batch: tf.Tensor) -> tf.Tensor:
+        return job.model(batch)
+
+    return lambda: [score(pad(batch, rows)).numpy()[: len(batch)] for batch in job.batches]
+
+
+@case.variant("myth", traces=lambda n: n)
+def convert_to_tensor(job: Job) -> Pass:
+    """Pass tensors instead of NumPy arrays."""
+
+    @tf.function
+    def score(batch: tf.Tensor) -> tf.Tensor:
+        return job.model(batch)
+
+    return lambda: [score(tf.convert_to_tensor(batch)).numpy() for batch in job.batches]
+
+
+@case.variant("baseline", traces=0)
+def eager(job: Job) -> Pass:
+    """Call the model with no tf.function."""
+    return lambda: [job.model(batch).numpy() for batch in job.batches]

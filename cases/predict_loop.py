@@ -1,0 +1,231 @@
+"""An evolutionary search calls predict on each model of a population whose members keep changing."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tf_retracing.case import Case, Pass, keras_at_least
+
+GENERATIONS = 3
+Weights = list[np.ndarray]
+
+
+class Search(NamedTuple):
+    models: list[keras.Model]
+    x: np.ndarray
+    y: np.ndarray
+    mutations: list[list[Weights]]  # For each generation, one for each member that it replaces.
+
+
+def new_model(weights: Weights | None = None) -> keras.Model:
+    hidden = [keras.layers.Dense(32, activation="relu") for _ in range(2)]
+    model = keras.Sequential([keras.Input((8,)), *hidden, keras.layers.Dense(1)])
+    if weights is not None:
+        model.set_weights(weights)
+    return model
+
+
+def replaced(models: int) -> int:
+    return max(1, models // 5)
+
+
+def make_search(size: int) -> Search:
+    keras.utils.set_random_seed(0)
+    models = [new_model() for _ in range(size)]
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(256, 8)).astype("float32")
+
+    def mutation() -> Weights:
+        return [rng.normal(0, 0.05, weight.shape).astype("float32") for weight in models[0].weights]
+
+    mutations = [[mutation() for _ in range(replaced(size))] for _ in range(GENERATIONS)]
+    return Search(models, x, np.sin(x[:, :1]), mutations)
+
+
+def evolve(search: Search, predict_all: Callable[[], Any], replace: Callable[[int, Weights], None]) -> Pass:
+    """Each generation scores every member, then replaces the worst with mutated copies of the best."""
+    genomes = [model.get_weights() for model in search.models]
+
+    def generation(mutations: list[Weights]) -> np.ndarray:
+        errors = np.square(np.asarray(predict_all()) - search.y).mean(axis=(1, 2))
+        ranking = np.argsort(errors)
+        for parent, loser, mutation in zip(ranking, ranking[::-1], mutations, strict=False):
+            genomes[loser] = [weight + noise for weight, noise in zip(genomes[parent], mutation, strict=True)]
+            replace(loser, genomes[loser])
+        return errors
+
+    return lambda: [generation(mutations) for mutations in search.mutations]
+
+
+def expected_errors(search: Search) -> list[np.ndarray]:
+    members = [model.get_weights() for model in search.models]
+
+    def predict(weights: Weights) -> np.ndarray:
+        x = search.x.astype("float64")
+        for layer in (0, 2):
+            x = np.maximum(x @ weights[layer] + weights[layer + 1], 0)
+        return x @ weights[4] + weights[5]
+
+    return evolve(search, lambda: [predict(weights) for weights in members], members.__setitem__)()
+
+
+case = Case(
+    unit="models",
+    sizes=(2, 3, 15, 50),
+    default_size=3,
+    demo_size=5,
+    max_size=500,
+    inputs=make_search,
+    reference=expected_errors,
+    headline="steady",
+)
+
+
+def models_scored(n: int) -> int:
+    return n + (GENERATIONS - 1) * replaced(n)
+
+
+def dataset_traces(n: int) -> int:
+    """predict builds a tf.data pipeline on every call, and traces three functions for it."""
+    return 3 * GENERATIONS * n
+
+
+def evolve_models(search: Search, predict: Callable[[keras.Model], np.ndarray]) -> Pass:
+    """Keep one Keras model a member, and build a new one for each replacement."""
+    models = list(search.models)
+
+    def replace(member: int, weights: Weights) -> None:
+        models[member] = new_model(weights)
+
+    return evolve(search, lambda: [predict(model) for model in models], replace)
+
+
+def evolve_in_template(search: Search, template: keras.Model, predict: Callable[[], np.ndarray]) -> Pass:
+    """Keep only each member's weights, and load them into one model in turn."""
+    members = [model.get_weights() for model in search.models]
+
+    def predict_member(weights: Weights) -> np.ndarray:
+        template.set_weights(weights)
+        return predict()
+
+    return evolve(search, lambda: [predict_member(weights) for weights in members], members.__setitem__)
+
+
+@case.variant("bad", traces=lambda n: models_scored(n) + dataset_traces(n))
+def predict_each(search: Search) -> Pass:
+    """Call predict on each model."""
+    return evolve_models(search, lambda model: model.predict(search.x, verbose=0))
+
+
+@case.variant("fix", traces=models_scored)
+def predict_on_batch(search: Search) -> Pass:
+    """Skip tf.data with predict_on_batch. Each new model still traces once."""
+    return evolve_models(search, lambda model: model.predict_on_batch(search.x))
+
+
+@case.variant("fix", traces=1)
+def traced_template(search: Search) -> Pass:
+    """Trace one model, and load each member's weights into it."""
+    template = new_model()
+
+    @tf.function
+    def predict(x: tf.Tensor) -> tf.Tensor:
+        return template(x, training=False)
+
+    return evolve_in_template(search, template, lambda: predict(search.x).numpy())
+
+
+class Population:
+    """Keras models of one architecture, predicted in one call. Replacing a member never retraces."""
+
+    def __init__(self, models: Sequence[keras.Model], forward: Callable[..., tf.Tensor]) -> None:
+        """`forward(template, weights, x)` gets each weight with a leading axis of members."""
+        self._template, self._forward = models[0], forward
+        self._shapes = [tuple(weight.shape) for weight in models[0].weights]
+        self._sizes = [int(np.prod(shape)) for shape in self._shapes]
+        # One row a member: a single array crosses into TensorFlow much faster than one for each weight.
+        self._rows = np.empty((len(models), sum(self._sizes)), "float32")
+        parts = np.split(self._rows, np.cumsum(self._sizes)[:-1], axis=1)
+        self.weights = [part.reshape(-1, *shape) for part, shape in zip(parts, self._shapes, strict=True)]
+        for member, model in enumerate(models):
+            self.set_weights(member, model.get_weights())
+
+    def get_weights(self, member: int) -> Weights:
+        return [stack[member].copy() for stack in self.weights]
+
+    def set_weights(self, member: int, weights: Weights) -> None:
+        for stack, weight in zip(self.weights, weights, strict=True):
+            stack[member] = weight
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """Every member's output for a batch of any length, as (members, rows, outputs)."""
+        return self._graph(tf.constant(self._rows), tf.constant(x, tf.float32)).numpy()
+
+    @cached_property
+    def _graph(self) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+        def predict(rows: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+            parts = zip(tf.split(rows, self._sizes, axis=1), self._shapes, strict=True)
+            return self._forward(self._template, [tf.reshape(part, (-1, *shape)) for part, shape in parts], x)
+
+        specs = tf.TensorSpec(self._rows.shape), tf.TensorSpec(self._template.input_shape)
+        return tf.function(predict, autograph=False).get_concrete_function(*specs)
+
+
+def any_layers(template: keras.Model, weights: list[tf.Tensor], x: tf.Tensor) -> tf.Tensor:
+    if template.non_trainable_variables:
+        raise ValueError("any_layers needs a model whose variables are all trainable")
+    return tf.vectorized_map(lambda member: template.stateless_call(member, [], x)[0], weights)
+
+
+@case.variant("fix", traces=1, skip=None if keras_at_least("3") else "stateless_call needs Keras 3")
+def vectorized(search: Search) -> Pass:
+    """Stack the weights and vectorize stateless_call over them, whatever the layers."""
+    population = Population(search.models, any_layers)
+    return evolve(search, lambda: population.predict(search.x), population.set_weights)
+
+
+def dense_layers(template: keras.Model, weights: list[tf.Tensor], x: tf.Tensor) -> tf.Tensor:
+    if not all(isinstance(layer, keras.layers.Dense) and layer.use_bias for layer in template.layers):
+        raise ValueError("dense_layers needs a Sequential model of Dense layers with biases")
+    for layer, kernels, biases in zip(template.layers, weights[::2], weights[1::2], strict=True):
+        x = layer.activation(x @ kernels + biases[:, None])
+    return x
+
+
+@case.variant("fix", traces=1, best=True)
+def stacked(search: Search) -> Pass:
+    """Stack the weights, and run each Dense layer as one batched matmul."""
+    population = Population(search.models, dense_layers)
+    return evolve(search, lambda: population.predict(search.x), population.set_weights)
+
+
+@case.variant("myth", traces=lambda n: 1 + dataset_traces(n))
+def template_predict(search: Search) -> Pass:
+    """Reuse one model with set_weights, and keep calling predict."""
+    template = new_model()
+    return evolve_in_template(search, template, lambda: template.predict(search.x, verbose=0))
+
+
+@case.variant("baseline", traces=0)
+def eager(search: Search) -> Pass:
+    """Call each model directly, with no graph."""
+    return evolve_models(search, lambda model: model(search.x, training=False).numpy())
+
+
+@case.variant("baseline", traces=0)
+def numpy(search: Search) -> Pass:
+    """The stacked matmuls in NumPy."""
+    population = Population(search.models, dense_layers)
+
+    def predict_all() -> np.ndarray:
+        x = search.x
+        *hidden, last = zip(population.weights[::2], population.weights[1::2], strict=True)
+        for kernels, biases in hidden:
+            x = np.maximum(x @ kernels + biases[:, None], 0)
+        return x @ last[0] + last[1][:, None]
+
+    return evolve(search, predict_all, population.set_weights)

@@ -1,0 +1,1 @@
+"""Measures variants, each in a process of its own. Shared by the command line and the asv adapter."""

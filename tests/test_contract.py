@@ -1,0 +1,76 @@
+"""The one test that every variant of every discovered case must pass."""
+
+from functools import cache, partial
+
+import pytest
+
+from tf_retracing.catalog import all_cases, find_case
+from tf_retracing.measure.passes import Skipped, count_pass
+from tf_retracing.measure.worker import in_new_process
+
+VARIANTS = [
+    pytest.param(case, variant, id=f"{case.name}-{variant.name}", marks=pytest.mark.xdist_group(case.name))
+    for case in all_cases().values()
+    for variant in case.variants
+]
+
+
+@cache
+def counts(case, name, size):
+    return in_new_process(partial(count_pass, case, name, size))
+
+
+def two_sizes(case):
+    return case.sizes[0], case.default_size
+
+
+def work(case, variant):
+    """Traces and compiles at each of the two sizes."""
+    passes = [counts(case, variant.name, size) for size in two_sizes(case)]
+    return [found["traces"] + found["xla_compiles"] for found in passes]
+
+
+def grows_with_size(case, variant):
+    (small, large), (small_work, large_work) = two_sizes(case), work(case, variant)
+    return large_work - small_work >= large - small
+
+
+def is_wrong(case, variant):
+    return not counts(case, variant.name, case.default_size)["correct"]
+
+
+def bad_variants(case):
+    return [variant for variant in case.variants if variant.role == "bad"]
+
+
+@pytest.mark.parametrize(("case", "variant"), VARIANTS)
+def test_variant_keeps_its_contract(case, variant):
+    try:
+        passes = [counts(case, variant.name, size) for size in two_sizes(case)]
+    except Skipped as skip:
+        assert str(skip) == variant.skip_reason
+        pytest.skip(str(skip))
+
+    for found in passes:
+        assert (found["traces"], found["xla_compiles"]) == found["declared_counts"]
+        assert found["correct"] or not found["should_be_correct"]
+    # At the smaller size a single run or model may leave nothing to go wrong.
+    assert is_wrong(case, variant) == (not passes[-1]["should_be_correct"])
+
+    if variant.role in ("fix", "baseline", "myth"):
+        assert not is_wrong(case, variant)
+    if variant.role == "fix":
+        assert any(is_wrong(case, bad) or work(case, variant)[1] < work(case, bad)[1] for bad in bad_variants(case))
+    if variant.best:
+        assert not grows_with_size(case, variant)
+    if variant.role == "myth":
+        assert grows_with_size(case, variant) or work(case, variant) == work(case, case.first_bad)
+    if variant == case.first_bad:
+        assert any(grows_with_size(case, bad) or is_wrong(case, bad) for bad in bad_variants(case))
+
+
+@pytest.mark.xdist_group("rebuilt_model")
+def test_rebuilt_model_reproduces_the_reported_message():
+    case = find_case("rebuilt_model")
+    messages = counts(case, case.first_bad.name, case.demo_size)["warning_messages"]
+    assert any("6 out of the last 8 calls" in text and "make_predict_function" in text for text in messages)

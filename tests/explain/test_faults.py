@@ -164,6 +164,13 @@ def function_that_creates_variables():
         f(ones(n, 2))  # here
 
 
+@fault("shape", "y")
+def equal_objects_that_are_alive():
+    f = traced()
+    for settings, n in zip([Settings() for _ in SIZES], SIZES, strict=True):
+        f(settings, ones(n))  # here
+
+
 @fault("dtype", "x")
 def dtypes():
     f = traced()
@@ -265,7 +272,8 @@ def variables_of_many_shapes():
 @fault("new-function")
 def short_lived_instances():
     for _ in SIZES:
-        Scaler().scale(ones(1))  # here
+        scaler = Scaler()
+        scaler.scale(ones(1))  # here
 
 
 @fault("new-function")
@@ -320,6 +328,19 @@ def xla_with_relaxed_shapes():
     f = tf.function(lambda batch: batch["ids"] * 2, jit_compile=True, reduce_retracing=True, autograph=False)
     for n in SIZES:
         f({"ids": ones(n), "other": ones(1)})  # here
+
+
+@fault("xla-shape", "x")
+def xla_under_a_gradient_tape():
+    f = tf.function(
+        lambda x: x * x, jit_compile=True, input_signature=[tf.TensorSpec([None])], autograph=False
+    )
+    for n in SIZES:
+        x = tf.ones(n)
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = f(x)  # here
+        tape.gradient(y, x)
 
 
 @fault("xla-shape", "x", needs_xla_meter)

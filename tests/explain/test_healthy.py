@@ -63,9 +63,11 @@ def a_few_models_used_one_after_another():
 
 @healthy
 def a_step_function_for_each_model():
+    def make_step(weight):
+        return tf.function(lambda: weight.assign_add(1.0), autograph=False)
+
     for _ in range(5):
-        weight = tf.Variable(0.0)
-        step = tf.function(lambda weight=weight: weight.assign_add(1.0), autograph=False)
+        step = make_step(tf.Variable(0.0))
         for _ in range(20):
             step()
 
@@ -114,13 +116,11 @@ def fit_with_validation():
 
 
 @healthy
-def jacobian_inside_a_function():
-    @tf.function(autograph=False)
-    def jacobians(x):
-        return [tf.vectorized_map(tf.square, x) for _ in range(6)]
-
-    for _ in range(6):
-        jacobians(ones(2, 2))
+def nested_function_under_a_few_callers():
+    block = tf.function(lambda x: x + 1, autograph=False)
+    for width in (2, 20):
+        network = tf.function(lambda x: [block(x[:n]) for n in (1, -1, None)], autograph=False)
+        network(ones(5, width))
 
 
 @pytest.mark.parametrize("program", HEALTHY)

@@ -78,12 +78,12 @@ def _shape(fault: Fault, function: Function) -> Advice:
         fix = (
             _BUCKETS
             if function.reduce_retracing or function.origin is not Origin.USER
-            else "Use @tf.function(reduce_retracing=True). An input_signature can't describe all these arguments."
+            else "Use @tf.function(reduce_retracing=True). No input_signature fits all these arguments."
         )
     elif function.origin is Origin.USER:
         fix = f"Decorate it with:\n@tf.function(input_signature={signature})"
     else:
-        fix = f"Wrap it once, and call the wrapper:\ntf.function(the_function, input_signature={signature})"
+        fix = f"Wrap it once with a signature, and call the wrapper:\ntf.function(f, input_signature={signature})"
     return Advice(reason, fix, case, signature)
 
 
@@ -163,8 +163,8 @@ def _new_function(fault: Fault, function: Function) -> Advice:
         )
     if function.origin is Origin.LIBRARY and not function.wraps_model:
         fix = (
-            "Make the library's object or function once and reuse it, or move this call into your "
-            "own tf.function."
+            "Make the library's object or function once and reuse it. If it can't be reused, "
+            "see whether the library has an option to skip tf.function."
         )
     else:
         fix = (
@@ -187,8 +187,8 @@ def _new_dataset(fault: Fault) -> Advice:
         f"Keras built and traced a new tf.data pipeline for each of {fault.repeats} calls.",
         "Pass a tf.data.Dataset that you build once."
         if method.endswith("_on_batch")
-        else f"For one batch, use {instead.get(method, 'model.train_on_batch(x, y)')}. For more, call {method}() "
-        "once, or pass it a tf.data.Dataset that you build once.",
+        else f"For one batch, use {instead.get(method, 'model.train_on_batch(x, y)')}. "
+        f"For more, call {method}() once, or pass it a tf.data.Dataset that you build once.",
         "predict_loop",
     )
 

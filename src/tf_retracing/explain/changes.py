@@ -35,7 +35,7 @@ class Change:
 def find_changes(calls: Sequence[Argument]) -> list[Change]:
     """Every change, the one with the most distinct values first, and the outermost first among equals."""
     seen: dict[tuple[str, str], dict[object, tuple[str, Argument]]] = defaultdict(dict)
-    for call in calls:
+    for call in dict.fromkeys(calls):
         for path, node in _walk("", call):
             for aspect, value, text in _aspects(node):
                 seen[path, aspect].setdefault(value, (text, node))

@@ -69,7 +69,8 @@ def _title(finding: Finding) -> str:
 def _rows(finding: Finding, run_seconds: float) -> list[tuple[str, str, bool]]:
     """A label, a text, and whether the text is code."""
     share = min(finding.seconds / run_seconds, 1) if run_seconds else 0
-    cost = f"{work_done(finding.traces, finding.xla_compiles)}; {finding.seconds:.2f} s lost, {share:.0%} of the run"
+    work = work_done(finding.traces, finding.xla_compiles)
+    cost = f"{work}; {finding.seconds:.2f} s lost, {share:.0%} of the run"
     fix, _, code = finding.fix.partition("\n") if finding.input_signature else (finding.fix, "", "")
     rows = [
         ("Line", finding.source, True),

@@ -4,6 +4,7 @@ import enum
 import itertools
 import re
 import types
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -53,6 +54,7 @@ class ArgumentReader:
 
     def __init__(self) -> None:
         self._serials = Serials()
+        self._newest: dict[int, weakref.ref[object]] = {}
         self._shared: dict[Argument, Argument] = {}
 
     def from_key(self, function_type: Any, function: Function) -> Argument:
@@ -88,6 +90,8 @@ class ArgumentReader:
     def _node(self, value: Any, nodes: "itertools.count[int]", depth: int) -> Argument:
         if depth > _MAX_DEPTH:
             return _TOO_BIG
+        if type(value).__name__ == "TensorSpec":  # By far the commonest.
+            return self._share(_tensor(value, "Tensor"))
         container = _open(value)
         if container is None:
             return self._share(self._leaf(value))
@@ -103,7 +107,7 @@ class ArgumentReader:
         if name == "Literal":
             return _literal(value.value, value._value_hash)
         if name == "Weakref":
-            return self._object(value._ref())
+            return self._object(value._ref(), value._ref_hash)
         if name == "NoneTensorSpec":
             return _literal(None, hash(None))
         if name in _TENSOR_TYPES:
@@ -119,10 +123,14 @@ class ArgumentReader:
             Kind.OPAQUE, type(value).__name__, show(value), hash(value) if is_trace_type else None
         )
 
-    def _object(self, value: object) -> Argument:
+    def _object(self, value: object, value_hash: int) -> Argument:
         if value is None:  # It has died since it was traced.
             return Argument(Kind.OBJECT, "object", "<a deleted object>")
-        serial = self._serials.of(value)
+        # TensorFlow takes an object for an equal one that it traced, as long as that one is alive.
+        twin = self._newest[value_hash]() if value_hash in self._newest else None
+        if twin is None or (twin is not value and twin != value):
+            twin, self._newest[value_hash] = value, weakref.ref(value)
+        serial = self._serials.of(twin)
         if issubclass(type(value), enum.Enum):
             return Argument(Kind.VALUE, type(value).__name__, show(value), serial)
         return Argument(Kind.OBJECT, type(value).__name__, f"{show(value)} #{serial}", serial)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 Shape = tuple[int | None, ...] | None
 
 
-class Kind(enum.Enum):
+class Kind(enum.IntEnum):  # An int hashes quickly, and every Argument is hashed.
     """How TensorFlow tells one value of an argument from another."""
 
     TENSOR = enum.auto()
@@ -86,7 +86,7 @@ class Build:
     is_first: bool  # The function's first trace, or the graph's first compilation.
     previous: Argument | None = None  # The arguments of the build before, which a recording may have missed.
     parent: "Build | None" = None  # The trace that this one ran inside, completes or compiles.
-    is_routine: bool = False  # Part of creating variables, saving or loading, and so never a retrace.
+    is_routine: bool = False  # Part of creating variables, a gradient, saving or loading: never a retrace.
     xla_compiles: int = 0  # Zero for a trace.
     seconds: float = 0.0  # Without those of nested traces.
     variables: int = 0  # How many the graph captures.

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from tf_retracing.recorder.weak_table import Serials, WeakTable
 
 # TensorFlow traces these to initialise the variables that another trace has just created.
 _INITIALISERS = ("initialize_variables", "fn_with_cond")
+_GRADIENT = re.compile(r"__backward_(.*)_\d+")
 _UNREADABLE = Function("<unknown function>", (), Origin.LIBRARY)
 
 
@@ -57,6 +59,7 @@ class Tracker:
         self._internals = internals
         self._indices = itertools.count(1)
         self._caches: WeakTable[_Cache] = WeakTable()
+        self._newest_compiles: dict[str, Build] = {}
         self._models = Serials()
         self._reader = ArgumentReader()
         self._thread = _Thread()
@@ -103,6 +106,11 @@ class Tracker:
         build = self._new_build(graph.function, callers, self._passed(frames, graph.function), is_first)
         build.parent, build.xla_compiles, build.seconds = graph.trace, count, seconds
         build.previous = graph.newest_compile.arguments if graph.newest_compile else None
+        if forward := _GRADIENT.fullmatch(concrete.graph.name):
+            # A gradient is compiled because its function was, so it is never blamed in its own right.
+            build.parent, build.is_first, build.is_routine = self._newest_compiles.get(forward[1]), True, True
+        else:
+            self._newest_compiles[concrete.graph.name] = build
         graph.compiled[shapes] = graph.newest_compile = build
         self._publish(build)
 

@@ -15,7 +15,7 @@ def make_samples(calls: int) -> Samples:
     rng = np.random.default_rng(0)
     xs = rng.normal(size=(calls, 200)).astype("float32")
     ys = 2 * xs + rng.normal(size=xs.shape).astype("float32")
-    return [(tf.constant(x), tf.constant(y)) for x, y in zip(xs, ys, strict=True)]
+    return [(tf.constant(x), tf.constant(y)) for x, y in zip(xs, ys)]
 
 
 def expected_lines(samples: Samples) -> list[np.ndarray]:

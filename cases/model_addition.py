@@ -4,9 +4,9 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow import keras
 
 from tf_retracing.case import Case, Pass
 
@@ -31,15 +31,14 @@ class Agent:
             surprise = tf.nn.sparse_softmax_cross_entropy_with_logits(actions, self.model(states))
             loss = tf.reduce_mean(surprise * returns)
         variables = self.model.trainable_variables
-        self.optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
+        self.optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables))
 
     def state(self) -> list[tf.Variable]:
         """Every variable that a step reads or writes."""
-        slots = self.optimizer.variables
-        slots = slots() if callable(slots) else [*slots]
-        if isinstance(self.optimizer.learning_rate, tf.Variable):  # Keras 2 leaves it out of `variables`.
-            slots = [*(v for v in slots if v is not self.optimizer.learning_rate), self.optimizer.learning_rate]
-        return [v if isinstance(v, tf.Variable) else v.value for v in (*self.model.variables, *slots)]
+        moments = self.optimizer.variables
+        if callable(moments):  # Keras 2, which also leaves out the learning rate.
+            return [*self.model.variables, *moments(), self.optimizer.learning_rate]
+        return [variable.value for variable in (*self.model.variables, *moments)]
 
     def clone(self) -> "Agent":
         optimizer = type(self.optimizer).from_config(self.optimizer.get_config())
@@ -62,7 +61,7 @@ def make_league(models: int) -> League:
     rng = np.random.default_rng(0)
     states = rng.normal(size=(STEPS_BETWEEN_CHANGES, 32, 8)).astype("float32")
     actions = rng.integers(4, size=(STEPS_BETWEEN_CHANGES, 32))
-    rollouts = zip(states, actions, np.sin(states[..., 0]), strict=True)
+    rollouts = zip(states, actions, np.sin(states[..., 0]))
     return League(agents, [tuple(map(tf.constant, rollout)) for rollout in rollouts])
 
 
@@ -134,10 +133,10 @@ def shared_step(template: Agent, state_of: Callable[[Agent], list[tf.Variable]])
 
     @tf.function(autograph=False)  # Variables of the same shapes share one trace.
     def step(state: list[tf.Variable], *batch: tf.Tensor) -> None:
-        for copy, variable in zip(scratch, state, strict=True):
+        for copy, variable in zip(scratch, state):
             copy.assign(variable)
         template.learn(*batch)
-        for copy, variable in zip(scratch, state, strict=True):
+        for copy, variable in zip(scratch, state):
             variable.assign(copy)
 
     return step
@@ -202,11 +201,11 @@ class Slots:
         self._load(agent, self._seats.index(agent))
 
     def _load(self, agent: Agent, slot: tf.Tensor | int) -> None:
-        for variable, rows in zip(agent.state(), self._rows, strict=True):
+        for variable, rows in zip(agent.state(), self._rows):
             variable.assign(rows.sparse_read(slot), read_value=False)
 
     def _store(self, agent: Agent, slot: tf.Tensor | int) -> None:
-        for variable, rows in zip(agent.state(), self._rows, strict=True):
+        for variable, rows in zip(agent.state(), self._rows):
             tf.raw_ops.ResourceScatterUpdate(resource=rows.handle, indices=slot, updates=variable)
 
     def _learn(self, *batch: tf.Tensor) -> None:
@@ -263,8 +262,8 @@ def wrap_once(league: League) -> Pass:
 @case.variant("trap", traces=lambda n: min(n, len(ARCHITECTURES)))
 def shared_optimizer(league: League) -> Pass:
     """Pass only the model's variables to the shared function. Agents then share one optimizer's state."""
-    weights = lambda agent: agent.state()[: len(agent.model.variables)]  # noqa: E731
-    return play(league, Trainer(state_of=weights).update_for)
+    trainer = Trainer(state_of=lambda agent: agent.state()[: len(agent.model.variables)])
+    return play(league, trainer.update_for)
 
 
 @case.variant("baseline", traces=0)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow import keras
 
 from tf_retracing.case import Case, Pass, keras_at_least
 
@@ -24,7 +24,7 @@ def make_training(steps: int) -> Training:
     rng = np.random.default_rng(0)
     states = rng.normal(size=(steps, 32, 4)).astype("float32")
     actions = rng.integers(2, size=(steps, 32))
-    return Training(network, list(zip(states, actions, np.sin(states[..., 0]), strict=True)))
+    return Training(network, list(zip(states, actions, np.sin(states[..., 0]))))
 
 
 def gradients(network: keras.Model, states: tf.Tensor, actions: Any, targets: tf.Tensor) -> list[tf.Tensor]:
@@ -86,7 +86,7 @@ def dqn_step(network: keras.Model, xla_update: bool = False) -> Callable[..., No
     optimizer = adam(variables, xla_update)
 
     def step(states: tf.Tensor, actions: tf.Tensor, targets: tf.Tensor) -> None:
-        optimizer.apply_gradients(zip(gradients(network, states, actions, targets), variables, strict=True))
+        optimizer.apply_gradients(zip(gradients(network, states, actions, targets), variables))
 
     return step
 
@@ -115,7 +115,7 @@ def zip_argument(training: Training) -> Pass:
         optimizer.apply_gradients([(gradient, variable) for gradient, variable in pairs])
 
     def step(*batch: np.ndarray) -> None:
-        update(zip(gradients(training.network, *batch), variables, strict=True))
+        update(zip(gradients(training.network, *batch), variables))
 
     return train(training, step)
 
@@ -145,7 +145,7 @@ def traced_update(training: Training) -> Pass:
 
     @tf.function
     def update(grads: list[tf.Tensor]) -> None:
-        optimizer.apply_gradients(zip(grads, variables, strict=True))
+        optimizer.apply_gradients(zip(grads, variables))
 
     return train(training, lambda *batch: update(gradients(training.network, *batch)))
 
@@ -156,7 +156,7 @@ def pack(tensors: list[tf.Tensor]) -> tf.Tensor:
 
 def unpack(flat: tf.Tensor, like: list[tf.Variable]) -> list[tf.Tensor]:
     parts = tf.split(flat, [int(np.prod(variable.shape)) for variable in like])
-    return [tf.reshape(part, variable.shape) for part, variable in zip(parts, like, strict=True)]
+    return [tf.reshape(part, variable.shape) for part, variable in zip(parts, like)]
 
 
 @case.variant("fix", traces=PER_VARIABLE, xla_compiles=PER_VARIABLE)
@@ -168,7 +168,7 @@ def flat_variable(training: Training) -> Pass:
 
     def step(*batch: np.ndarray) -> None:
         optimizer.apply_gradients([(pack(gradients(training.network, *batch)), flat)])
-        for variable, value in zip(variables, unpack(flat, like=variables), strict=True):
+        for variable, value in zip(variables, unpack(flat, like=variables)):
             variable.assign(value)
 
     return train(training, step)
@@ -181,7 +181,7 @@ def packed_gradients(training: Training) -> Pass:
     optimizer = adam(variables, xla_update=True)
 
     def update(packed: tf.Tensor) -> None:
-        optimizer.apply_gradients(zip(unpack(packed, like=variables), variables, strict=True))
+        optimizer.apply_gradients(zip(unpack(packed, like=variables), variables))
 
     return train(training, lambda *batch: update(pack(gradients(training.network, *batch))))
 

@@ -53,8 +53,8 @@ def evolve(search: Search, predict_all: Callable[[], Any], replace: Callable[[in
     def generation(mutations: list[Weights]) -> np.ndarray:
         errors = np.square(np.asarray(predict_all()) - search.y).mean(axis=(1, 2))
         ranking = np.argsort(errors)
-        for parent, loser, mutation in zip(ranking, ranking[::-1], mutations, strict=False):
-            genomes[loser] = [weight + noise for weight, noise in zip(genomes[parent], mutation, strict=True)]
+        for parent, loser, mutation in zip(ranking, ranking[::-1], mutations):
+            genomes[loser] = [weight + noise for weight, noise in zip(genomes[parent], mutation)]
             replace(loser, genomes[loser])
         return errors
 
@@ -150,7 +150,7 @@ class Population:
         # One row a member: a single array crosses into TensorFlow much faster than one for each weight.
         self._rows = np.empty((len(models), sum(self._sizes)), "float32")
         parts = np.split(self._rows, np.cumsum(self._sizes)[:-1], axis=1)
-        self.weights = [part.reshape(-1, *shape) for part, shape in zip(parts, self._shapes, strict=True)]
+        self.weights = [part.reshape(-1, *shape) for part, shape in zip(parts, self._shapes)]
         for member, model in enumerate(models):
             self.set_weights(member, model.get_weights())
 
@@ -158,7 +158,7 @@ class Population:
         return [stack[member].copy() for stack in self.weights]
 
     def set_weights(self, member: int, weights: Weights) -> None:
-        for stack, weight in zip(self.weights, weights, strict=True):
+        for stack, weight in zip(self.weights, weights):
             stack[member] = weight
 
     def predict(self, x: np.ndarray) -> np.ndarray:
@@ -168,7 +168,7 @@ class Population:
     @cached_property
     def _graph(self) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
         def predict(rows: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
-            parts = zip(tf.split(rows, self._sizes, axis=1), self._shapes, strict=True)
+            parts = zip(tf.split(rows, self._sizes, axis=1), self._shapes)
             return self._forward(self._template, [tf.reshape(part, (-1, *shape)) for part, shape in parts], x)
 
         specs = tf.TensorSpec(self._rows.shape), tf.TensorSpec(self._template.input_shape)
@@ -191,7 +191,7 @@ def vectorized(search: Search) -> Pass:
 def dense_layers(template: keras.Model, weights: list[tf.Tensor], x: tf.Tensor) -> tf.Tensor:
     if not all(isinstance(layer, keras.layers.Dense) and layer.use_bias for layer in template.layers):
         raise ValueError("dense_layers needs a Sequential model of Dense layers with biases")
-    for layer, kernels, biases in zip(template.layers, weights[::2], weights[1::2], strict=True):
+    for layer, kernels, biases in zip(template.layers, weights[::2], weights[1::2]):
         x = layer.activation(x @ kernels + biases[:, None])
     return x
 
@@ -223,7 +223,7 @@ def numpy(search: Search) -> Pass:
 
     def predict_all() -> np.ndarray:
         x = search.x
-        *hidden, last = zip(population.weights[::2], population.weights[1::2], strict=True)
+        *hidden, last = zip(population.weights[::2], population.weights[1::2])
         for kernels, biases in hidden:
             x = np.maximum(x @ kernels + biases[:, None], 0)
         return x @ last[0] + last[1][:, None]

@@ -1,11 +1,12 @@
 """A Keras model is rebuilt for each training run, and warns about functions you never wrote."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow import keras
 
 from tf_retracing.case import Case, Pass, keras_at_least
 
@@ -64,15 +65,19 @@ def predictions(run: int) -> int:
     return 2 if run < 2 else 1
 
 
+def train_step(model: keras.Model, x: tf.Tensor, y: tf.Tensor) -> None:
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_mean(tf.square(model(x, training=True) - y))
+    variables = model.trainable_variables
+    model.optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables))
+
+
 def expected_predictions(study: Study) -> list[list[np.ndarray]]:
     results = []
     for run, start in enumerate(study.starts):
         model = new_model(start)
         for x, y in batches(study) * EPOCHS:
-            with tf.GradientTape() as tape:
-                loss = tf.reduce_mean(tf.square(model(x) - y))
-            variables = model.trainable_variables
-            model.optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
+            train_step(model, x, y)
         results.append([model(study.held_out).numpy()] * predictions(run))
     return results
 
@@ -86,6 +91,15 @@ case = Case(
     inputs=make_study,
     reference=expected_predictions,
 )
+
+
+# One each to train and to predict. Keras 3.0 to 3.15 traces its train function twice.
+MODEL_TRACES = 3 if keras_at_least("3") and not keras_at_least("3.16") else 2
+
+
+def on_batch_traces(n: int) -> int:
+    """Before Keras 3.7, Keras 3's train_on_batch passed on a new generator, and retraced, on every call."""
+    return 2 + 2 * EPOCHS * n if keras_at_least("3") and not keras_at_least("3.7") else 2
 
 
 def dataset_traces(n: int) -> int:
@@ -103,7 +117,7 @@ def fit_each(study: Study, model_for: Callable[[Weights], keras.Model]) -> Pass:
     return lambda: [train(run, model_for(start)) for run, start in enumerate(study.starts)]
 
 
-@case.variant("bad", traces=lambda n: 2 * n + dataset_traces(n))
+@case.variant("bad", traces=lambda n: MODEL_TRACES * n + dataset_traces(n))
 def rebuild(study: Study) -> Pass:
     """Build and compile a new model for each run."""
     return fit_each(study, new_model)
@@ -127,13 +141,13 @@ def restarter(model: keras.Model) -> Callable[[Weights], keras.Model]:
     return restart
 
 
-@case.variant("fix", traces=lambda n: 2 + dataset_traces(n))
+@case.variant("fix", traces=lambda n: MODEL_TRACES + dataset_traces(n))
 def reset(study: Study) -> Pass:
     """Keep one model, and reset its weights and its optimizer. tf.data still traces."""
     return fit_each(study, restarter(new_model(study.starts[0])))
 
 
-@case.variant("fix", traces=2, best=True)
+@case.variant("fix", traces=on_batch_traces)
 def reset_on_batch(study: Study) -> Pass:
     """Reset one model, and feed it batches yourself so that tf.data isn't involved."""
     restart = restarter(new_model(study.starts[0]))
@@ -146,7 +160,24 @@ def reset_on_batch(study: Study) -> Pass:
     return lambda: [train(run, restart(start)) for run, start in enumerate(study.starts)]
 
 
-@case.variant("myth", traces=lambda n: 2 * n + dataset_traces(n))
+@case.variant("fix", traces=2, best=True)
+def reset_own_step(study: Study) -> Pass:
+    """Reset one model, and train it with a tf.function of your own, which traces once on every Keras."""
+    model = new_model(study.starts[0])
+    restart = restarter(model)
+    step = tf.function(partial(train_step, model))
+    predict = tf.function(model)
+
+    def train(run: int, start: Weights) -> list[np.ndarray]:
+        restart(start)
+        for x, y in batches(study) * EPOCHS:
+            step(x, y)
+        return [predict(study.held_out).numpy() for _ in range(predictions(run))]
+
+    return lambda: [train(run, start) for run, start in enumerate(study.starts)]
+
+
+@case.variant("myth", traces=lambda n: MODEL_TRACES * n + dataset_traces(n))
 def clear_session(study: Study) -> Pass:
     """Call keras.backend.clear_session() before each rebuild."""
 
@@ -157,7 +188,7 @@ def clear_session(study: Study) -> Pass:
     return fit_each(study, model_for)
 
 
-@case.variant("myth", traces=lambda n: 2 * n + dataset_traces(n))
+@case.variant("myth", traces=lambda n: MODEL_TRACES * n + dataset_traces(n))
 def recompile(study: Study) -> Pass:
     """Keep one model, and compile it again for a fresh optimizer."""
     model = new_model(study.starts[0])
@@ -170,7 +201,7 @@ def recompile(study: Study) -> Pass:
     return fit_each(study, model_for)
 
 
-@case.variant("trap", traces=lambda n: 2 + dataset_traces(n))
+@case.variant("trap", traces=lambda n: MODEL_TRACES + dataset_traces(n))
 def weights_only(study: Study) -> Pass:
     """Reset the weights alone. Each run inherits the last one's momentum."""
     model = new_model(study.starts[0])
@@ -184,7 +215,7 @@ def weights_only(study: Study) -> Pass:
 
 @case.variant(
     "trap",
-    traces=lambda n: 2 + dataset_traces(n),
+    traces=lambda n: MODEL_TRACES + dataset_traces(n),
     skip=None if keras_at_least("3") else "Keras 2 keeps the learning rate out of optimizer.variables",
 )
 def zero_optimizer(study: Study) -> Pass:

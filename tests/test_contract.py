@@ -1,6 +1,8 @@
 """The one test that every variant of every discovered case must pass."""
 
 from functools import cache, partial
+from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
@@ -60,7 +62,9 @@ def test_variant_keeps_its_contract(case, variant):
     if variant.role in ("fix", "baseline", "myth"):
         assert not is_wrong(case, variant)
     if variant.role == "fix":
-        assert any(is_wrong(case, bad) or work(case, variant)[1] < work(case, bad)[1] for bad in bad_variants(case))
+        assert any(
+            is_wrong(case, bad) or work(case, variant)[1] < work(case, bad)[1] for bad in bad_variants(case)
+        )
     if variant.best:
         assert not grows_with_size(case, variant)
     if variant.role == "myth":
@@ -74,3 +78,13 @@ def test_rebuilt_model_reproduces_the_reported_message():
     case = find_case("rebuilt_model")
     messages = counts(case, case.first_bad.name, case.demo_size)["warning_messages"]
     assert any("6 out of the last 8 calls" in text and "make_predict_function" in text for text in messages)
+
+
+@pytest.mark.xdist_group("optimizer_args")
+def test_optimizer_args_quotes_the_real_keras_2_warning():
+    if not version("keras").startswith("2."):
+        pytest.skip("Keras 3 has no _update_step_xla")
+    case = find_case("optimizer_args")
+    message = counts(case, case.first_bad.name, case.default_size)["warning_messages"][0]
+    page = Path(__file__).parents[1] / "docs/cases/optimizer_args.md"
+    assert message.partition(" at 0x")[0] in page.read_text(encoding="utf-8")

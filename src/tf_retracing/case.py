@@ -82,6 +82,19 @@ class Case:
 
         return register
 
+    def is_right(self, output: Any, size: int) -> bool:
+        """Whether a first pass of this size gave the reference's output."""
+        return bool(_outputs_match(output, self.reference(self.inputs(size))))
+
+
+def _outputs_match(actual: Any, expected: Any) -> bool:
+    """Compare nested lists of arrays, allowing for float32 sums taken in another order."""
+    import numpy as np
+
+    if isinstance(expected, list | tuple):
+        return len(actual) == len(expected) and all(map(_outputs_match, actual, expected))
+    return np.shape(actual) == np.shape(expected) and np.allclose(actual, expected, rtol=1e-3, atol=1e-4)
+
 
 def tensorflow_at_least(version: str) -> bool:
     """Whether the running TensorFlow is this minor version or a later one."""

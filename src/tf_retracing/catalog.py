@@ -49,6 +49,10 @@ class CaseInfo:
         return next(variant for variant in self.variants if variant.best)
 
     @property
+    def headline_metric(self) -> str:
+        return f"{self.headline}_s"
+
+    @property
     def swept_variants(self) -> list[VariantInfo]:
         """Myths scale like the bad variant and traps are wrong, so neither is worth a sweep's time."""
         return [variant for variant in self.variants if variant.role not in ("myth", "trap")]
@@ -148,7 +152,9 @@ def _canonical(node: Any) -> str:
         return "[" + ",".join(_canonical(item) for item in node if not _is_docstring(item)) + "]"
     if not isinstance(node, ast.AST):
         return ascii(node)
-    fields = (f"{name}={_canonical(value)}" for name, value in ast.iter_fields(node) if value not in (None, []))
+    fields = (
+        f"{name}={_canonical(value)}" for name, value in ast.iter_fields(node) if value not in (None, [])
+    )
     return f"{type(node).__name__}({','.join(fields)})"
 
 

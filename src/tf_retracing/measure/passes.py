@@ -27,7 +27,7 @@ def count_pass(info: CaseInfo, name: str, size: int) -> dict[str, Any]:
     with count_work() as counts:
         output = variant.prepare(inputs)()
     return {
-        "correct": bool(outputs_match(output, case.reference(case.inputs(size)))),
+        "correct": case.is_right(output, size),
         "should_be_correct": variant.correct,
         "declared_counts": variant.expected_counts(size),
         "traces": counts.traces,
@@ -50,15 +50,6 @@ def time_passes(info: CaseInfo, name: str, size: int, *, steady: bool = True) ->
         run()  # The cold pass was the first warm-up.
         sample["steady_s"] = _median_seconds(run)
     return sample
-
-
-def outputs_match(actual: Any, expected: Any) -> bool:
-    """Compare nested lists of arrays, allowing for float32 sums taken in another order."""
-    import numpy as np
-
-    if isinstance(expected, list | tuple):
-        return len(actual) == len(expected) and all(map(outputs_match, actual, expected))
-    return np.shape(actual) == np.shape(expected) and np.allclose(actual, expected, rtol=1e-3, atol=1e-4)
 
 
 def _set_up(info: CaseInfo, name: str, size: int) -> tuple[Case, Variant, Any]:

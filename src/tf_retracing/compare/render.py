@@ -1,0 +1,51 @@
+"""Prints a comparison as a table, as Markdown or as JSON."""
+
+import json
+from collections import Counter
+from dataclasses import asdict
+from typing import get_args
+
+from tf_retracing import tables
+from tf_retracing.compare.judge import Change, Verdict
+
+ORDER = get_args(Verdict)
+ALWAYS_LISTED = ("regression", "missing", "improvement", "new")
+
+
+def as_json(before: str, after: str, changes: list[Change]) -> str:
+    rows = [{**asdict(change), "ratio": change.ratio and change.ratio._asdict()} for change in changes]
+    return json.dumps({"format": 1, "before": before, "after": after, "changes": rows}, indent=2)
+
+
+def as_text(before: str, after: str, changes: list[Change], *, markdown: bool, everything: bool) -> str:
+    listed = [change for change in changes if everything or change.verdict in ALWAYS_LISTED]
+    listed.sort(key=lambda change: ORDER.index(change.verdict))
+    counts = Counter(change.verdict for change in changes)
+    summary = ", ".join(
+        f"{verdict}: {counts[verdict]}" for verdict in ORDER if counts[verdict] or verdict == "regression"
+    )
+    parts = [f"{'### ' * markdown}{before} → {after}", summary.capitalize()]
+    if listed:
+        rows = [
+            ["Verdict", "Case", "Variant", "Metric", "Before", "After", "Ratio (interval)"],
+            *map(_row, listed),
+        ]
+        parts.append(tables.markdown(rows, left=4) if markdown else tables.aligned(rows, left=4))
+    reasons = Counter(c.reason for c in changes if c.reason and None not in (c.before, c.after))
+    parts += [f"{count} times and memory figures: {reason}." for reason, count in reasons.items()]
+    return "\n\n".join(parts)
+
+
+def _row(change: Change) -> list[str]:
+    figures = [
+        "" if value is None else tables.figure(change.metric, value)
+        for value in (change.before, change.after)
+    ]
+    verdict = f"{change.verdict}: {change.reason}" if "" in figures else change.verdict
+    ratio = (
+        f"{change.ratio.estimate:.2f}× ({change.ratio.low:.2f} to {change.ratio.high:.3g})"
+        if change.ratio
+        else ""
+    )
+    metric = tables.HEADINGS.get(change.metric, change.metric)
+    return [verdict, f"{change.case} ({change.size})", change.variant, metric, *figures, ratio]

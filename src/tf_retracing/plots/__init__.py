@@ -1,0 +1,1 @@
+"""Charts of measurements. They need matplotlib, and know nothing about the site."""

@@ -48,7 +48,7 @@ def traces() -> Block:
     """Nothing but traces of that function, with the diagnosis included in the time."""
     import tensorflow as tf
 
-    specs = [tf.TensorSpec([length]) for length in range(20)]
+    specs = [tf.TensorSpec([length]) for length in range(30)]
 
     def block(context: contextlib.AbstractContextManager[object]) -> float:
         function = tf.function(lambda x: x + 1, autograph=False)
@@ -66,7 +66,7 @@ class RecorderOverhead:
 
     def track_cache_hit(self) -> float:
         """A cache hit."""
-        return median_ratio(cache_hits(jit_compile=False), pairs=80)
+        return median_ratio(cache_hits(jit_compile=False), pairs=64)
 
     def track_xla_cache_hit(self) -> float:
         """A cache hit under jit_compile."""
@@ -74,4 +74,4 @@ class RecorderOverhead:
 
     def track_tracing(self) -> float:
         """A run that does nothing but trace."""
-        return median_ratio(traces(), pairs=40)
+        return median_ratio(traces(), pairs=28)

@@ -1,0 +1,107 @@
+# docs/suite.md and docs/ci.md describe the targets.
+PYTHON ?= python3
+CASES ?=
+COMMITS ?= HEAD
+ROUNDS ?= 5
+SWEEP ?= none
+RESULTS ?= .asv/results
+BASE ?= origin/main
+REMOTE ?= origin
+GATE_ROUNDS ?= 10
+GATE_RESULTS := .asv/gate
+# TF names versions here, and labels an environment in asv.
+unexport TF
+
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+SETUP := .venv/.installed
+SUITE := "$(BIN)/python" -m tf_retracing.suite
+PYTEST := "$(BIN)/pytest" -n 2 --dist loadgroup
+MKDOCS := NO_MKDOCS_2_WARNING=1 JUPYTER_PLATFORM_DIRS=1 "$(BIN)/mkdocs"
+
+# Prints a comparison, adds it to the job summary under GitHub Actions, and keeps its exit status.
+compare = "$(BIN)/tf-retracing" compare --results $(GATE_RESULTS) --format markdown $(1) > .asv/summary.md; \
+	status=$$?; tee -a "$${GITHUB_STEP_SUMMARY:-/dev/null}" < .asv/summary.md; exit $$status
+
+.NOTPARALLEL:
+.PHONY: all setup quick site pages serve test test-slow test-site contract lint lint-workflows
+.PHONY: bench reference readme gate gate-nightly gate-check push-results lock check-releases clean
+
+all: quick site
+
+setup: $(SETUP)
+
+$(SETUP): envs/dev.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or newer. Name one with: make PYTHON=...")'
+	test -x "$(BIN)/pip" || $(PYTHON) -m venv .venv
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check $$(grep '^uv==' envs/dev.txt)
+	"$(BIN)/uv" pip install --quiet --python .venv --compile-bytecode --requirements envs/dev.txt --editable .
+	touch $@
+
+quick: $(SETUP)
+	$(SUITE) quick --cases $(CASES)
+
+site: $(SETUP)
+	$(MKDOCS) build --strict
+
+pages: $(SETUP)
+	TF_RETRACING_PUBLISH=1 $(MKDOCS) build --strict
+
+serve: $(SETUP)
+	$(MKDOCS) serve
+
+test: $(SETUP)
+	$(PYTEST)
+
+test-slow: $(SETUP)
+	$(PYTEST) -m slow
+
+test-site: $(SETUP)
+	$(PYTEST) -m site
+
+contract: $(SETUP)
+	$(SUITE) contract --tf $(or $(TF),newest)
+
+lint: $(SETUP)
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+
+lint-workflows:
+	actionlint
+
+bench: $(SETUP)
+	$(SUITE) bench --tf $(or $(TF),newest) --cases $(CASES) --commits $(COMMITS) --rounds $(ROUNDS) --sweep $(SWEEP) --results $(RESULTS)
+
+reference: $(SETUP)
+	$(SUITE) reference --tf $(or $(TF),all) --cases $(CASES)
+	$(MAKE) readme
+
+readme: $(SETUP)
+	"$(BIN)/python" -m tf_retracing.site.readme
+
+# A failed benchmark doesn't stop these: the comparison reports it.
+gate: $(SETUP)
+	rm -rf $(GATE_RESULTS)
+	-$(MAKE) bench COMMITS="$(BASE) HEAD" ROUNDS=$(GATE_ROUNDS) RESULTS=$(GATE_RESULTS)
+	@$(call compare,$(BASE) HEAD)
+
+gate-nightly: $(SETUP)
+	rm -rf $(GATE_RESULTS)
+	-$(MAKE) bench TF="newest nightly" ROUNDS=$(GATE_ROUNDS) RESULTS=$(GATE_RESULTS)
+	@$(call compare,newest nightly)
+
+gate-check: $(SETUP)
+	$(SUITE) gate-check --rounds $(GATE_ROUNDS)
+
+push-results: $(SETUP)
+	$(SUITE) push-results --results $(GATE_RESULTS) --remote $(REMOTE)
+
+lock: $(SETUP)
+	$(SUITE) lock --tf $(TF)
+
+check-releases: $(SETUP)
+	$(SUITE) check-releases
+
+clean:
+	rm -rf site .cache build

@@ -1,0 +1,182 @@
+"""python -m tf_retracing.suite: what the make targets call."""
+
+import argparse
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from tf_retracing.catalog import find_case, select_cases
+from tf_retracing.cli import exit_status
+from tf_retracing.errors import UsageError, minor_version
+from tf_retracing.results import OWN_RESULTS, current_tables, load_results
+from tf_retracing.suite import locks
+from tf_retracing.suite.bench import SWEEPS, Plan, Side, run_plan
+from tf_retracing.suite.gate_check import check_gate
+from tf_retracing.suite.history import append_results
+from tf_retracing.suite.processes import git
+from tf_retracing.suite.reference import record_reference
+from tf_retracing.suite.versions import NIGHTLY, Version, find_python, find_version, known_versions
+from tf_retracing.tables import case_text, describe
+
+
+def quick(args: argparse.Namespace) -> int:
+    """Take one sample of the working tree in this environment, and print it."""
+    cases = select_cases(args.cases)
+    side = Side(git("rev-parse", "HEAD"), version=None)
+    problems = run_plan(Plan([side], cases, 1, "short", OWN_RESULTS, overhead=not args.cases))
+    results = load_results(OWN_RESULTS)
+    for case in cases:
+        tables = [t for sizes in current_tables(results, case).values() for t in sizes.values()]
+        latest = [t for t in sorted(tables, key=lambda t: t.measured_at) if t.size == case.default_size][-1:]
+        for table in latest:
+            print(f"\n{case_text(case, table)}")
+    if results:
+        print(f"\nQuick profile, one sample each: {describe(results[-1].runtime)}")
+    return _report(problems)
+
+
+def bench(args: argparse.Namespace) -> int:
+    """Measure commits on TensorFlow versions, in asv's own environments."""
+    cases = select_cases(args.cases)
+    if args.rounds < 1:
+        raise UsageError("ROUNDS must be at least 1.")
+    versions, problems = _versions(args.tf)
+    if _uncommitted():
+        print("Note: this measures commits, and leaves out your uncommitted changes.", file=sys.stderr)
+    commits = dict.fromkeys(git("rev-parse", "--verify", f"{name}^{{commit}}") for name in args.commits)
+    sides = [Side(commit, version) for version in versions for commit in commits]
+    overhead = not args.cases and args.sweep != "only"
+    return _report(problems + run_plan(Plan(sides, cases, args.rounds, args.sweep, args.results, overhead)))
+
+
+def reference(args: argparse.Namespace) -> int:
+    """Replace the reference results of some cases."""
+    if _uncommitted():
+        raise UsageError("A reference run measures a commit. Commit your changes to the code first.")
+    versions, problems = _versions(args.tf)
+    versions.sort(key=lambda version: minor_version(version.tensorflow))
+    return _report(problems or record_reference(git("rev-parse", "HEAD"), versions, select_cases(args.cases)))
+
+
+def contract(args: argparse.Namespace) -> int:
+    """Run the contract test and the recorder's tests on each version."""
+    versions, problems = _versions(args.tf)
+    for version in versions:
+        print(f"TensorFlow {version.tensorflow}", file=sys.stderr)
+        environment = f".tools/tf-{version.tensorflow}"
+        install = ["uv", "pip", "install", "--quiet", "--compile-bytecode", f"--python={environment}"]
+        try:
+            for command in (
+                [
+                    "uv",
+                    "venv",
+                    "--quiet",
+                    "--allow-existing",
+                    f"--python={find_python(version)}",
+                    environment,
+                ],
+                [*install, f"--requirements={version.lock}", "pytest", "pytest-xdist", "--editable=."],
+                [
+                    f"{environment}/bin/pytest",
+                    "-q",
+                    "-n2",
+                    "--dist=loadgroup",
+                    "tests/test_contract.py",
+                    "tests/recorder",
+                ],
+            ):
+                subprocess.run(command, check=True)
+        except UsageError as error:
+            problems.append(str(error))
+        except subprocess.CalledProcessError as error:
+            problems.append(f"{Path(error.cmd[0]).name} failed on TensorFlow {version.tensorflow}.")
+    return _report(problems)
+
+
+def lock(args: argparse.Namespace) -> int:
+    """Write the lock file of each release named, then that of the development tools."""
+    for name in args.tf:
+        print(f"Wrote {locks.lock_release(name).lock}")
+    locks.lock_development()
+    return 0
+
+
+def check_releases(args: argparse.Namespace) -> int:
+    """Print a GitHub Actions notice if the newest release has no lock file."""
+    release = locks.unlocked_release()
+    notice = f"::notice::TensorFlow {release} has no lock file. Add it with: make lock TF={release}"
+    print(notice if release else "The newest TensorFlow release has a lock file.")
+    return 0
+
+
+def push_results(args: argparse.Namespace) -> int:
+    """Append results to the results branch of a remote."""
+    append_results(args.results, args.remote, args.branch)
+    return 0
+
+
+def gate_check(args: argparse.Namespace) -> int:
+    """Count the gate's false alarms and its catches on one case."""
+    print(check_gate(find_case(args.case), args.trials, args.rounds))
+    return 0
+
+
+def _versions(names: list[str]) -> tuple[list[Version], list[str]]:
+    versions = known_versions() if "all" in names else []
+    versions += [find_version(name) for name in names if name not in ("all", NIGHTLY)]
+    problems = []
+    if NIGHTLY in names:
+        try:
+            versions.append(locks.lock_nightly())
+        except UsageError as error:
+            problems.append(str(error))
+    return list(dict.fromkeys(versions)), problems
+
+
+def _uncommitted() -> bool:
+    return bool(git("status", "--porcelain", "--", "cases", "src", "benchmarks"))
+
+
+def _report(problems: list[str]) -> int:
+    for problem in problems:
+        print(f"tf-retracing: {problem}", file=sys.stderr)
+    return 1 if problems else 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m tf_retracing.suite")
+    subparsers = parser.add_subparsers(required=True)
+
+    def command(function: Callable[[argparse.Namespace], int], *lists: str) -> argparse.ArgumentParser:
+        subparser = subparsers.add_parser(function.__name__.replace("_", "-"), help=function.__doc__)
+        subparser.set_defaults(run=function)
+        for name in lists:
+            subparser.add_argument(f"--{name}", nargs="*", default=[])
+        return subparser
+
+    command(quick, "cases")
+    command(reference, "tf", "cases")
+    command(contract, "tf")
+    command(lock, "tf")
+    command(check_releases)
+    options = command(bench, "tf", "cases", "commits")
+    options.add_argument("--rounds", type=int, required=True)
+    options.add_argument("--sweep", choices=SWEEPS, required=True)
+    options.add_argument("--results", type=Path, required=True)
+    options = command(push_results)
+    options.add_argument("--results", type=Path, required=True)
+    options.add_argument("--remote", required=True)
+    options.add_argument("--branch", default="results")
+    options = command(gate_check)
+    options.add_argument("--case", default="stale_capture")
+    options.add_argument("--trials", type=int, default=10)
+    options.add_argument("--rounds", type=int, required=True)
+    args = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job cleans up like Ctrl-C.
+    return exit_status(lambda: args.run(args))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

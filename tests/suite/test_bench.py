@@ -1,0 +1,112 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tf_retracing.catalog import select_cases
+from tf_retracing.errors import UsageError
+from tf_retracing.results import load_results
+from tf_retracing.suite import bench
+from tf_retracing.suite.reference import drop_other_runs
+from tf_retracing.suite.versions import Version, find_python, find_version, known_versions
+
+pytestmark = pytest.mark.usefixtures("in_root")
+
+
+@pytest.fixture
+def plan(tmp_path, monkeypatch):
+    monkeypatch.setattr(bench, "register_machine", lambda: "box")
+    sides = [bench.Side("a" * 40, find_version(name)) for name in ("2.15", "2.22")]
+    return bench.Plan(sides, select_cases(["batch_shapes"]), 3, "none", tmp_path)
+
+
+def record_steps(monkeypatch, outcome):
+    steps = []
+
+    def measure(plan, side, round_number, machine, run_id):
+        status = outcome(round_number, side.version.tensorflow)
+        steps.append((round_number, side.version.tensorflow, run_id))
+        return status
+
+    monkeypatch.setattr(bench, "_measure", measure)
+    return steps
+
+
+def test_rounds_interleave_and_an_interrupted_run_resumes(plan, monkeypatch):
+    def interrupt(*step):
+        if step == (2, "2.15.1"):
+            raise KeyboardInterrupt
+        return 0
+
+    first = record_steps(monkeypatch, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        bench.run_plan(plan)
+    rest = record_steps(monkeypatch, lambda *step: 0)
+    assert bench.run_plan(plan) == []
+
+    assert [f"{number}:{version[:4]}" for number, version, _ in first + rest] == (
+        ["1:2.15", "1:2.22", "2:2.22", "2:2.15", "3:2.15", "3:2.22"]
+    )
+    assert len({run_id for *_, run_id in first + rest}) == 1
+    again = record_steps(monkeypatch, lambda *step: 0)
+    bench.run_plan(plan)
+    assert len(again) == 6
+
+
+def test_a_version_that_cannot_install_does_not_stop_the_others(plan, monkeypatch):
+    def install(round_number, version):
+        if version == "2.15.1":
+            raise UsageError("no wheel")
+        return 0
+
+    steps = record_steps(monkeypatch, install)
+    assert bench.run_plan(plan) == ["no wheel"]
+    assert [version for _, version, _ in steps] == ["2.22.0"] * 3
+
+
+def test_a_failed_benchmark_is_reported_even_if_later_rounds_pass(plan, monkeypatch):
+    record_steps(monkeypatch, lambda *step: 2 * (step == (1, "2.22.0")))
+    assert bench.run_plan(plan) == [
+        "Some benchmarks failed on TensorFlow 2.22.0 at aaaaaaaa. The others are kept."
+    ]
+
+
+def test_counts_are_taken_in_the_first_round_only(plan):
+    names = ["batch_shapes.track_traces", "batch_shapes.track_cold_s", "batch_shapes_sweep.track_cold_s"]
+    selected = [
+        [bool(re.search(plan.selection(number), f"cases.{name}")) for name in names] for number in (1, 2)
+    ]
+    assert selected == [[True, True, False], [False, True, False]]
+
+
+def test_each_minor_version_has_one_lock_that_pins_it():
+    versions = known_versions()
+    assert [version.tensorflow.split(".")[1] for version in versions] == [
+        str(11 + i) for i in range(len(versions))
+    ]
+    for version in versions:
+        assert f"\ntensorflow-cpu=={version.tensorflow} " in version.lock.read_text()
+        assert "\nkeras==" in version.lock.read_text()
+    matrix = [entry["env"]["TF"] for entry in json.loads(Path("asv.conf.json").read_text())["include"]]
+    assert matrix == ["2.15.1", versions[-1].tensorflow]
+
+
+def test_an_unknown_version_gets_the_known_ones():
+    with pytest.raises(UsageError, match=r"2\.1 has no lock file. Known versions: 2\.11, 2\.12, "):
+        find_version("2.1")
+
+
+def test_a_missing_python_is_named(monkeypatch):
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    with pytest.raises(UsageError, match=r"needs Python 3\.99"):
+        find_python(Version("2.11.1", "3.99", Path()))
+
+
+def test_a_reference_run_replaces_only_its_own_cases(write_result, tmp_path):
+    for case in ("batch_shapes", "python_scalars"):
+        write_result({"traces": {"eager": 0}}, case=case, commit="0" * 40)
+    write_result({"traces": {"eager": 0}}, case="batch_shapes", commit="1" * 40)
+    drop_other_runs(tmp_path / "results", "1" * 40, [find_version("2.22")], select_cases(["batch_shapes"]))
+    kept = [(table.case, table.commit[0]) for table in load_results(tmp_path / "results")]
+    assert kept == [("python_scalars", "0"), ("batch_shapes", "1")]

@@ -185,6 +185,13 @@ def keyword_only():
         f(ones(1), scale=n)  # here
 
 
+@fault("python-value", "y")
+def value_that_defeats_reduce_retracing():
+    f = traced(reduce_retracing=True)
+    for n in SIZES:
+        f(ones(n), n)  # here
+
+
 @fault("python-value", "name")
 def extra_keyword():
     f = traced()
@@ -282,6 +289,16 @@ def wrapped_again_each_epoch():
     for _ in range(5):
         step = tf.function(lambda: total.assign_add(1.0), autograph=False)
         for _ in range(110):
+            step()  # here
+
+
+@fault("new-function")
+def wrapped_again_for_each_new_member():
+    members = []
+    for _ in range(5):
+        members.append(tf.Variable(0.0))
+        step = tf.function(lambda: [member.assign_add(1.0) for member in members], autograph=False)
+        for _ in range(20):
             step()  # here
 
 
@@ -394,6 +411,17 @@ def test_loaded_saved_model(tmp_path):
     [finding] = report.findings
     assert (finding.cause, finding.argument, finding.case) == ("shape", "values", "saved_model")
     assert finding.source.endswith("# here")
+
+
+def test_installed_library(tmp_path):
+    library = {"__name__": "faces.detector", "f": traced()}
+    source = "def detect(images):\n    for image in images:\n        f(image)"
+    exec(compile(source, str(tmp_path / "site-packages" / "faces" / "detector.py"), "exec"), library)
+    with tf_retracing.record() as report:
+        library["detect"]([ones(n) for n in SIZES])  # here
+    [finding] = report.findings
+    assert finding.source.endswith("# here")
+    assert "inside faces" in finding.reason
 
 
 def test_caller_is_blamed_once_for_its_nested_functions():

@@ -63,11 +63,11 @@ def a_few_models_used_one_after_another():
 
 @healthy
 def a_step_function_for_each_model():
-    def make_step(weight):
-        return tf.function(lambda: weight.assign_add(1.0), autograph=False)
+    def make_step(weights):
+        return tf.function(lambda: [weight.assign_add(1.0) for weight in weights], autograph=False)
 
-    for _ in range(5):
-        step = make_step(tf.Variable(0.0))
+    for depth in range(1, 6):
+        step = make_step([tf.Variable(0.0) for _ in range(depth)])
         for _ in range(20):
             step()
 

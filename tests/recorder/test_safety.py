@@ -128,3 +128,9 @@ def test_a_hook_point_that_is_no_longer_used_is_an_error(monkeypatch):
     monkeypatch.setattr(find_internals().tracer, "_maybe_define_function", lambda *arguments: None)
     with pytest.raises(UnsupportedTensorFlowError, match="lookup has changed"), record_builds():
         pass
+
+
+def test_a_hook_point_with_new_parameters_is_an_error(monkeypatch):
+    monkeypatch.setattr(find_internals().concrete_function, "_call_flat", lambda self, inputs, options: None)
+    with pytest.raises(UnsupportedTensorFlowError, match="runs a graph has changed"), record_builds():
+        pass

@@ -42,8 +42,7 @@ def advise(fault: Fault, function: Function) -> Advice:
             )
         case "object-identity":
             return Advice(
-                "A Python object matches a graph only while the object that was traced is alive and "
-                "equal to it.",
+                "A Python object matches a graph only while the traced one is alive and equal to it.",
                 f"Create {argument} once and pass that same object each time, or pass the numbers in "
                 "it as tensors.",
                 "python_objects",
@@ -51,9 +50,8 @@ def advise(fault: Fault, function: Function) -> Advice:
         case "structure":
             return Advice(
                 "Each new length, set of keys or type of container needs a new graph.",
-                f"Give {argument or 'the arguments'} the same structure on every call. Turn a list "
-                "that grows into "
-                "one tensor with tf.stack, and give that dimension as None in an input_signature.",
+                f"Give {argument or 'the arguments'} the same structure on every call. Turn a list that "
+                "grows into one tensor with tf.stack, and give that dimension as None in an input_signature.",
                 "optimizer_args",
             )
     return Advice(
@@ -83,7 +81,7 @@ def _shape(fault: Fault, function: Function) -> Advice:
     elif function.origin is Origin.USER:
         fix = f"Decorate it with:\n@tf.function(input_signature={signature})"
     else:
-        fix = f"Wrap it once with a signature, and call the wrapper:\ntf.function(f, input_signature={signature})"
+        fix = f"Wrap it once, and call the wrapper:\ntf.function(f, input_signature={signature})"
     return Advice(reason, fix, case, signature)
 
 
@@ -105,9 +103,8 @@ def _new_model(fault: Fault, function: Function) -> Advice:
     if methods and methods <= {"predict", "predict_on_batch"}:
         return Advice(
             reason,
-            "Build the model once, outside the loop. If the models really differ, call model(x), "
-            "which doesn't "
-            "trace, or load each one's weights into a single traced model with set_weights.",
+            "Build the model once, outside the loop. If the models really differ, call model(x), which "
+            "doesn't trace, or load each one's weights into a single traced model with set_weights.",
             "predict_loop",
         )
     return Advice(
@@ -153,12 +150,11 @@ def _new_function(fault: Fault, function: Function) -> Advice:
         f"The same code was wrapped in tf.function {count} times, and each wrapper starts with an "
         "empty cache."
     )
-    if len({build.variables for build in fault.culprits}) > 1:
+    if len({len(build.variables) for build in fault.culprits}) > 1:
         return Advice(
             reason,
-            "Keep one tf.function for each model, or one for all that takes the variables as "
-            "arguments, so that "
-            "adding a model doesn't trace the others again.",
+            "Keep one tf.function for each model, or one for all that takes the variables as arguments, "
+            "so that adding a model doesn't trace the others again.",
             "model_addition",
         )
     if function.origin is Origin.LIBRARY and not function.wraps_model:

@@ -147,7 +147,7 @@ class _Finder:
             if self._judge(len(group), rule.too_many_functions(group)):
                 function = group[0][0].function
                 is_model = function.wraps_model or function.origin is Origin.SAVED_MODEL
-                separate = len({each[0].state for each in group}) > 1
+                separate = len({each[0].variables for each in group}) > 1
                 cause = "new-model" if is_model and separate else "new-function"
                 yield Fault(cause, _joined(group), list(group[0]), len(group))
 
@@ -165,6 +165,10 @@ class _Finder:
                 changes = [change for change in changes if change.cause == "variable"]
             elif 2 * len(set(calls)) <= len(group):  # Most traces had arguments that had been traced before.
                 changes = []
+            elif group[0].function.reduce_retracing:
+                # Shapes would have been relaxed, had nothing else changed.
+                others = [change for change in changes if change.cause != "shape"]
+                changes = others if others and 2 * len(others[0].texts) > len(group) else changes
             cause = "variable" if per_variable else changes[0].cause if changes else "unknown"
             yield Fault(cause, group, [trace for trace in group[:1] if trace.is_first], len(group), changes)
 

@@ -1,6 +1,7 @@
 """A fault as the user sees it."""
 
 import linecache
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ class Finding:
             `new-function`, `new-model`, `new-dataset`, `xla-shape` and `unknown`.
         argument: The path to the argument that varied most, or None where none is to blame.
         file: The file of the innermost frame of your own code, relative to the working directory if under it.
-            None if no such frame was found.
+            In a notebook, its cell. None if no such frame was found.
         line: The line in that file.
         source: The text of that line.
         traces: The graphs built, including the first and those of nested functions.
@@ -61,8 +62,17 @@ def diagnose(builds: Sequence[Build], directory: Path, *, strict: bool = False) 
 
 
 def short_path(file: str, directory: Path) -> str:
+    if cell := _notebook_cell(file):
+        return cell
     path = Path(file)
     return str(path.relative_to(directory)) if path.is_relative_to(directory) else file
+
+
+def _notebook_cell(file: str) -> str | None:
+    """IPython compiles each cell under the name of a temporary file, which means nothing to a reader."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    name_of = getattr(getattr(shell, "compile", None), "format_code_name", None)
+    return " ".join(name_of(file) or ()) if name_of else None
 
 
 def _finding(fault: Fault, recorded: set[Build], directory: Path) -> Finding:
@@ -74,11 +84,14 @@ def _finding(fault: Fault, recorded: set[Build], directory: Path) -> Finding:
     site = Counter(build.site for build in leading).most_common(1)[0][0]
     lead = next(build for build in leading if build.site == site)
     advice = advise(fault, lead.function)
+    name = lead.function.name
+    if lead.function.source is None and lead.model_call:
+        name = lead.model_call.name
+    elif lead.function.source is None and lead.function.origin is Origin.DATASET:
+        name = "tf.data pipeline"
     compiled = {build.parent for build in fault.culprits if build.xla_compiles} & recorded
     return Finding(
-        function=lead.model_call.name
-        if lead.model_call and lead.function.source is None
-        else lead.function.name,
+        function=name,
         cause=fault.cause,
         argument=(fault.changes[0].path or None) if fault.changes else None,
         file=short_path(site.file, directory) if site else None,
@@ -87,7 +100,7 @@ def _finding(fault: Fault, recorded: set[Build], directory: Path) -> Finding:
         traces=sum(not build.xla_compiles for build in builds) + len(compiled),
         xla_compiles=sum(build.xla_compiles for build in builds),
         seconds=sum(build.seconds for build in builds if build not in needed),
-        reason=advice.reason,
+        reason=advice.reason + (f" This happens inside {lead.library}." if lead.library else ""),
         changes=tuple(map(str, fault.changes[:SHOWN_CHANGES])),
         fix=advice.fix,
         input_signature=advice.input_signature,

@@ -3,7 +3,7 @@
 The rule, which docs/explain.md states, rests on counts alone, so a verdict never depends on the machine.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -83,9 +83,11 @@ def _short_lived(uses: Sequence[Use], enough: float = float("inf")) -> int:
 
 def _have_own_variables(builds: Sequence[Build]) -> bool:
     """Whether each graph serves a different model, as opposed to one model or a growing collection."""
-    counts = [build.variables for build in builds]
-    growing = counts == sorted(set(counts))
-    return all(counts) and not growing and len({build.state for build in builds}) == len(builds)
+    sets = {build.variables for build in builds}
+    graphs = Counter(variable for variables in sets for variable in variables)
+    return len(sets) == len(builds) and all(
+        any(graphs[each] == 1 for each in variables) for variables in sets
+    )
 
 
 def _is_bucketed(builds: Sequence[Build], changes: Sequence[Change]) -> bool:

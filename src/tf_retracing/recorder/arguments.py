@@ -34,7 +34,7 @@ def show(value: object) -> str:
         return "<a huge int>"
     if kind in (str, bytes):
         text = repr(value[: MAX_TEXT + 1])  # type: ignore[index]
-    elif value is None or kind in (bool, int, float, complex):
+    elif value is None or kind in (bool, int, float, complex) or (kind is range and _is_small(value)):
         text = repr(value)
     elif issubclass(kind, enum.Enum):
         text = f"{kind.__name__}.{vars(value).get('_name_')}"
@@ -43,6 +43,10 @@ def show(value: object) -> str:
     else:
         text = f"<{kind.__name__}>"
     return shorten(text)
+
+
+def _is_small(numbers: Any) -> bool:
+    return all(each.bit_length() <= 128 for each in (numbers.start, numbers.stop, numbers.step))
 
 
 def shorten(text: str) -> str:

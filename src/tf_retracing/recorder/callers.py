@@ -35,6 +35,7 @@ class Callers:
     model_call: ModelCall | None = None
     dataset_function: Any = None
     in_routine: bool = False
+    library: str | None = None
 
 
 @functools.lru_cache(maxsize=4096)
@@ -64,8 +65,10 @@ def read_callers(start: FrameType, models: Serials) -> Callers:
                 callers.model_call = ModelCall(models.of(model), label, frame.f_lineno)
         elif name == "__init__" and module == "tensorflow.python.data.ops.structured_function":
             callers.dataset_function = callers.dataset_function or frame.f_locals["func"]
-        else:
+        elif module.startswith(_LIBRARY_MODULES):
             callers.in_routine |= name in _ROUTINES.get(module, ())
+        elif (package := module.partition(".")[0]) not in sys.stdlib_module_names:
+            callers.library = package
     return callers
 
 

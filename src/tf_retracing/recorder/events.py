@@ -89,8 +89,8 @@ class Build:
     is_routine: bool = False  # Part of creating variables, a gradient, saving or loading: never a retrace.
     xla_compiles: int = 0  # Zero for a trace.
     seconds: float = 0.0  # Without those of nested traces.
-    variables: int = 0  # How many the graph captures.
-    state: int = 0  # A hash of which ones.
+    variables: frozenset[int] = frozenset()  # Serial numbers of those that the graph captures.
+    library: str | None = None  # The package, other than TensorFlow and Keras, that the site called into.
     runs: int = 0
     last_run: int = -1  # The index of the newest build when this one last ran.
 

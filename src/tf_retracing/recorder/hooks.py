@@ -54,20 +54,24 @@ def _watch_runs(run: Callable[..., Any], tracker: Tracker, meter: XlaMeter | Non
     graphs = tracker.graphs.by_id
     xla = XlaWatch(tracker, meter)
 
-    # This runs on every cache hit, so the usual path makes no call but TensorFlow's own.
+    # This runs on every cache hit, where even passing on *args and **kwargs shows in the benchmark.
     @functools.wraps(run)
-    def run_and_record(concrete: Any, *args: Any, **kwargs: Any) -> Any:
+    def run_and_record(
+        concrete: Any, inputs: Any, captured_inputs: Any, cancellation_manager: Any = None
+    ) -> Any:
         graph = graphs.get(id(concrete)) or tracker.graph_of(concrete)
         trace = graph.trace
         if trace is not None:
             trace.runs += 1
             trace.last_run = tracker.newest_index
+        if cancellation_manager is not None:  # Only older versions have it.
+            return run(concrete, inputs, captured_inputs, cancellation_manager)
         if graph.uses_xla is False:
-            return run(concrete, *args, **kwargs)
+            return run(concrete, inputs, captured_inputs)
         before = xla.read()
-        result = run(concrete, *args, **kwargs)
+        result = run(concrete, inputs, captured_inputs)
         try:  # noqa: SIM105, as contextlib.suppress is slow enough to show here.
-            xla.after_run(concrete, graph, args[0] if args else kwargs["args"], before)
+            xla.after_run(concrete, graph, inputs, before)
         except Exception:  # The program must get its result. The recording's total still has the compilation.
             pass
         return result

@@ -40,13 +40,15 @@ def find_internals() -> Internals:
             traceback_utils=importlib.import_module("tensorflow.python.util.traceback_utils"),
         )
         inspect.signature(internals.tracer._create_concrete_function)
-        inspect.signature(internals.concrete_function._call_flat)
+        run_parameters = list(inspect.signature(internals.concrete_function._call_flat).parameters)
         lookup = internals.tracer._maybe_define_function.__code__
     except (ImportError, AttributeError, TypeError) as error:
         raise _unsupported(error) from error
     # A trial trace would be a surer check, but it would start the runtime before the program configures it.
     if "_create_concrete_function" not in lookup.co_names or not set(KEY_NAMES) & set(lookup.co_varnames):
         raise _unsupported("its cache lookup has changed")
+    if run_parameters[2:] not in (["captured_inputs"], ["captured_inputs", "cancellation_manager"]):
+        raise _unsupported("the way it runs a graph has changed")
     return internals
 
 

@@ -60,6 +60,7 @@ class Tracker:
         self._indices = itertools.count(1)
         self._caches: WeakTable[_Cache] = WeakTable()
         self._newest_compiles: dict[str, Build] = {}
+        self._variable_sets: dict[frozenset[int], frozenset[int]] = {}
         self._models = Serials()
         self._reader = ArgumentReader()
         self._thread = _Thread()
@@ -89,7 +90,7 @@ class Tracker:
         with contextlib.suppress(Exception):
             self.graphs.put(made[0], Graph(principal, build.function))
             variables = functions.captured_variables(made[0])
-            principal.variables, principal.state = len(variables), hash(variables)
+            principal.variables = self._variable_sets.setdefault(variables, variables)
         self._publish(build)
 
     def compiled(self, caller: FrameType, concrete: Any, shapes: object, count: int, seconds: float) -> None:
@@ -166,7 +167,14 @@ class Tracker:
         self.newest_index = index = next(self._indices)
         site = callers.site or function.source or main_thread_site()
         return Build(
-            function, index, site, callers.model_call, arguments, is_first, is_routine=callers.in_routine
+            function,
+            index,
+            site,
+            callers.model_call,
+            arguments,
+            is_first,
+            is_routine=callers.in_routine,
+            library=callers.library,
         )
 
     def _tf_function(self, frames: Sequence[FrameType]) -> Any:

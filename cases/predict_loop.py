@@ -11,6 +11,7 @@ import tensorflow as tf
 from tf_retracing.case import Case, Pass, keras_at_least
 
 GENERATIONS = 3
+ROWS = 256
 Weights = list[np.ndarray]
 
 
@@ -37,7 +38,7 @@ def make_search(size: int) -> Search:
     keras.utils.set_random_seed(0)
     models = [new_model() for _ in range(size)]
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(256, 8)).astype("float32")
+    x = rng.normal(size=(ROWS, 8)).astype("float32")
 
     def mutation() -> Weights:
         return [rng.normal(0, 0.05, weight.shape).astype("float32") for weight in models[0].weights]
@@ -75,7 +76,7 @@ def expected_errors(search: Search) -> list[np.ndarray]:
 
 case = Case(
     unit="models",
-    sizes=(2, 3, 15, 50),
+    sizes=(1, 3, 15, 50),
     default_size=3,
     demo_size=5,
     max_size=500,
@@ -118,7 +119,7 @@ def evolve_in_template(search: Search, template: keras.Model, predict: Callable[
 @case.variant("bad", traces=lambda n: models_scored(n) + dataset_traces(n))
 def predict_each(search: Search) -> Pass:
     """Call predict on each model."""
-    return evolve_models(search, lambda model: model.predict(search.x, verbose=0))
+    return evolve_models(search, lambda model: model.predict(search.x, batch_size=ROWS, verbose=0))
 
 
 @case.variant("fix", traces=models_scored)
@@ -207,7 +208,9 @@ def stacked(search: Search) -> Pass:
 def template_predict(search: Search) -> Pass:
     """Reuse one model with set_weights, and keep calling predict."""
     template = new_model()
-    return evolve_in_template(search, template, lambda: template.predict(search.x, verbose=0))
+    return evolve_in_template(
+        search, template, lambda: template.predict(search.x, batch_size=ROWS, verbose=0)
+    )
 
 
 @case.variant("baseline", traces=0)

@@ -1,0 +1,87 @@
+# %% [markdown]
+# # How tracing works
+#
+# A `tf.function` runs your Python once with symbolic tensors, records the operations as a graph, and keeps
+# the graph in a cache. That run is a *trace*. Later calls that match the cache key run the graph and skip
+# your Python, so a `print` in the body shows each trace.
+#
+# ## The cache key
+
+# %%
+import logging
+
+import tensorflow as tf
+
+
+@tf.function
+def scale(x, factor):
+    print(f"tracing for {x.dtype.name}{x.shape} and factor={factor}")
+    return x * factor
+
+
+scale(tf.ones([2]), 2)
+scale(tf.zeros([2]), 2)  # Only the tensor's values differ, so this prints nothing.
+scale(tf.ones([3]), 2)
+scale(tf.ones([3], tf.int32), 2)
+result = scale(tf.ones([3]), 5)
+
+# %% [markdown]
+# A tensor is keyed by shape and dtype, and a Python value by its value. The cache belongs to this one
+# `tf.function` object, and never drops a graph. [Does this retrace?](does-this-retrace.md) covers the other
+# kinds of argument.
+#
+# ## What "N out of the last M" counts
+#
+# To see when the warning comes, collect it, and call a function in a given pattern: `T` is a call that
+# traces, and a dot is a cache hit.
+
+# %%
+warnings = []
+
+
+def collect(record: logging.LogRecord) -> bool:
+    warnings.append(record.getMessage().partition(" to <")[0])
+    return False
+
+
+tf.get_logger().addFilter(collect)
+
+
+def play(pattern):
+    # TensorFlow counts by code object, so compile a new one for each experiment.
+    function = tf.function(eval(f"lambda value: {pattern!r}"), autograph=False)
+    warnings.clear()
+    for call in range(1, len(pattern) + 1):
+        function(pattern[:call].count("T"))
+    print(f"{pattern}: {function.experimental_get_tracing_count()} traces, warnings: {warnings}")
+
+
+play("TTTT")
+play("TTTTT")
+play("T.T.TTTT")
+
+# %% [markdown]
+# N is the calls that traced, and the warning needs five of them. M is those calls and the cache hits
+# between them. The count is kept for the function's *code*, not for the `tf.function` object, so new
+# wrappers around one `def` add to one count. That is how [five Keras models](cases/rebuilt_model.md) set it
+# off with one trace each.
+#
+# ## It stops after two
+
+# %%
+play("T" * 30)
+
+# %% [markdown]
+# TensorFlow logs the warning at most twice for each code object. The tracing goes on.
+#
+# ## Silence proves nothing
+
+# %%
+play("T.." * 8)
+play("T..." * 8)
+
+# %% [markdown]
+# Three cache hits after each trace are enough to keep the count from ever reaching five. A function that
+# retraces once an epoch never warns, however long it runs. Nor do the traces of
+# [tf.data](cases/predict_loop.md) and of [loaded SavedModels](cases/saved_model.md), or
+# [XLA's compiles](cases/xla_shapes.md). To see them all, [record your program](explain.md).

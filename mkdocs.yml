@@ -1,0 +1,81 @@
+site_name: tf-retracing
+site_description: Why tf.function retraces, what it costs, and which fixes work, all measured.
+# Set by the Pages workflow. Only the 404 page and the sitemap need it: every other link is relative.
+site_url: !ENV [SITE_URL, null]
+copyright: Apache-2.0
+
+nav:
+  - Home: index.md
+  - Diagnose:
+      - Paste your warning: warning.md
+      - Explain your program: explain.md
+      - Is it harmful?: harmful.md
+  - Cases: [] # Filled in from cases/.
+  - Understand:
+      - How tracing works: how-tracing-works.ipynb
+      - Does this retrace?: does-this-retrace.md
+      - Advice that doesn't work: advice.md
+      - Across versions: versions.md
+  - Reference:
+      - Method: method.md
+      - Run the suite: suite.md
+      - Track versions in CI: ci.md
+      - Python API: api.md
+
+not_in_nav: /notebooks/
+exclude_docs: |
+  *.py
+  __pycache__/
+  /assets/headline.svg
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false # The default fetches web fonts.
+  icon:
+    logo: material/repeat-variant
+  features: [content.code.copy, content.tabs.link, navigation.sections, navigation.footer, toc.integrate]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      primary: custom
+      toggle: { icon: material/weather-night, name: Switch to dark mode }
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      primary: custom
+      toggle: { icon: material/weather-sunny, name: Switch to light mode }
+
+extra_css: [assets/site.css]
+extra_javascript: [assets/read-warning.js, assets/paste-box.js, assets/keyboard.js]
+
+hooks: [src/tf_retracing/site/hooks.py]
+
+plugins:
+  - search:
+      # Also split a pasted name, such as pfor.<locals>.f, into its parts.
+      separator: '[\s\-,:.<>()]+|&[lg]t;'
+  - mkdocs-jupyter:
+      include: ["*.ipynb"]
+      include_source: true
+      execute: false # The hook has run them, side by side and with its own cache.
+      cache: false
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options: { show_source: false, show_root_heading: true, separate_signature: true, show_signature_annotations: true, heading_level: 2 }
+
+markdown_extensions:
+  - admonition
+  - attr_list
+  - md_in_html
+  - pymdownx.details
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - pymdownx.tabbed: { alternate_style: true }
+  - tables
+  - toc: { permalink: true, toc_depth: 2 }

@@ -1,0 +1,150 @@
+"""The generated parts of the page that compares TensorFlow versions."""
+
+import math
+from itertools import pairwise
+from statistics import median
+
+from tf_retracing.catalog import find_case
+from tf_retracing.compare.judge import compare
+from tf_retracing.errors import minor_version
+from tf_retracing.plots.heat_map import relative_times
+from tf_retracing.plots.lines import unit_costs
+from tf_retracing.results import Cell, Table
+from tf_retracing.site.builder import Builder
+from tf_retracing.site.sources import Source, provenance
+from tf_retracing.tables import HEADINGS, cell_text, markdown, ratio, seconds, short_version
+
+COMMAND = "make bench TF=all"
+MOST_TIME_CHANGES = 15
+
+
+def _columns(build: Builder, source: Source) -> list[Table]:
+    """One table for each version that any case was measured on."""
+    tables = {table.tensorflow: table for case in build.cases for table in source.by_version(case)}
+    return [tables[version] for version in sorted(tables, key=minor_version)]
+
+
+def heat_map(build: Builder, role: str) -> str:
+    def render(source: Source) -> str | None:
+        columns = _columns(build, source)
+        if len(columns) < 2:
+            return None
+        rows: dict[str, list[float | None]] = {}
+        for case in build.cases:
+            variant = case.first_bad if role == "bad" else case.best_fix
+            times = {
+                t.tensorflow: t.cell(variant.name, case.headline_metric).value
+                for t in source.by_version(case)
+            }
+            usual = median([time for time in times.values() if time] or [1])
+            rows[case.name] = [(time := times.get(column.tensorflow)) and time / usual for column in columns]
+        known = [
+            (value, name, column)
+            for name, row in rows.items()
+            for value, column in zip(row, columns, strict=True)
+            if value
+        ]
+        if not known:
+            return None
+        value, name, column = max(known, key=lambda entry: entry[0])
+        alt = (
+            f"Heat map of each case's {role} variant's time by version, relative to its median. "
+            f"The slowest is {name} on {column.tensorflow}, at {ratio(value)}."
+        )
+        gaps = "A dash is not measured. " * (len(known) < len(rows) * len(columns))
+        return f"{build.chart(relative_times(columns, rows), alt)}\n\n{gaps}{provenance(columns)}"
+
+    return build.for_each_source(render, COMMAND)
+
+
+def unit_cost(build: Builder, case_name: str, kind: str) -> str:
+    """The cost of one "trace" or one "cache hit", from a case whose bad variant traces once a call."""
+    case = find_case(case_name)
+
+    def cost(table: Table) -> Cell:
+        cold, steady = (table.cell(case.first_bad.name, metric) for metric in ("cold_s", "steady_s"))
+        if cold.value is None or steady.value is None:
+            return Cell("not measured")
+        cell, less = (cold, steady.value) if kind == "trace" else (steady, 0)
+        return Cell.of([(sample - less) / table.size for sample in cell.samples or [cell.value or 0]])
+
+    def render(source: Source) -> str | None:
+        tables = source.by_version(case)
+        if len(tables) < 2:
+            return None
+        cells = list(map(cost, tables))
+        costs = [
+            f"{seconds(c.value)} on {t.tensorflow}" for t, c in zip(tables, cells, strict=True) if c.value
+        ]
+        chart = build.chart(unit_costs(tables, cells, f"One {kind}"), f"One {kind} takes {', '.join(costs)}.")
+        return f"{chart}\n\n{provenance(tables)}"
+
+    return build.for_each_source(render, f"{COMMAND} CASES={case.name}")
+
+
+def behaviour_changes(build: Builder) -> str:
+    """Counts and outputs that differ from one measured version to the next."""
+
+    def render(source: Source) -> str | None:
+        if len(_columns(build, source)) < 2:
+            return None
+        found = []
+        for case in build.cases:
+            for old, new in pairwise(source.by_version(case)):
+                variants: dict[str, list[str]] = {}
+                for variant in case.variants:
+                    if change := _exact_change(old, new, variant.name):
+                        variants.setdefault(change, []).append(f"`{variant.name}`")
+                for change, names in variants.items():
+                    row = [_step(old, new), f"{build.link(case)}: {', '.join(names)}", change]
+                    found.append((minor_version(new.tensorflow), row))
+        rows = [row for _, row in sorted(found, key=lambda entry: entry[0])]
+        return markdown([["Versions", "Where", "What changed"], *rows], left=3) if rows else "None."
+
+    return build.for_each_source(render, COMMAND)
+
+
+def _exact_change(old: Table, new: Table, variant: str) -> str:
+    was, now = (table.cell(variant, "traces").state for table in (old, new))
+    if was != now:
+        return f"{was} → {now}".replace("measured", "runs") if "not measured" not in (was, now) else ""
+    changes = []
+    for metric in ("correct", "traces", "xla_compiles", "warnings"):
+        before, after = (cell_text(metric, table.cell(variant, metric)) for table in (old, new))
+        if before != after:
+            changes.append(f"{HEADINGS[metric]} {before} → {after}")
+    return "; ".join(changes)
+
+
+def time_changes(build: Builder) -> str:
+    """The largest changes in time that `compare` accepts, from one measured version to the next."""
+
+    def render(source: Source) -> str | None:
+        if len(_columns(build, source)) < 2:
+            return None
+        found = []
+        for case in build.cases:
+            for old, new in pairwise(source.by_version(case)):
+                key = case.name, case.default_size
+                changes = [
+                    (abs(math.log(change.ratio.estimate)), change, change.ratio)
+                    for change in compare({key: old}, {key: new})
+                    if change.ratio
+                    and change.metric.endswith("_s")
+                    and change.verdict in ("regression", "improvement")
+                ]
+                if changes:
+                    size, change, interval = max(changes, key=lambda entry: entry[0])
+                    where = f"{build.link(case)}: `{change.variant}`, {HEADINGS[change.metric].lower()}"
+                    span = f"{ratio(interval.estimate)} ({interval.low:.2g} to {interval.high:.2g})"
+                    found.append((size, [_step(old, new), where, span]))
+        rows = [row for _, row in sorted(found, reverse=True)[:MOST_TIME_CHANGES]]
+        return (
+            markdown([["Versions", "Where", "Time ÷ the earlier time"], *rows], left=2) if rows else "None."
+        )
+
+    return build.for_each_source(render, COMMAND)
+
+
+def _step(old: Table, new: Table) -> str:
+    return f"{short_version(old.tensorflow)}&nbsp;→&nbsp;{short_version(new.tensorflow)}"

@@ -1,0 +1,115 @@
+"""The built site, served under a sub-path, in a real browser."""
+
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import nbformat
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from bs4 import BeautifulSoup
+from playwright.sync_api import expect
+
+from tf_retracing.catalog import all_cases
+
+pytestmark = pytest.mark.site
+WRITTEN = [path.stem for path in (Path(__file__).parents[2] / "docs").glob("*.md") if path.stem != "index"]
+ADDRESSES = [
+    "./",
+    "how-tracing-works/",
+    *(f"{name}/" for name in sorted(WRITTEN)),
+    *(f"{folder}/{name}/" for folder in ("cases", "notebooks") for name in all_cases()),
+]
+
+
+@cache
+def parsed(path):
+    return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
+
+
+def serious_violations(page):
+    violations = Axe().run(page).response["violations"]
+    return [
+        (violation["id"], violation["nodes"][0]["html"][:150])
+        for violation in violations
+        if violation["impact"] in ("serious", "critical")
+    ]
+
+
+@pytest.mark.parametrize("address", ADDRESSES)
+def test_a_page_is_small_and_its_links_and_anchors_exist(site, address):
+    path = site / address / "index.html"
+    assert path.stat().st_size <= 150_000
+    assert "{{ " not in parsed(path).select_one("article").get_text().replace("${{ ", "")
+    for element in parsed(path).select("[href], [src]"):
+        url = urlsplit(element.get("href") or element.get("src"))
+        if url.scheme:
+            assert element.name == "a" or element.get("rel") == ["canonical"]
+            continue
+        target = (path.parent / unquote(url.path)).resolve()
+        target = target / "index.html" if target.is_dir() else target
+        assert target.is_relative_to(site) and target.exists(), element
+        assert not url.fragment or parsed(target).find(id=unquote(url.fragment)), element
+    assert all(len(chart["alt"]) > 30 for chart in parsed(path).select("img.chart"))
+
+
+@pytest.mark.parametrize("address", ADDRESSES)
+def test_a_page_fits_a_phone_and_is_accessible(page, address):
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto(address)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert serious_violations(page) == []
+
+
+@pytest.mark.parametrize("address", ["./", "cases/python_scalars/", "notebooks/python_scalars/", "api/"])
+def test_the_dark_theme_is_accessible(page, address):
+    page.emulate_media(color_scheme="dark")
+    page.goto(address)
+    expect(page.locator("body")).to_have_attribute("data-md-color-scheme", "slate")
+    assert serious_violations(page) == []
+
+
+def test_the_theme_switch_swaps_the_charts(page):
+    page.goto("./")
+    light, dark = (page.locator(f"img.on-{form}").first for form in ("light", "dark"))
+    expect(light).to_be_visible()
+    expect(dark).to_be_hidden()
+    page.get_by_title("Switch to dark mode").click()
+    expect(dark).to_be_visible()
+    expect(light).to_be_hidden()
+
+
+@pytest.mark.parametrize(
+    ("query", "case"),
+    [
+        ("_update_step_xla", "optimizer_args"),
+        ("pfor.<locals>.f", "eager_jacobian"),
+        ("restored_function_body", "saved_model"),
+        ("Model.make_predict_function.<locals>.predict_function", "predict_loop"),
+        ("one_step_on_data_distributed", "rebuilt_model"),
+    ],
+)
+def test_search_finds_a_function_s_case(page, query, case):
+    page.goto("./")
+    page.get_by_role("textbox", name="Search").press_sequentially(query)
+    first_three = page.locator(".md-search-result__item:nth-child(-n+3)")
+    expect(first_three.locator(f'a[href*="/cases/{case}/"]').first).to_be_visible(timeout=20_000)
+
+
+def test_a_case_s_notebook_downloads_executed(page):
+    page.goto("cases/python_scalars/")
+    page.get_by_role("link", name="the notebook").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download this notebook").click()
+    notebook = nbformat.read(download.value.path(), as_version=4)
+    nbformat.validate(notebook)
+    printed = "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", []))
+    assert download.value.suggested_filename == "python_scalars.ipynb"
+    assert "5 out of the last 5 calls" in printed
+    assert "traces: 1, XLA compiles: 0, output: right" in printed
+
+
+def test_rebuilt_model_shows_the_reported_message(site):
+    assert (
+        "WARNING:tensorflow:6 out of the last 8 calls" in parsed(site / "cases/rebuilt_model/index.html").text
+    )

@@ -1,0 +1,127 @@
+import html
+import json
+import re
+import textwrap
+
+import pytest
+from playwright.sync_api import expect
+
+pytestmark = pytest.mark.site
+PREDICT = "Model.make_predict_function.<locals>.predict_function"
+ADVICE = "Tracing is expensive and the excessive number of tracings could be due to (1) creating @tf.function"
+
+
+def warning(name, address="0x7f3a2c1d9e50"):
+    return (
+        f"WARNING:tensorflow:5 out of the last 5 calls to <function {name} at {address}> "
+        f"triggered tf.function retracing. {ADVICE} in a loop."
+    )
+
+
+# The first case that each name leads to.
+NAMES = {
+    PREDICT: "predict_loop",
+    "Model.make_train_function.<locals>.train_function": "rebuilt_model",
+    "Model.make_test_function.<locals>.test_function": "rebuilt_model",
+    "TensorFlowTrainer.make_predict_function.<locals>.one_step_on_data_distributed": "predict_loop",
+    "TensorFlowTrainer._make_function.<locals>.multi_step_on_iterator": "rebuilt_model",
+    "TensorFlowTrainer.make_train_function.<locals>.one_step_on_iterator": "rebuilt_model",
+    "_BaseOptimizer._update_step_xla": "optimizer_args",
+    "pfor.<locals>.f": "eager_jacobian",
+    "recreate_function.<locals>.restored_function_body": "saved_model",
+    "train_step": "batch_shapes",
+    "my_predict_function": "batch_shapes",
+    "function_of_mine": "batch_shapes",
+    "Agent.größe": "batch_shapes",
+    "estimate.<locals>.slope": "function_in_loop",
+    "estimate.<locals>.f": "function_in_loop",
+    "<lambda>": "function_in_loop",
+}
+MANGLINGS = {
+    "as logged": str,
+    "log prefix": lambda text: (
+        f"2024-05-01 10:00:00.123 [worker-3] W0501 polymorphic_function.py:157] {text[19:]}"
+    ),
+    "wrapped at spaces": lambda text: textwrap.fill(text, 30, break_long_words=False),
+    "wrapped mid-word": lambda text: "\r\n".join(re.findall(".{1,23}", text)),
+    "quoted reply": lambda text: textwrap.indent(textwrap.fill(text, 40), "> "),
+    "curly quotes": lambda text: f"I get “{text}” and can’t see why",  # noqa: RUF001
+    "locals eaten": lambda text: text.replace("<locals>", ""),
+    "escaped as HTML": html.escape,
+    "escaped as Markdown": lambda text: text.replace("_", r"\_"),
+    "notebook JSON": lambda text: json.dumps([text + "\n"], ensure_ascii=False),
+    "coloured": lambda text: f"\x1b[33m{text}\x1b[0m".replace("calls to ", "calls to \x1b[1m"),
+    "cut short": lambda text: text.partition(" at 0x")[0],
+    "older wording": lambda text: text.replace(
+        ADVICE, "tf.function has experimental_relax_shapes=True option"
+    ),
+}
+
+
+@pytest.fixture
+def paste(page):
+    page.goto("warning/")
+
+    def answer(text):
+        page.get_by_label("One warning or several").fill(text)
+        return page.locator("#paste-box [aria-live]")
+
+    return answer
+
+
+def first_cases(answer):
+    return answer.locator("li:first-child a").all_inner_texts()
+
+
+@pytest.mark.parametrize("mangling", MANGLINGS)
+def test_every_name_is_read_however_it_was_pasted(paste, mangling):
+    found = {name: first_cases(paste(MANGLINGS[mangling](warning(name)))) for name in NAMES}
+    assert found == {name: [case] for name, case in NAMES.items()}
+
+
+def test_a_forum_that_ate_the_start_of_the_name(paste):
+    for name in (PREDICT, "pfor.<locals>.f", "estimate.<locals>.slope"):
+        assert first_cases(paste(re.sub(r"<function .*?<locals>", "", warning(name)))) == [NAMES[name]]
+
+
+def test_several_warnings_get_one_answer_for_each_function(paste):
+    text = "\nEpoch 1/3\n".join([warning(PREDICT), warning("pfor.<locals>.f"), warning(PREDICT, "0x7f99")])
+    assert first_cases(paste(text)) == ["predict_loop", "eager_jacobian"]
+
+
+def test_one_name_at_two_addresses_is_a_function_made_anew(paste):
+    assert first_cases(paste(warning("Team.update") + warning("Team.update", "0x1f"))) == ["function_in_loop"]
+
+
+def test_a_known_name_alone_is_enough_and_leads_to_its_page(paste, page):
+    paste("_update_step_xla").get_by_role("link").click()
+    expect(page).to_have_url(re.compile(r"/some/project/cases/optimizer_args/$"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ValueError: shapes differ",
+        "5 out of the last 5 calls to  triggered tf.function retracing.",
+        "TypeError: <function load at 0x7f00> is not callable",
+        warning("<img src=x onerror=console.error(1)>"),
+    ],
+)
+def test_it_says_when_it_cannot_tell_and_keeps_input_as_text(paste, text):
+    answer = paste(text)
+    expect(answer).to_contain_text("Can't tell")
+    assert answer.locator("li, img").count() == 0
+
+
+def test_markup_in_a_name_stays_text(paste):
+    answer = paste(warning("<b>.<locals>.<i>"))
+    expect(answer.locator("code")).to_have_text("<b>.<locals>.<i>")
+    assert answer.locator("b, i").count() == 0
+
+
+def test_without_javascript_there_is_the_table_and_no_dead_box(browser, base_url):
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto(f"{base_url}warning/")
+        expect(page.locator("#paste-box")).to_be_hidden()
+        expect(page.get_by_role("row", name="_update_step_xla")).to_contain_text("optimizer_args")

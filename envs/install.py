@@ -1,4 +1,4 @@
-"""asv's install step: the lock file that the environment's TF variable names, then the built wheel."""
+"""asv's install step: the lock file that the environment's TF variable names, and the checked-out project."""
 
 import os
 import subprocess
@@ -9,5 +9,5 @@ label = os.environ["TF"]
 lock = Path(__file__).with_name("nightly.txt" if "dev" in label else f"{label}.txt")
 # Without bytecode, importing TensorFlow takes about three times as long.
 install = ["uv", "pip", "install", "--python", sys.executable, "--compile-bytecode", "--no-deps"]
-# With its dependencies, the wheel could replace the pinned TensorFlow.
+# With its dependencies, the project could replace the pinned TensorFlow.
 subprocess.run([*install, "-r", str(lock), "--reinstall-package", "tf-retracing", sys.argv[1]], check=True)

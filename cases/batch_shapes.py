@@ -115,7 +115,7 @@ def buckets(job: Job) -> Pass:
     return lambda: [score(pad(batch, bucket(len(batch)))).numpy()[: len(batch)] for batch in job.batches]
 
 
-@case.variant("fix", traces=1, best=True)
+@case.variant("fix", traces=1)
 def pad_to_longest(job: Job) -> Pass:
     """Pad every batch to one length."""
     rows = max(map(len, job.batches))
@@ -125,6 +125,14 @@ def pad_to_longest(job: Job) -> Pass:
         return job.model(batch)
 
     return lambda: [score(pad(batch, rows)).numpy()[: len(batch)] for batch in job.batches]
+
+
+@case.variant("fix", traces=1, best=True)
+def padded_concrete(job: Job) -> Pass:
+    """Pad to one length, and call that one graph directly to skip the cache lookup."""
+    rows = max(map(len, job.batches))
+    score = tf.function(job.model).get_concrete_function(tf.TensorSpec([rows, FEATURES]))
+    return lambda: [score(tf.constant(pad(batch, rows))).numpy()[: len(batch)] for batch in job.batches]
 
 
 @case.variant("myth", traces=lambda n: n)

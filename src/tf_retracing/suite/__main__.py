@@ -13,11 +13,12 @@ from tf_retracing.errors import UsageError, minor_version
 from tf_retracing.results import OWN_RESULTS, current_tables, load_results
 from tf_retracing.suite import locks
 from tf_retracing.suite.bench import SWEEPS, Plan, Side, run_plan
+from tf_retracing.suite.contract import run_contract
 from tf_retracing.suite.gate_check import check_gate
 from tf_retracing.suite.history import append_results
 from tf_retracing.suite.processes import git
 from tf_retracing.suite.reference import record_reference
-from tf_retracing.suite.versions import NIGHTLY, Version, find_python, find_version, known_versions
+from tf_retracing.suite.versions import NIGHTLY, Version, find_version, known_versions
 from tf_retracing.tables import case_text, describe
 
 
@@ -65,29 +66,8 @@ def contract(args: argparse.Namespace) -> int:
     versions, problems = _versions(args.tf)
     for version in versions:
         print(f"TensorFlow {version.tensorflow}", file=sys.stderr)
-        environment = f".tools/tf-{version.tensorflow}"
-        install = ["uv", "pip", "install", "--quiet", "--compile-bytecode", f"--python={environment}"]
         try:
-            for command in (
-                [
-                    "uv",
-                    "venv",
-                    "--quiet",
-                    "--allow-existing",
-                    f"--python={find_python(version)}",
-                    environment,
-                ],
-                [*install, f"--requirements={version.lock}", "pytest", "pytest-xdist", "--editable=."],
-                [
-                    f"{environment}/bin/pytest",
-                    "-q",
-                    "-n2",
-                    "--dist=loadgroup",
-                    "tests/test_contract.py",
-                    "tests/recorder",
-                ],
-            ):
-                subprocess.run(command, check=True)
+            run_contract(version)
         except UsageError as error:
             problems.append(str(error))
         except subprocess.CalledProcessError as error:

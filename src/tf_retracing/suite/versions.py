@@ -58,17 +58,8 @@ def find_python(version: Version) -> Path:
         return installed
     # Unlike `uv python find`, this downloads a missing Python where uv is allowed to.
     print_path = "import sys; print(sys._base_executable)"
-    command = [
-        "uv",
-        "run",
-        "--isolated",
-        "--no-project",
-        "--python",
-        version.python,
-        "python",
-        "-c",
-        print_path,
-    ]
+    command = ["uv", "run", "--isolated", "--no-project", f"--python={version.python}"]
+    command += ["python", "-c", print_path]
     found = subprocess.run(command, capture_output=True, text=True)
     if found.returncode == 0:
         return Path(found.stdout.strip())

@@ -131,8 +131,13 @@ def pad_to_longest(job: Job) -> Pass:
 def padded_concrete(job: Job) -> Pass:
     """Pad to one length, and call that one graph directly to skip the cache lookup."""
     rows = max(map(len, job.batches))
-    score = tf.function(job.model).get_concrete_function(tf.TensorSpec([rows, FEATURES]))
-    return lambda: [score(tf.constant(pad(batch, rows))).numpy()[: len(batch)] for batch in job.batches]
+
+    @tf.function
+    def score(batch: tf.Tensor) -> tf.Tensor:
+        return job.model(batch)
+
+    graph = score.get_concrete_function(tf.TensorSpec([rows, FEATURES]))
+    return lambda: [graph(tf.constant(pad(batch, rows))).numpy()[: len(batch)] for batch in job.batches]
 
 
 @case.variant("myth", traces=lambda n: n)

@@ -15,7 +15,7 @@ from tf_retracing.catalog import CaseInfo
 from tf_retracing.errors import UsageError
 from tf_retracing.files import write_atomically
 from tf_retracing.measure.runtime import cpu_name
-from tf_retracing.results import SAMPLED, load_results
+from tf_retracing.results import COUNTS, SAMPLED, load_results
 from tf_retracing.suite.processes import run_to_end
 from tf_retracing.suite.versions import Version, find_python
 
@@ -46,6 +46,7 @@ class Plan:
     sweep: str
     results: Path
     overhead: bool = False  # Whether to measure the recorder as well.
+    metrics: tuple[str, ...] = COUNTS + SAMPLED
 
     def steps(self) -> Iterator[tuple[int, Side]]:
         """Every other round runs backwards, so that a steady drift favours no side."""
@@ -56,7 +57,7 @@ class Plan:
     def selection(self, round_number: int) -> str:
         """The benchmarks of a round. Counts are exact, so the first round is enough for them."""
         cases = "|".join(case.name for case in self.cases)
-        metrics = r"\w+" if round_number == 1 else "|".join(SAMPLED)
+        metrics = "|".join(metric for metric in self.metrics if round_number == 1 or metric in SAMPLED)
         overhead = r"|^overhead\." * (self.overhead and round_number == 1)
         return rf"^cases\.({cases}){SWEEPS[self.sweep]}\.track_({metrics}){overhead}"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tf_retracing.catalog import CaseInfo
 from tf_retracing.files import write_atomically
-from tf_retracing.results import REFERENCE_RESULTS, case_of, result_paths
+from tf_retracing.results import COUNTS, REFERENCE_RESULTS, SAMPLED, case_of, result_paths
 from tf_retracing.suite.bench import Plan, Side, run_plan
 from tf_retracing.suite.versions import Version
 
@@ -16,7 +16,9 @@ SWEEP_ROUNDS = 3
 def record_reference(commit: str, versions: list[Version], cases: list[CaseInfo]) -> list[str]:
     sides = [Side(commit, version) for version in versions]
     problems = run_plan(
-        Plan(sides, cases, ROUNDS, "none", REFERENCE_RESULTS),
+        # Counts go first: installing is then over, and a broken variant known, before anything is timed.
+        Plan(sides, cases, 1, "none", REFERENCE_RESULTS, metrics=COUNTS),
+        Plan(sides, cases, ROUNDS, "none", REFERENCE_RESULTS, metrics=SAMPLED),
         Plan(sides[-1:], cases, SWEEP_ROUNDS, "only", REFERENCE_RESULTS, overhead=True),
     )
     if not problems:

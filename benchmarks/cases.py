@@ -11,6 +11,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from asv_runner.benchmarks.mark import SkipNotImplemented
+
 from tf_retracing.catalog import CaseInfo, VariantInfo, all_cases
 from tf_retracing.errors import require_tensorflow
 from tf_retracing.measure import passes, runtime
@@ -33,7 +35,10 @@ def _take(metric: str, key: str, measure: Callable[[], dict[str, Any]]) -> tuple
     spare = Path(f"{key}.json")
     readings = json.loads(spare.read_text()) if spare.exists() else {}
     if metric not in readings:
-        readings = {**measure(), "runtime": _checked_runtime()}
+        try:
+            readings = {**measure(), "runtime": _checked_runtime()}
+        except passes.Skipped as skip:
+            raise SkipNotImplemented(str(skip)) from None
     value = readings.pop(metric)
     spare.write_text(json.dumps(readings))
     return value, readings["runtime"]

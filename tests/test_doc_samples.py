@@ -122,6 +122,14 @@ def test_ci_page_measures_two_versions_and_compares_them(checkout):
 
 
 @ASV
+def test_a_variant_that_cannot_exist_is_recorded_as_skipped(checkout):
+    shell("make bench TF=2.15 CASES=predict_loop ROUNDS=2 RESULTS=.asv/skips", checkout)
+    (table,) = load_results(checkout / ".asv/skips")
+    assert {table.cell("vectorized", metric).state for metric in ("traces", "cold_s")} == {"skipped"}
+    assert len(table.cell("stacked", "cold_s").samples) == 2
+
+
+@ASV
 def test_a_mislabelled_environment_fails(checkout):
     script = f"""
         ASV_ENV_TYPE=uv TF=2.16.2 PYTHONPATH='{checkout}' python -c "

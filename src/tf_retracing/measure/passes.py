@@ -9,14 +9,14 @@ import psutil
 
 from tf_retracing.case import Case, Pass, Variant
 from tf_retracing.catalog import CaseInfo
-from tf_retracing.measure.runtime import start_tensorflow
+from tf_retracing.measure.runtime import import_tensorflow, start_tensorflow
 
 # A single pass of a millisecond is mostly timer and scheduler noise.
 MIN_STEADY_SECONDS = 0.03
 
 
-class Skipped(NotImplementedError):
-    """The variant can't exist on this TensorFlow. asv records a NotImplementedError as a skip."""
+class Skipped(Exception):
+    """The variant can't exist on this TensorFlow."""
 
 
 def count_pass(info: CaseInfo, name: str, size: int) -> dict[str, Any]:
@@ -53,11 +53,12 @@ def time_passes(info: CaseInfo, name: str, size: int, *, steady: bool = True) ->
 
 
 def _set_up(info: CaseInfo, name: str, size: int) -> tuple[Case, Variant, Any]:
-    start_tensorflow(xla="jit_compile=True" in info.path.read_text(encoding="utf-8"))
+    import_tensorflow()
     case = info.load()
     variant = case.variants[name]
     if variant.skip:
         raise Skipped(variant.skip)
+    start_tensorflow(xla="jit_compile=True" in info.path.read_text(encoding="utf-8"))
     return case, variant, case.inputs(size)
 
 

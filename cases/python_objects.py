@@ -127,7 +127,7 @@ class TracedOption(Option):
 @case.variant(
     "fix",
     traces=lambda n: min(n, 2),
-    skip=None if tensorflow_at_least("2.12") else "TraceType.placeholder_value needs TensorFlow 2.12",
+    skip=None if tensorflow_at_least("2.13") else "the public TraceType methods suffice from TensorFlow 2.13",
 )
 def tracing_protocol(book: Book) -> Pass:
     """Tell TensorFlow how to compare your class, with __tf_tracing_type__."""

@@ -4,6 +4,8 @@ import json
 
 import pytest
 import tensorflow as tf
+from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell, new_notebook
 
 import tf_retracing
 
@@ -74,3 +76,13 @@ def test_it_cannot_be_mistaken_for_healthy_before_the_end():
         assert "all is well" not in str(report)
         with pytest.raises(RuntimeError, match="after the `with` block"):
             _ = report.findings
+
+
+def test_a_notebook_cell_is_named_as_the_reader_sees_it():
+    imports = "import tensorflow as tf, tf_retracing; f = tf.function(lambda n: tf.zeros([]))"
+    block = "with tf_retracing.record() as report:\n    [f(n) for n in range(6)]\nreport"
+    notebook = new_notebook(cells=[new_code_cell(imports), new_code_cell(block)])
+    NotebookClient(notebook).execute()
+    html = notebook.cells[1].outputs[-1].data["text/html"]
+    assert "Cell In[2]:2" in html
+    assert "[f(n) for n in range(6)]" in html

@@ -15,7 +15,7 @@ def run_contract(version: Version) -> None:
         ["uv", "venv", "--quiet", "--allow-existing", f"--python={find_python(version)}", environment],
         [*install, "pytest", "pytest-xdist"],
         # The lock goes last, so that its pins win.
-        [*install, "--compile-bytecode", "--no-deps", f"--requirements={version.lock}", "--editable=."],
+        [*install, "--no-deps", f"--requirements={version.lock}", "--editable=."],
         [f"{environment}/bin/pytest", "-q", "-n2", "--dist=loadgroup", *TESTS],
     ):
         subprocess.run(command, check=True)

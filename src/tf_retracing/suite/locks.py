@@ -21,7 +21,7 @@ def lock_release(wanted: str) -> Version:
     if not re.fullmatch(r"\d+\.\d+(\.\d+)?", wanted) or minor_version(wanted) < OLDEST_TENSORFLOW:
         raise UsageError(f"{wanted!r} is not a TensorFlow version from 2.11 on, such as 2.22.")
     python = "3.10" if minor_version(wanted) < (2, 12) else "3.11"
-    release, released_on = _published(f"tensorflow=={wanted}.*", python)
+    release, released_on = _published(f"tensorflow=={wanted}.*", python, "--universal")
     requirements = [f"tensorflow-cpu=={release}; {HAS_CPU_WHEEL}", f"tensorflow=={release}; {NO_CPU_WHEEL}"]
     options = ["--universal", f"--excludes={ENVS / 'excluded.txt'}"]
     options += [f"--exclude-newer={released_on + SETTLING_TIME}T00:00:00Z"]
@@ -34,7 +34,7 @@ def lock_release(wanted: str) -> Version:
 
 
 def lock_nightly() -> Version:
-    """Lock today's tf-nightly for this platform, in a file that git ignores."""
+    """Lock the latest tf-nightly that has a wheel for this platform, in a file that git ignores."""
     build, _ = _published("tf-nightly", "3.11", "--prerelease=allow")
     version = Version(build, "3.11", ENVS / f"{NIGHTLY}.txt")
     return _write(version, [f"tf-nightly=={build}", "keras-nightly>=3.dev0"], [])
@@ -49,7 +49,7 @@ def lock_development() -> None:
 
 def unlocked_release() -> str | None:
     """The newest published release, if it has no lock file."""
-    release, _ = _published("tensorflow", "3.11")
+    release, _ = _published("tensorflow", "3.11", "--universal")
     return None if any(version.tensorflow == release for version in known_versions()) else release
 
 
@@ -62,7 +62,7 @@ def _write(version: Version, requirements: list[str], options: list[str]) -> Ver
 
 def _published(requirement: str, python: str, *options: str) -> tuple[str, date]:
     """The newest version that matches, and the day its first wheel was uploaded."""
-    lock = _compile([requirement], python, "--no-deps", "--universal", "--format=pylock.toml", *options)
+    lock = _compile([requirement], python, "--no-deps", "--format=pylock.toml", *options)
     release = re.findall(r'^version = "(.+)"', lock, re.MULTILINE)[0]
     uploads = re.findall(r"upload-time = (\d{4}-\d\d-\d\d)", lock)
     return release, min(map(date.fromisoformat, uploads), default=date.today())

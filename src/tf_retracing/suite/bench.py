@@ -169,6 +169,6 @@ def _measure(plan: Plan, side: Side, round_number: int, machine: str, run_id: st
 
 def _show_progress(line: str) -> None:
     if "Installing " in line:
-        print("    " + line.strip("·.[]%0123456789 \n"), file=sys.stderr)
+        print("    installing", file=sys.stderr)
     elif started := re.search(r"\[ *([\d.]+)%\].* cases\.(\w+)\.track_cold_s", line):
         print(f"    {float(started[1]):3.0f}% {started[2]}", file=sys.stderr)

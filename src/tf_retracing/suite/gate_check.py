@@ -77,7 +77,7 @@ def _injected(fault: Any, measurement: Any, case: CaseInfo) -> dict[str, Any]:
 def _with_extra_trace(prepare: Any, inputs: Any) -> Pass:
     import tensorflow as tf
 
-    tf.function(tf.no_op)()
+    tf.function(lambda: None)()
     return prepare(inputs)
 
 

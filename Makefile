@@ -7,7 +7,7 @@ SWEEP ?= none
 RESULTS ?= .asv/results
 BASE ?= origin/main
 REMOTE ?= origin
-GATE_ROUNDS ?= 10
+GATE_ROUNDS ?= 16
 GATE_RESULTS := .asv/gate
 # TF names versions here, and labels an environment in asv.
 unexport TF

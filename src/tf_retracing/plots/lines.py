@@ -52,9 +52,9 @@ def label_versions(axes: Axes, tables: list[Table]) -> None:
     on_keras_2 = sum(table.runtime.get("keras", "").startswith("2.") for table in tables)
     if 0 < on_keras_2 < len(tables):
         axes.axvline(on_keras_2 - 0.5, color=INK, linestyle=":", linewidth=1.2)
-        where = {"xy": (on_keras_2 - 0.5, 1), "xycoords": ("data", "axes fraction"), "va": "bottom"}
-        axes.annotate("Keras 2 ", ha="right", fontsize=9, **where)  # type: ignore[arg-type]
-        axes.annotate(" Keras 3", ha="left", fontsize=9, **where)  # type: ignore[arg-type]
+        where = {"xy": (on_keras_2 - 0.5, 1), "xycoords": ("data", "axes fraction"), "fontsize": 9}
+        for label, side, gap in (("Keras 2", "right", -5), ("Keras 3", "left", 5)):
+            axes.annotate(label, ha=side, xytext=(gap, 4), textcoords="offset points", **where)  # type: ignore[arg-type]
 
 
 def _variant_lines(

@@ -1,11 +1,11 @@
 """The generated parts of the page that compares TensorFlow versions."""
 
-import math
+from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
 
 from tf_retracing.catalog import find_case
-from tf_retracing.compare.judge import compare
+from tf_retracing.compare.judge import Change, compare
 from tf_retracing.errors import minor_version
 from tf_retracing.plots.heat_map import relative_times
 from tf_retracing.plots.lines import unit_costs
@@ -15,7 +15,7 @@ from tf_retracing.site.sources import Source, provenance
 from tf_retracing.tables import HEADINGS, cell_text, markdown, ratio, seconds, short_version
 
 COMMAND = "make bench TF=all"
-MOST_TIME_CHANGES = 15
+MOST_TIME_CHANGES = 10
 
 
 def _columns(build: Builder, source: Source) -> list[Table]:
@@ -117,7 +117,7 @@ def _exact_change(old: Table, new: Table, variant: str) -> str:
 
 
 def time_changes(build: Builder) -> str:
-    """The largest changes in time that `compare` accepts, from one measured version to the next."""
+    """The largest changes in time from one measured version to the next."""
 
     def render(source: Source) -> str | None:
         if len(_columns(build, source)) < 2:
@@ -125,25 +125,30 @@ def time_changes(build: Builder) -> str:
         found = []
         for case in build.cases:
             for old, new in pairwise(source.by_version(case)):
-                key = case.name, case.default_size
-                changes = [
-                    (abs(math.log(change.ratio.estimate)), change, change.ratio)
-                    for change in compare({key: old}, {key: new})
-                    if change.ratio
-                    and change.metric.endswith("_s")
-                    and change.verdict in ("regression", "improvement")
-                ]
-                if changes:
-                    size, change, interval = max(changes, key=lambda entry: entry[0])
+                if largest := max(_clear_changes(old, new), key=lambda pair: _size(pair[0]), default=None):
+                    factor, change = largest
                     where = f"{build.link(case)}: `{change.variant}`, {HEADINGS[change.metric].lower()}"
-                    span = f"{ratio(interval.estimate)} ({interval.low:.2g} to {interval.high:.2g})"
-                    found.append((size, [_step(old, new), where, span]))
+                    found.append((_size(factor), [_step(old, new), where, ratio(factor)]))
         rows = [row for _, row in sorted(found, reverse=True)[:MOST_TIME_CHANGES]]
         return (
             markdown([["Versions", "Where", "Time ÷ the earlier time"], *rows], left=2) if rows else "None."
         )
 
     return build.for_each_source(render, COMMAND)
+
+
+def _clear_changes(old: Table, new: Table) -> Iterator[tuple[float, Change]]:
+    """Comparable times whose samples don't overlap, each with the ratio of its medians."""
+    key = old.case, old.size
+    for change in compare({key: old}, {key: new}):
+        if change.ratio and change.metric.endswith("_s"):
+            was, now = (table.cell(change.variant, change.metric).samples for table in (old, new))
+            if max(was) < min(now) or max(now) < min(was):
+                yield median(now) / median(was), change
+
+
+def _size(factor: float) -> float:
+    return max(factor, 1 / factor)
 
 
 def _step(old: Table, new: Table) -> str:

@@ -1,10 +1,10 @@
 """The generated parts of the page that compares TensorFlow versions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from statistics import median
 
-from tf_retracing.catalog import find_case
+from tf_retracing.catalog import CaseInfo, find_case
 from tf_retracing.compare.judge import Change, compare
 from tf_retracing.errors import minor_version
 from tf_retracing.plots.heat_map import relative_times
@@ -16,6 +16,7 @@ from tf_retracing.tables import HEADINGS, cell_text, markdown, ratio, seconds, s
 
 COMMAND = "make bench TF=all"
 MOST_TIME_CHANGES = 10
+Step = tuple[CaseInfo, Table, Table]  # A case on one version and on the next.
 
 
 def _columns(build: Builder, source: Source) -> list[Table]:
@@ -82,26 +83,35 @@ def unit_cost(build: Builder, case_name: str, kind: str) -> str:
     return build.for_each_source(render, f"{COMMAND} CASES={case.name}")
 
 
-def behaviour_changes(build: Builder) -> str:
-    """Counts and outputs that differ from one measured version to the next."""
+def _change_table(
+    build: Builder, rows_for: Callable[[list[Step]], list[list[str]]], heading: str, left: int
+) -> str:
+    """A table made from each case's steps from one measured version to the next."""
 
     def render(source: Source) -> str | None:
         if len(_columns(build, source)) < 2:
             return None
-        found = []
-        for case in build.cases:
-            for old, new in pairwise(source.by_version(case)):
-                variants: dict[str, list[str]] = {}
-                for variant in case.variants:
-                    if change := _exact_change(old, new, variant.name):
-                        variants.setdefault(change, []).append(f"`{variant.name}`")
-                for change, names in variants.items():
-                    row = [_step(old, new), f"{build.link(case)}: {', '.join(names)}", change]
-                    found.append((minor_version(new.tensorflow), row))
-        rows = [row for _, row in sorted(found, key=lambda entry: entry[0])]
-        return markdown([["Versions", "Where", "What changed"], *rows], left=3) if rows else "None."
+        rows = rows_for([(case, *pair) for case in build.cases for pair in pairwise(source.by_version(case))])
+        return markdown([["Versions", "Where", heading], *rows], left=left) if rows else "None."
 
     return build.for_each_source(render, COMMAND)
+
+
+def behaviour_changes(build: Builder) -> str:
+    """Counts and outputs that differ from one measured version to the next."""
+
+    def rows_for(steps: list[Step]) -> list[list[str]]:
+        rows = []
+        for case, old, new in sorted(steps, key=lambda step: minor_version(step[2].tensorflow)):
+            variants: dict[str, list[str]] = {}
+            for variant in case.variants:
+                if change := _exact_change(old, new, variant.name):
+                    variants.setdefault(change, []).append(f"`{variant.name}`")
+            for change, names in variants.items():
+                rows.append([_step(old, new), f"{build.link(case)}: {', '.join(names)}", change])
+        return rows
+
+    return _change_table(build, rows_for, "What changed", left=3)
 
 
 def _exact_change(old: Table, new: Table, variant: str) -> str:
@@ -119,22 +129,16 @@ def _exact_change(old: Table, new: Table, variant: str) -> str:
 def time_changes(build: Builder) -> str:
     """The largest changes in time from one measured version to the next."""
 
-    def render(source: Source) -> str | None:
-        if len(_columns(build, source)) < 2:
-            return None
+    def rows_for(steps: list[Step]) -> list[list[str]]:
         found = []
-        for case in build.cases:
-            for old, new in pairwise(source.by_version(case)):
-                if largest := max(_clear_changes(old, new), key=lambda pair: _size(pair[0]), default=None):
-                    factor, change = largest
-                    where = f"{build.link(case)}: `{change.variant}`, {HEADINGS[change.metric].lower()}"
-                    found.append((_size(factor), [_step(old, new), where, ratio(factor)]))
-        rows = [row for _, row in sorted(found, reverse=True)[:MOST_TIME_CHANGES]]
-        return (
-            markdown([["Versions", "Where", "Time ÷ the earlier time"], *rows], left=2) if rows else "None."
-        )
+        for case, old, new in steps:
+            if largest := max(_clear_changes(old, new), key=lambda pair: _size(pair[0]), default=None):
+                factor, change = largest
+                where = f"{build.link(case)}: `{change.variant}`, {HEADINGS[change.metric].lower()}"
+                found.append((_size(factor), [_step(old, new), where, ratio(factor)]))
+        return [row for _, row in sorted(found, reverse=True)[:MOST_TIME_CHANGES]]
 
-    return build.for_each_source(render, COMMAND)
+    return _change_table(build, rows_for, "Time ÷ the earlier time", left=2)
 
 
 def _clear_changes(old: Table, new: Table) -> Iterator[tuple[float, Change]]:

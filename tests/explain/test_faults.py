@@ -413,15 +413,28 @@ def test_loaded_saved_model(tmp_path):
     assert finding.source.endswith("# here")
 
 
-def test_installed_library(tmp_path):
-    library = {"__name__": "faces.detector", "f": traced()}
+def installed_detector(folder, f):
+    library = {"__name__": "faces.detector", "f": f}
     source = "def detect(images):\n    for image in images:\n        f(image)"
-    exec(compile(source, str(tmp_path / "site-packages" / "faces" / "detector.py"), "exec"), library)
+    exec(compile(source, str(folder / "site-packages" / "faces" / "detector.py"), "exec"), library)
+    return library["detect"]
+
+
+def test_installed_library(tmp_path):
+    detect = installed_detector(tmp_path, traced())
     with tf_retracing.record() as report:
-        library["detect"]([ones(n) for n in SIZES])  # here
+        detect([ones(n) for n in SIZES])  # here
     [finding] = report.findings
     assert finding.source.endswith("# here")
     assert "inside faces" in finding.reason
+
+
+def test_a_library_that_calls_predict_is_not_mistaken_for_the_user(tmp_path):
+    detect = installed_detector(tmp_path, functools.partial(small_model().predict, verbose=0))
+    with tf_retracing.record() as report:
+        detect([ones(1, 2) for _ in SIZES])
+    [finding] = report.findings
+    assert finding.fix.startswith("It is faces that calls predict().")
 
 
 def test_caller_is_blamed_once_for_its_nested_functions():

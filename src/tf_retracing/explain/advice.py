@@ -179,14 +179,21 @@ def _new_dataset(fault: Fault) -> Advice:
         )
     method = call.name.rpartition(".")[2]
     instead = {"predict": "model(x) or model.predict_on_batch(x)", "evaluate": "model.test_on_batch(x, y)"}
-    return Advice(
-        f"Keras built and traced a new tf.data pipeline for each of {fault.repeats} calls.",
-        "Pass a tf.data.Dataset that you build once."
-        if method.endswith("_on_batch")
-        else f"For one batch, use {instead.get(method, 'model.train_on_batch(x, y)')}. "
-        f"For more, call {method}() once, or pass it a tf.data.Dataset that you build once.",
-        "predict_loop",
-    )
+    for_one_batch = instead.get(method, "model.train_on_batch(x, y)")
+    if library := fault.culprits[0].library:
+        fix = (
+            f"It is {library} that calls {method}(). Give {library} more inputs in each call if it takes "
+            "them, or try a newer release."
+        )
+    elif method.endswith("_on_batch"):
+        fix = "Pass a tf.data.Dataset that you build once."
+    else:
+        fix = (
+            f"For one batch, use {for_one_batch}. "
+            f"For more, call {method}() once, or pass it a tf.data.Dataset that you build once."
+        )
+    reason = f"Keras built and traced a new tf.data pipeline for each of {fault.repeats} calls."
+    return Advice(reason, fix, "predict_loop")
 
 
 def _python_value(fault: Fault, argument: str) -> Advice:

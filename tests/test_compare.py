@@ -51,6 +51,13 @@ def test_verdicts(run_compare, metric, before, after, verdict, status):
     assert ([change["verdict"] for change in json.loads(out)["changes"]], found) == ([verdict], status)
 
 
+@pytest.mark.parametrize(("metric", "explained"), [("memory_bytes", True), ("cold_s", False)])
+def test_a_memory_ratio_comes_with_its_offset(run_compare, metric, explained):
+    _, out, _ = run_compare({metric: {"tensor": scaled(10e6)}}, {metric: {"tensor": scaled(70e6)}})
+    assert ("Memory ratios add 50 MB" in out) == explained
+    assert ("2.00×" if explained else "7.00×") in out
+
+
 @pytest.mark.parametrize(
     ("options", "reason"),
     [({"machine": "other"}, "different machines"), ({"fingerprint": "0"}, "code differs")],

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import get_args
 
 from tf_retracing import tables
-from tf_retracing.compare.judge import Change, Verdict
+from tf_retracing.compare.judge import MEMORY_OFFSET, Change, Verdict
 
 ORDER = get_args(Verdict)
 ALWAYS_LISTED = ("regression", "missing", "improvement", "new")
@@ -31,6 +31,9 @@ def as_text(before: str, after: str, changes: list[Change], *, markdown: bool, e
             *map(_row, listed),
         ]
         parts.append(tables.markdown(rows, left=4) if markdown else tables.aligned(rows, left=4))
+    if any(change.metric == "memory_bytes" and change.ratio for change in listed):
+        offset = tables.figure("memory_bytes", MEMORY_OFFSET)
+        parts.append(f"Memory ratios add {offset} to both sides, since growth can be near zero.")
     reasons = Counter(c.reason for c in changes if c.reason and None not in (c.before, c.after))
     parts += [f"{count} times and memory figures: {reason}." for reason, count in reasons.items()]
     return "\n\n".join(parts)

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 
 from tf_retracing.catalog import select_cases
 from tf_retracing.errors import UsageError
+from tf_retracing.measure.runtime import cpu_name
 from tf_retracing.results import load_results
 from tf_retracing.suite import bench
 from tf_retracing.suite.reference import drop_other_runs
@@ -78,6 +80,13 @@ def test_counts_are_taken_in_the_first_round_only(plan):
         [bool(re.search(plan.selection(number), f"cases.{name}")) for name in names] for number in (1, 2)
     ]
     assert selected == [[True, True, False], [False, True, False]]
+
+
+def test_a_new_machine_is_registered_with_its_hardware(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    name = bench.register_machine()
+    stored = json.loads((tmp_path / ".asv-machine.json").read_text())[name]
+    assert (stored["machine"], stored["cpu"], stored["num_cpu"]) == (name, cpu_name(), str(os.cpu_count()))
 
 
 def test_each_minor_version_has_one_lock_that_pins_it():

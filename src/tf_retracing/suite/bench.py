@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import subprocess
 import sys
 import uuid
 from collections.abc import Iterator
@@ -14,8 +13,8 @@ from pathlib import Path
 from tf_retracing.catalog import CaseInfo
 from tf_retracing.errors import UsageError
 from tf_retracing.files import write_atomically
-from tf_retracing.measure.runtime import cpu_name
 from tf_retracing.results import COUNTS, SAMPLED, load_results
+from tf_retracing.suite.machine import register_machine
 from tf_retracing.suite.processes import run_to_end
 from tf_retracing.suite.versions import Version, find_python
 
@@ -29,6 +28,7 @@ class Side:
 
     commit: str
     version: Version | None
+    only: str = ""  # A pattern for asv, in place of the plan's selection.
 
     def __str__(self) -> str:
         return (
@@ -117,16 +117,6 @@ def _run(plan: Plan, journal: Journal, machine: str) -> Iterator[str]:
             yield f"Some benchmarks failed on {side}. The others are kept."
 
 
-def register_machine() -> str:
-    """Name this machine to asv by its hardware, so that no host name reaches a result."""
-    name = re.sub(r"[^a-z0-9]+", "-", f"{cpu_name()} {os.cpu_count()} cores".lower()).strip("-")
-    details = [f"--cpu={cpu_name()}", f"--num_cpu={os.cpu_count()}", f"--os={sys.platform}"]
-    subprocess.run(
-        ["asv", "machine", "--yes", f"--machine={name}", *details], check=True, capture_output=True
-    )
-    return name
-
-
 def write_config(path: Path, results: Path, versions: list[Version]) -> Path:
     """A copy of asv.conf.json for other versions and results. asv resolves paths from the copy's folder."""
     root = Path.cwd()
@@ -150,7 +140,7 @@ def _measure(plan: Plan, side: Side, round_number: int, machine: str, run_id: st
         "--attribute=rounds=1",
         "--show-stderr",
     ]
-    command += [f"--bench={plan.selection(round_number)}"]
+    command += [f"--bench={side.only or plan.selection(round_number)}"]
     command += ["--append-samples" if round_number > 1 else "--record-samples"]
     if side.version:
         environment["PATH"] = f"{find_python(side.version).parent}{os.pathsep}{environment['PATH']}"

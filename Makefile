@@ -25,7 +25,7 @@ compare = "$(BIN)/tf-retracing" compare --results $(GATE_RESULTS) --format markd
 
 .NOTPARALLEL:
 .PHONY: all setup quick site pages serve test test-slow test-site contract lint lint-workflows
-.PHONY: bench reference readme gate gate-nightly gate-check push-results lock check-releases clean
+.PHONY: bench reference rerun readme gate gate-nightly gate-check push-results lock check-releases clean
 
 all: quick site
 
@@ -76,6 +76,9 @@ bench: $(SETUP)
 reference: $(SETUP)
 	$(SUITE) reference --tf $(or $(TF),all) --cases $(CASES)
 	$(MAKE) readme
+
+rerun: $(SETUP)
+	$(SUITE) rerun
 
 readme: $(SETUP)
 	"$(BIN)/python" -m tf_retracing.site.readme

@@ -52,10 +52,11 @@ def write_result(tmp_path):
                 next(clock),
                 *([[runtime] * len(values), samples] if any(samples) else []),
             ]
-        folder = tmp_path / "results" / machine
+        folder = tmp_path / options.get("folder", "results") / machine
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "machine.json").write_text(json.dumps({"machine": machine, "version": 1}))
-        (folder.parent / "benchmarks.json").write_text(json.dumps({"version": 2}))
+        if "folder" not in options:
+            (folder.parent / "benchmarks.json").write_text(json.dumps({"version": 2}))
         environment = f"uv-py3.11-TF{tensorflow}"
         path = folder / f"{commit[:8]}-{environment}.json"
         earlier = json.loads(path.read_text())["results"] if path.exists() else {}

@@ -18,6 +18,7 @@ COUNTS = ("correct", "traces", "xla_compiles", "warnings")
 SAMPLED = ("cold_s", "steady_s", "memory_bytes")
 REFERENCE_RESULTS = Path("results")
 OWN_RESULTS = Path(".asv/results")
+RERUN = "rerun"  # A results folder inside another, with a second look at its largest changes.
 _BENCHMARK = re.compile(r"cases\.(?P<case>\w+?)(?P<sweep>_sweep|_full_sweep)?\.track_(?P<metric>\w+)")
 
 

@@ -85,6 +85,23 @@ def test_changes_between_versions_are_listed(expand, write_result):
         assert change in row
 
 
+@pytest.mark.parametrize(
+    ("later", "options", "outcome"),
+    [
+        ([3, 3.1, 2.9, 3], {}, "holds: 3.0× (2.8&nbsp;to&nbsp;3.2)"),
+        ([1, 1.01, 0.99, 1], {}, "doesn't hold: 1.0×"),
+        ([0.5, 0.51, 0.49, 0.5], {}, "doesn't hold: 0.50×"),
+        ([1, 4, 0.5, 2], {}, "inconclusive: 1.4×"),
+        ([3, 3.1, 2.9, 3], {"fingerprint": "older code"}, "not rerun"),
+    ],
+)
+def test_a_change_in_time_is_shown_with_its_rerun(expand, write_result, later, options, outcome):
+    for tensorflow, first, again in (("2.15.1", [1, 1.1, 0.9], [1] * 4), ("2.16.2", [3, 3.3, 2.7], later)):
+        write_result({"cold_s": {"tensor": first}}, tensorflow=tensorflow)
+        write_result({"cold_s": {"tensor": again}}, tensorflow=tensorflow, folder="results/rerun", **options)
+    assert f"| 3.0× | {outcome}" in expand("time_changes()")
+
+
 def test_the_published_build_names_the_command_for_an_unmeasured_case(write_result, tmp_path, monkeypatch):
     for name in all_cases().keys() - {"xla_shapes"}:
         write_result({"traces": {find_case(name).first_bad.name: 1}}, case=name)

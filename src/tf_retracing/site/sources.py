@@ -1,10 +1,13 @@
 """The results that the site shows: the committed reference run, and the reader's own."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from tf_retracing.catalog import CaseInfo, all_cases
+from tf_retracing.compare.steps import Step
 from tf_retracing.errors import UsageError
 from tf_retracing.results import (
     OWN_RESULTS,
@@ -33,6 +36,9 @@ class Source:
         found = current_tables(self.tables, case).values()
         tables = [sizes[case.default_size] for sizes in found if case.default_size in sizes]
         return [table for table in tables if table.machine == tables[-1].machine]
+
+    def steps(self, cases: Iterable[CaseInfo]) -> list[Step]:
+        return [(case, old, new) for case in cases for old, new in pairwise(self.by_version(case))]
 
     def newest(self, case: CaseInfo) -> Table | None:
         """The default size on the newest release, or on a nightly if there is nothing else."""

@@ -1,22 +1,19 @@
 """The generated parts of the page that compares TensorFlow versions."""
 
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Callable
 from statistics import median
 
-from tf_retracing.catalog import CaseInfo, find_case
-from tf_retracing.compare.judge import Change, compare
+from tf_retracing.catalog import find_case
+from tf_retracing.compare.steps import TimeChange, largest_time_changes
 from tf_retracing.errors import minor_version
 from tf_retracing.plots.heat_map import relative_times
 from tf_retracing.plots.lines import unit_costs
-from tf_retracing.results import Cell, Table
+from tf_retracing.results import RERUN, Cell, Table, load_results
 from tf_retracing.site.builder import Builder
 from tf_retracing.site.sources import Source, provenance
-from tf_retracing.tables import HEADINGS, cell_text, markdown, ratio, seconds, short_version
+from tf_retracing.tables import HEADINGS, cell_text, markdown, ratio, seconds, short_version, significant
 
 COMMAND = "make bench TF=all"
-MOST_TIME_CHANGES = 10
-Step = tuple[CaseInfo, Table, Table]  # A case on one version and on the next.
 
 
 def _columns(build: Builder, source: Source) -> list[Table]:
@@ -83,35 +80,26 @@ def unit_cost(build: Builder, case_name: str, kind: str) -> str:
     return build.for_each_source(render, f"{COMMAND} CASES={case.name}")
 
 
-def _change_table(
-    build: Builder, rows_for: Callable[[list[Step]], list[list[str]]], heading: str, left: int
-) -> str:
-    """A table made from each case's steps from one measured version to the next."""
-
-    def render(source: Source) -> str | None:
-        if len(_columns(build, source)) < 2:
-            return None
-        rows = rows_for([(case, *pair) for case in build.cases for pair in pairwise(source.by_version(case))])
-        return markdown([["Versions", "Where", heading], *rows], left=left) if rows else "None."
-
-    return build.for_each_source(render, COMMAND)
+def _across_versions(build: Builder, render: Callable[[Source], str]) -> str:
+    return build.for_each_source(lambda s: render(s) if len(_columns(build, s)) > 1 else None, COMMAND)
 
 
 def behaviour_changes(build: Builder) -> str:
     """Counts and outputs that differ from one measured version to the next."""
 
-    def rows_for(steps: list[Step]) -> list[list[str]]:
+    def render(source: Source) -> str:
         rows = []
-        for case, old, new in sorted(steps, key=lambda step: minor_version(step[2].tensorflow)):
+        steps = sorted(source.steps(build.cases), key=lambda step: minor_version(step[2].tensorflow))
+        for case, old, new in steps:
             variants: dict[str, list[str]] = {}
             for variant in case.variants:
                 if change := _exact_change(old, new, variant.name):
                     variants.setdefault(change, []).append(f"`{variant.name}`")
             for change, names in variants.items():
                 rows.append([_step(old, new), f"{build.link(case)}: {', '.join(names)}", change])
-        return rows
+        return markdown([["Versions", "Where", "What changed"], *rows], left=3) if rows else "None."
 
-    return _change_table(build, rows_for, "What changed", left=3)
+    return _across_versions(build, render)
 
 
 def _exact_change(old: Table, new: Table, variant: str) -> str:
@@ -127,32 +115,29 @@ def _exact_change(old: Table, new: Table, variant: str) -> str:
 
 
 def time_changes(build: Builder) -> str:
-    """The largest changes in time from one measured version to the next."""
+    """The largest changes in time from one measured version to the next, with their rerun if there is one."""
 
-    def rows_for(steps: list[Step]) -> list[list[str]]:
-        found = []
-        for case, old, new in steps:
-            if largest := max(_clear_changes(old, new), key=lambda pair: _size(pair[0]), default=None):
-                factor, change = largest
-                where = f"{build.link(case)}: `{change.variant}`, {HEADINGS[change.metric].lower()}"
-                found.append((_size(factor), [_step(old, new), where, ratio(factor)]))
-        return [row for _, row in sorted(found, reverse=True)[:MOST_TIME_CHANGES]]
+    def render(source: Source) -> str:
+        rerun = load_results(source.folder / RERUN)
+        rows = [["Versions", "Where", "Time ÷ the earlier time", "Rerun"]]
+        for change in largest_time_changes(source.steps(build.cases)):
+            where = f"{build.link(change.case)}: `{change.variant}`, {HEADINGS[change.metric].lower()}"
+            rows.append([_step(change.old, change.new), where, ratio(change.factor), _outcome(change, rerun)])
+        if len(rows) == 1:
+            return "None."
+        return markdown(rows if rerun else [row[:-1] for row in rows], left=4)
 
-    return _change_table(build, rows_for, "Time ÷ the earlier time", left=2)
-
-
-def _clear_changes(old: Table, new: Table) -> Iterator[tuple[float, Change]]:
-    """Comparable times whose samples don't overlap, each with the ratio of its medians."""
-    key = old.case, old.size
-    for change in compare({key: old}, {key: new}):
-        if change.ratio and change.metric.endswith("_s"):
-            was, now = (table.cell(change.variant, change.metric).samples for table in (old, new))
-            if max(was) < min(now) or max(now) < min(was):
-                yield median(now) / median(was), change
+    return _across_versions(build, render)
 
 
-def _size(factor: float) -> float:
-    return max(factor, 1 / factor)
+def _outcome(change: TimeChange, rerun: list[Table]) -> str:
+    judged = change.judged_in(rerun)
+    if judged is None or judged.ratio is None:
+        return "not rerun"
+    same_way = "regression" if change.factor > 1 else "improvement"
+    verdict = {same_way: "holds", "inconclusive": "inconclusive"}.get(judged.verdict, "doesn't hold")
+    low, estimate, high = judged.ratio
+    return f"{verdict}: {ratio(estimate)} ({significant(low)}&nbsp;to&nbsp;{significant(high)})"
 
 
 def _step(old: Table, new: Table) -> str:

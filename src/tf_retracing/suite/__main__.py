@@ -18,6 +18,7 @@ from tf_retracing.suite.gate_check import check_gate
 from tf_retracing.suite.history import append_results
 from tf_retracing.suite.processes import git
 from tf_retracing.suite.reference import record_reference
+from tf_retracing.suite.rerun import rerun_largest_changes
 from tf_retracing.suite.versions import NIGHTLY, Version, find_version, known_versions
 from tf_retracing.tables import case_text, describe
 
@@ -54,11 +55,15 @@ def bench(args: argparse.Namespace) -> int:
 
 def reference(args: argparse.Namespace) -> int:
     """Replace the reference results of some cases."""
-    if _uncommitted():
-        raise UsageError("A reference run measures a commit. Commit your changes to the code first.")
+    commit = _clean_head()
     versions, problems = _versions(args.tf)
     versions.sort(key=lambda version: minor_version(version.tensorflow))
-    return _report(problems or record_reference(git("rev-parse", "HEAD"), versions, select_cases(args.cases)))
+    return _report(problems or record_reference(commit, versions, select_cases(args.cases)))
+
+
+def rerun(args: argparse.Namespace) -> int:
+    """Measure the reference's largest changes in time again."""
+    return _report(rerun_largest_changes(_clean_head()))
 
 
 def contract(args: argparse.Namespace) -> int:
@@ -119,6 +124,12 @@ def _uncommitted() -> bool:
     return bool(git("status", "--porcelain", "--", "cases", "src", "benchmarks"))
 
 
+def _clean_head() -> str:
+    if _uncommitted():
+        raise UsageError("A reference run measures a commit. Commit your changes to the code first.")
+    return git("rev-parse", "HEAD")
+
+
 def _report(problems: list[str]) -> int:
     for problem in problems:
         print(f"tf-retracing: {problem}", file=sys.stderr)
@@ -138,6 +149,7 @@ def main() -> int:
 
     command(quick, "cases")
     command(reference, "tf", "cases")
+    command(rerun)
     command(contract, "tf")
     command(lock, "tf")
     command(check_releases)

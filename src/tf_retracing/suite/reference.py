@@ -10,7 +10,6 @@ from tf_retracing.suite.bench import Plan, Side, run_plan
 from tf_retracing.suite.versions import Version
 
 ROUNDS = 5
-SWEEP_ROUNDS = 3
 
 
 def record_reference(commit: str, versions: list[Version], cases: list[CaseInfo]) -> list[str]:
@@ -19,7 +18,7 @@ def record_reference(commit: str, versions: list[Version], cases: list[CaseInfo]
         # Counts go first: installing is then over, and a broken variant known, before anything is timed.
         Plan(sides, cases, 1, "none", REFERENCE_RESULTS, metrics=COUNTS),
         Plan(sides, cases, ROUNDS, "none", REFERENCE_RESULTS, metrics=SAMPLED),
-        Plan(sides[-1:], cases, SWEEP_ROUNDS, "only", REFERENCE_RESULTS, overhead=True),
+        Plan(sides[-1:], cases, ROUNDS, "only", REFERENCE_RESULTS, overhead=True),
     )
     if not problems:
         drop_other_runs(REFERENCE_RESULTS, commit, versions, cases)

@@ -4,6 +4,8 @@ CASES ?=
 COMMITS ?= HEAD
 ROUNDS ?= 5
 SWEEP ?= none
+WORKLOAD ?= small
+PARTS ?= small real sweeps overhead
 RESULTS ?= .asv/results
 BASE ?= origin/main
 REMOTE ?= origin
@@ -15,7 +17,7 @@ unexport TF
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 SETUP := .venv/.installed
-SUITE := "$(BIN)/python" -m tf_retracing.suite
+SUITE := "$(BIN)/python" -m tools.suite
 PYTEST := "$(BIN)/pytest" -n 2 --dist loadgroup
 MKDOCS := NO_MKDOCS_2_WARNING=1 JUPYTER_PLATFORM_DIRS=1 "$(BIN)/mkdocs"
 
@@ -24,15 +26,21 @@ compare = "$(BIN)/tf-retracing" compare --results $(GATE_RESULTS) --format markd
 	status=$$?; tee -a "$${GITHUB_STEP_SUMMARY:-/dev/null}" < .asv/summary.md; exit $$status
 
 .NOTPARALLEL:
-.PHONY: all setup quick site pages serve test test-slow test-site contract lint lint-workflows
-.PHONY: bench reference rerun readme gate gate-nightly gate-check push-results lock check-releases clean
+.PHONY: all announce setup quick site pages serve test test-slow test-site contract lint lint-workflows
+.PHONY: bench reference rerun readme gate gate-nightly gate-check noise push-results lock check-releases clean
 
-all: quick site
+all: announce quick site
+	@echo
+	@echo "Done. To read the site with your results in it, run 'make serve' and open http://127.0.0.1:8000/"
+
+announce:
+	@test -e $(SETUP) || $(PYTHON) tools/preflight.py
+	@echo "This sets up, measures and builds the site. With every case it takes about 5 minutes on two cores."
 
 setup: $(SETUP)
 
 $(SETUP): envs/dev.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or newer. Name one with: make PYTHON=...")'
+	@$(PYTHON) tools/preflight.py
 	test -x "$(BIN)/pip" || $(PYTHON) -m venv .venv
 	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check $$(grep '^uv==' envs/dev.txt)
 	"$(BIN)/uv" pip install --quiet --python .venv --compile-bytecode --requirements envs/dev.txt --editable .
@@ -71,17 +79,17 @@ lint-workflows:
 	actionlint
 
 bench: $(SETUP)
-	$(SUITE) bench --tf $(or $(TF),newest) --cases $(CASES) --commits $(COMMITS) --rounds $(ROUNDS) --sweep $(SWEEP) --results $(RESULTS)
+	$(SUITE) bench --tf $(or $(TF),newest) --cases $(CASES) --commits $(COMMITS) --rounds $(ROUNDS) --workload $(WORKLOAD) --sweep $(SWEEP) --results $(RESULTS)
 
 reference: $(SETUP)
-	$(SUITE) reference --tf $(or $(TF),all) --cases $(CASES)
+	$(SUITE) reference --tf $(or $(TF),all) --cases $(CASES) --parts $(PARTS) --rounds $(ROUNDS)
 	$(MAKE) readme
 
 rerun: $(SETUP)
 	$(SUITE) rerun
 
 readme: $(SETUP)
-	"$(BIN)/python" -m tf_retracing.site.readme
+	"$(BIN)/python" -m tools.site.readme
 
 # A failed benchmark doesn't stop these: the comparison reports it.
 gate: $(SETUP)
@@ -96,6 +104,9 @@ gate-nightly: $(SETUP)
 
 gate-check: $(SETUP)
 	$(SUITE) gate-check --rounds $(GATE_ROUNDS)
+
+noise: $(SETUP)
+	$(SUITE) noise --rounds $(ROUNDS)
 
 push-results: $(SETUP)
 	$(SUITE) push-results --results $(GATE_RESULTS) --remote $(REMOTE)

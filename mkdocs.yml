@@ -52,7 +52,7 @@ theme:
 extra_css: [assets/site.css]
 extra_javascript: [assets/read-warning.js, assets/paste-box.js, assets/keyboard.js]
 
-hooks: [src/tf_retracing/site/hooks.py]
+hooks: [tools/site/hooks.py]
 
 plugins:
   - search:

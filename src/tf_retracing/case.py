@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-from tf_retracing.errors import minor_version
+from tf_retracing.versions import keras_version, minor_version
 
 Role = Literal["bad", "fix", "baseline", "myth", "trap"]
 Pass = Callable[[], Any]
 Count = int | Callable[[int], int]
 Prepare = TypeVar("Prepare", bound=Callable[[Any], Pass])
+Workload = Literal["small", "real"]
+_ABSOLUTE_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Variant:
     xla_compiles: Count
     correct: bool
     skip: str | None
+    skip_real: str | None = None
+    raises: str | None = None
 
     def expected_counts(self, size: int) -> tuple[int, int]:
         """The traces and XLA compiles that a cold pass of this size is declared to cost."""
@@ -30,8 +34,27 @@ class Variant:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RealWorkload:
+    """The case's job with a model and data of the kind and size that people use.
+
+    Args:
+        summary: What runs, as a phrase that can follow "on".
+        unit: What the size counts, in the plural.
+        size: The size that is measured.
+        inputs: Makes the seeded inputs for a size. The case's variants and reference take them as they are.
+        tolerance: The absolute error allowed in outputs. Long training amplifies rounding.
+    """
+
+    summary: str
+    unit: str
+    size: int
+    inputs: Callable[[int], Any]
+    tolerance: float = _ABSOLUTE_TOLERANCE
+
+
+@dataclass(frozen=True, kw_only=True)
 class Case:
-    """A scenario. Write every argument but the two functions as a literal: they are read without importing.
+    """A scenario. Write every argument but the functions as a literal: they are read without importing.
 
     Args:
         unit: What the size counts, in the plural.
@@ -41,7 +64,8 @@ class Case:
         max_size: The largest size accepted.
         inputs: Makes the seeded inputs for a size. Not timed.
         reference: Computes the right output of a first pass from fresh inputs, without tracing.
-        headline: The time that matters in this scenario.
+        headline: The time that speed-ups on the small workload are taken from.
+        real: A second workload, for `run --workload real`.
     """
 
     unit: str
@@ -52,6 +76,7 @@ class Case:
     inputs: Callable[[int], Any]
     reference: Callable[[Any], Any]
     headline: Literal["cold", "steady"] = "cold"
+    real: RealWorkload | None = None
     variants: dict[str, Variant] = field(default_factory=dict, init=False)
 
     def variant(
@@ -63,37 +88,54 @@ class Case:
         best: bool = False,
         correct: bool = True,
         skip: str | None = None,
+        skip_real: str | None = None,
+        raises: str | None = None,
     ) -> Callable[[Prepare], Prepare]:
         """Register the decorated function as a variant. Its docstring's first line describes it.
 
         Args:
             role: What the variant stands for. The first `bad` one is the reference for ratios.
-            traces: Graphs built in a cold pass: a number, or a function of the size.
+            traces: Graphs built in a cold pass of the small workload: a number, or a function of the size.
             xla_compiles: XLA compilations in that pass, likewise.
-            best: Marks the one fix that the headline ratio uses. A literal.
+            best: Marks the one recommended fix. A literal.
             correct: False for a bad variant whose output is wrong. A trap's always is.
             skip: Why the variant can't exist on the running TensorFlow, or None if it can.
+            skip_real: Why it can't serve the real workload's model. A literal.
+            raises: For a bad variant that ends in an error, a part of the message. A literal.
         """
 
         def register(prepare: Prepare) -> Prepare:
-            is_correct = correct and role != "trap"
-            self.variants[prepare.__name__] = Variant(role, prepare, traces, xla_compiles, is_correct, skip)
+            is_correct = correct and role != "trap" and not raises
+            self.variants[prepare.__name__] = Variant(
+                role, prepare, traces, xla_compiles, is_correct, skip, skip_real, raises
+            )
             return prepare
 
         return register
 
+    def inputs_for(self, size: int, workload: Workload = "small") -> Any:
+        """Fresh inputs."""
+        return (self.real.inputs if workload == "real" and self.real else self.inputs)(size)
+
     def is_right(self, output: Any, size: int) -> bool:
-        """Whether a first pass of this size gave the reference's output."""
-        return bool(_outputs_match(output, self.reference(self.inputs(size))))
+        """Whether a first pass of the small workload, at this size, gave the reference's output."""
+        return self.matches(output, self.reference(self.inputs(size)), "small")
+
+    def matches(self, output: Any, expected: Any, workload: Workload) -> bool:
+        """Whether two outputs agree, within the workload's tolerance."""
+        tolerance = self.real.tolerance if workload == "real" and self.real else _ABSOLUTE_TOLERANCE
+        return bool(_outputs_match(output, expected, tolerance))
 
 
-def _outputs_match(actual: Any, expected: Any) -> bool:
+def _outputs_match(actual: Any, expected: Any, tolerance: float) -> bool:
     """Compare nested lists of arrays, allowing for float32 sums taken in another order."""
     import numpy as np
 
     if isinstance(expected, list | tuple):
-        return len(actual) == len(expected) and all(map(_outputs_match, actual, expected))
-    return np.shape(actual) == np.shape(expected) and np.allclose(actual, expected, rtol=1e-3, atol=1e-4)
+        return len(actual) == len(expected) and all(
+            _outputs_match(*pair, tolerance) for pair in zip(actual, expected, strict=True)
+        )
+    return np.shape(actual) == np.shape(expected) and np.allclose(actual, expected, rtol=1e-3, atol=tolerance)
 
 
 def tensorflow_at_least(version: str) -> bool:
@@ -104,7 +146,5 @@ def tensorflow_at_least(version: str) -> bool:
 
 
 def keras_at_least(version: str) -> bool:
-    """Whether the running Keras is this version, such as "3" or "3.7", or a later one."""
-    import keras
-
-    return minor_version(keras.__version__) >= minor_version(version)
+    """Whether `tf.keras` is this version of Keras, such as "3" or "3.7", or a later one."""
+    return minor_version(keras_version()) >= minor_version(version)

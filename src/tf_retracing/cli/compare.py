@@ -4,19 +4,19 @@ import argparse
 import sys
 from pathlib import Path
 
-from tf_retracing.catalog import find_case
-from tf_retracing.compare import render
-from tf_retracing.compare.judge import compare
-from tf_retracing.compare.sides import pick_sides
+from tf_retracing.bench.asv.files import DEFAULT_FOLDER, read_results
+from tf_retracing.bench.catalog import find_case
+from tf_retracing.bench.compare import render
+from tf_retracing.bench.compare.judge import compare
+from tf_retracing.bench.compare.sides import pick_sides
 from tf_retracing.errors import UsageError
-from tf_retracing.results import OWN_RESULTS, read_results
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("before", help="a TensorFlow version (2.15, newest, nightly) or a commit")
     parser.add_argument("after", help="another of the same kind")
     parser.add_argument(
-        "--results", type=Path, default=OWN_RESULTS, metavar="DIR", help="default: %(default)s"
+        "--results", type=Path, default=DEFAULT_FOLDER, metavar="DIR", help="default: %(default)s"
     )
     parser.add_argument("--case", action="append", default=[], help="compare only this case; can be repeated")
     parser.add_argument(
@@ -30,18 +30,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    tables, problems = read_results(args.results)
+    results, problems = read_results(args.results)
     for problem in problems:
         print(f"tf-retracing: {problem}", file=sys.stderr)
-    if not tables:
+    if not results:
         raise UsageError(
-            f"There are no results in {args.results}. Run make bench, or name a folder with --results."
+            f"There are no results in {args.results}. Name a folder of asv's results with --results."
         )
-    measured = {table.case for table in tables}
+    measured = {result.case for result in results}
     for name in set(args.case) - measured:
         raise UsageError(f"There are no results for {find_case(name).name}.")
-    tables = [table for table in tables if not args.case or table.case in args.case]
-    changes = compare(*pick_sides(tables, args.before, args.after, args.tensorflow))
+    results = [result for result in results if not args.case or result.case in args.case]
+    changes = compare(*pick_sides(results, args.before, args.after, args.tensorflow))
     if args.format == "json":
         print(render.as_json(args.before, args.after, changes))
     else:

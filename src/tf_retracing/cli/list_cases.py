@@ -2,8 +2,8 @@
 
 import argparse
 
-from tf_retracing.catalog import all_cases
-from tf_retracing.tables import aligned
+from tf_retracing.bench.catalog import all_cases
+from tf_retracing.bench.text import aligned
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,8 +12,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     rows = [
-        [case.name, f"{case.default_size} {case.unit} (up to {case.max_size})", case.summary]
+        [
+            case.name,
+            f"{case.default_size} {case.unit} (up to {case.max_size})",
+            f"{case.real.size} {case.real.unit}" if case.real else "none",
+            case.summary,
+        ]
         for case in all_cases().values()
     ]
-    print(aligned([["Case", "Default size", "Scenario"], *rows], left=3))
+    print(aligned([["Case", "Default size", "Real workload", "Scenario"], *rows], left=4))
     return 0

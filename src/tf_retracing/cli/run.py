@@ -6,18 +6,27 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from tf_retracing.catalog import find_case, select_cases
-from tf_retracing.errors import UsageError, require_tensorflow
-from tf_retracing.results import COUNTS, SAMPLED, Table
-from tf_retracing.tables import case_text, describe
+from tf_retracing.bench.catalog import CaseInfo, find_case, select_cases
+from tf_retracing.bench.metrics import SAMPLED, Metric, Unit
+from tf_retracing.bench.results import CaseResult
+from tf_retracing.bench.text import case_text, describe
+from tf_retracing.case import Workload
+from tf_retracing.errors import UsageError
+from tf_retracing.versions import require_tensorflow
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE", help="default: all of them")
+    parser.add_argument(
+        "--workload",
+        choices=get_args(Workload),
+        default="small",
+        help="small (the default) isolates tracing; real uses models of the size that people run",
+    )
     parser.add_argument("--size", type=int, metavar="N", help="default: each case's own, shown by `list`")
     parser.add_argument("--samples", type=int, default=3, metavar="N", help="timed samples (default: 3)")
     parser.add_argument(
@@ -30,11 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tf_retracing.measure.session import Session
+    from tf_retracing.bench.measure.session import Session
 
-    sizes = {case: case.default_size if args.size is None else args.size for case in select_cases(args.cases)}
+    cases = _cases(args.cases, args.workload)
+    sizes = {case: case.size_of(args.workload) if args.size is None else args.size for case in cases}
     for case, size in sizes.items():
-        case.check_size(size)
+        case.check_size(size, args.workload)
     if args.samples < 1 or not 0 < args.timeout < 1e6:
         raise UsageError("--samples and --timeout must be positive, and --timeout under a million seconds.")
     if args.plot:
@@ -44,22 +54,34 @@ def run(args: argparse.Namespace) -> int:
     session = Session(args.samples, args.timeout, progress=lambda line: print(line, file=sys.stderr))
     if not args.json:
         print(describe(session.runtime))
-    tables = []
+    results = []
     try:
         for case, size in sizes.items():
-            tables.append(session.measure(case, size))
+            results.append(session.measure(case, size, args.workload))
             if not args.json:
-                print(f"\n{case_text(case, tables[-1])}", flush=True)
+                print(f"\n{case_text(case, results[-1])}", flush=True)
     finally:  # After Ctrl-C, the finished cases are still reported.
         if args.json:
-            print(json.dumps(_document(session.runtime, tables, session.errors), indent=2))
-        if args.plot and tables:
-            from tf_retracing.plots.bars import save_run_chart
+            print(json.dumps(_document(session.runtime, results, session.errors), indent=2))
+        if args.plot and results:
+            from tf_retracing.bench.plots.bars import save_run_chart
 
-            save_run_chart(tables, args.plot)
+            save_run_chart(results, args.plot)
         for (case_name, variant), error in session.errors.items():
             print(f"tf-retracing: {case_name}.{variant} failed: {error}", file=sys.stderr)
     return 1 if session.errors else 0
+
+
+def _cases(names: list[str], workload: Workload) -> list[CaseInfo]:
+    """Cases that lack the workload are left out, with a word, unless that leaves none."""
+    cases = select_cases(names)
+    lacking = [case for case in cases if workload == "real" and case.real is None]
+    message = f"There is no real workload for {', '.join(case.name for case in lacking)}."
+    if len(lacking) == len(cases):
+        raise UsageError(f"{message} Leave out --workload.")
+    if lacking:
+        print(message, file=sys.stderr)
+    return [case for case in cases if case not in lacking]
 
 
 def _check_plot(path: Path) -> None:
@@ -73,30 +95,35 @@ def _check_plot(path: Path) -> None:
 
 
 def _document(
-    runtime: dict[str, str], tables: list[Table], errors: dict[tuple[str, str], str]
+    runtime: dict[str, str], results: list[CaseResult], errors: dict[tuple[str, str], str]
 ) -> dict[str, Any]:
-    def variants(table: Table) -> list[dict[str, Any]]:
+    def variants(result: CaseResult) -> list[dict[str, Any]]:
         entries = []
-        for variant in find_case(table.case).variants:
-            cells = {metric: table.cell(variant.name, metric) for metric in COUNTS + SAMPLED}
-            skipped = cells["traces"].state == "skipped"
+        for variant in find_case(result.case).variants:
+            cells = {metric: result.cell(variant.name, metric) for metric in Metric}
+            skipped = cells[Metric.TRACES].state == "skipped"
             entries.append(
                 {
                     "name": variant.name,
                     "role": variant.role,
-                    "skipped": (variant.skip_reason or "not supported here") if skipped else None,
-                    "error": errors.get((table.case, variant.name)),
-                    **{metric: _json_value(metric, cell.value) for metric, cell in cells.items()},
+                    "recommended": variant.best,
+                    "raises": variant.raises,
+                    "skipped": variant.why_skipped(result.workload) if skipped else None,
+                    "error": errors.get((result.case, variant.name)),
+                    **{str(metric): _json_value(metric, cell.value) for metric, cell in cells.items()},
                     "samples": {metric: cells[metric].samples for metric in SAMPLED},
                 }
             )
         return entries
 
-    cases = [{"name": table.case, "size": table.size, "variants": variants(table)} for table in tables]
+    cases = [
+        {"name": result.case, "workload": result.workload, "size": result.size, "variants": variants(result)}
+        for result in results
+    ]
     return {"format": 1, **runtime, "threads": int(runtime["threads"]), "cases": cases}
 
 
-def _json_value(metric: str, value: float | None) -> float | None:
-    if value is None or metric.endswith("_s"):
+def _json_value(metric: Metric, value: float | None) -> float | None:
+    if value is None or metric.unit is Unit.SECONDS:
         return value
-    return bool(value) if metric == "correct" else round(value)
+    return bool(value) if metric.unit is Unit.YES_OR_NO else round(value)

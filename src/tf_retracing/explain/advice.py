@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.faults import Fault, calls_of
 from tf_retracing.explain.signature import input_signature
-from tf_retracing.recorder import Function, Origin
+from tf_retracing.recording import Function, Origin
 
 _BUCKETS = "Pad the inputs to a few fixed sizes, such as powers of two, and mask the padding."
 
@@ -20,34 +21,34 @@ def advise(fault: Fault, function: Function) -> Advice:
     """The advice for a fault, given the function that it is reported under."""
     argument = fault.changes[0].path if fault.changes else ""
     match fault.cause:
-        case "shape":
+        case Cause.SHAPE:
             return _shape(fault, function)
-        case "xla-shape":
+        case Cause.XLA_SHAPE:
             return _xla_shape(fault)
-        case "new-model":
+        case Cause.NEW_MODEL:
             return _new_model(fault, function)
-        case "new-function":
+        case Cause.NEW_FUNCTION:
             return _new_function(fault, function)
-        case "new-dataset":
+        case Cause.NEW_DATASET:
             return _new_dataset(fault)
-        case "python-value":
+        case Cause.PYTHON_VALUE:
             return _python_value(fault, argument)
-        case "variable":
+        case Cause.VARIABLE:
             return _variable(function)
-        case "dtype":
+        case Cause.DTYPE:
             return Advice(
                 "Each new dtype needs a new graph.",
                 f"Convert before the call, always to the same dtype: tf.cast({argument}, tf.float32), say.",
                 "batch_shapes",
             )
-        case "object-identity":
+        case Cause.OBJECT_IDENTITY:
             return Advice(
                 "A Python object matches a graph only while the traced one is alive and equal to it.",
                 f"Create {argument} once and pass that same object each time, or pass the numbers in "
                 "it as tensors.",
                 "python_objects",
             )
-        case "structure":
+        case Cause.STRUCTURE:
             return Advice(
                 "Each new length, set of keys or type of container needs a new graph.",
                 f"Give {argument or 'the arguments'} the same structure on every call. Turn a list that "

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tf_retracing.explain import render
 from tf_retracing.explain.finding import diagnose, short_path
-from tf_retracing.explain.report import Report, recorded
-from tf_retracing.recorder import Recording
+from tf_retracing.explain.report import Report, report_and_recording
+from tf_retracing.recording import Recording
 
 
 class TraceBudgetExceeded(AssertionError):
@@ -45,7 +45,7 @@ def trace_budget(
 def _enforced(traces: int | None, retraces: int | None) -> Iterator[Report]:
     __tracebackhide__ = True  # pytest then shows the failure at the user's block.
     directory = Path.cwd()
-    with recorded(directory) as (report, recording):
+    with report_and_recording(directory) as (report, recording):
         yield report
     excesses = [
         f"{render.counted(used, noun)}, {limit} allowed"

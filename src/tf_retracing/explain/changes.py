@@ -4,25 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tf_retracing.recorder import Argument, Kind
+from tf_retracing.explain.causes import Cause
+from tf_retracing.recording import Argument, Kind
 
 SHOWN_VALUES = 4
 _CAUSES = {
-    Kind.VARIABLE: "variable",
-    Kind.VALUE: "python-value",
-    Kind.OBJECT: "object-identity",
-    Kind.CONTAINER: "structure",
-    Kind.OPAQUE: "unknown",
+    Kind.VARIABLE: Cause.VARIABLE,
+    Kind.VALUE: Cause.PYTHON_VALUE,
+    Kind.OBJECT: Cause.OBJECT_IDENTITY,
+    Kind.CONTAINER: Cause.STRUCTURE,
+    Kind.OPAQUE: Cause.UNKNOWN,
 }
-_PREFIXES = {"shape": "shape ", "dtype": "dtype "}
+_Aspect = Cause | None
+_KIND = None  # The aspect of being a tensor, a value or a container at all, which has no cause of its own.
+_PREFIXES = {Cause.SHAPE: "shape ", Cause.DTYPE: "dtype "}
 
 
 @dataclass(frozen=True)
-class Change:
+class Variation:
     """One respect in which one argument varied."""
 
     path: str  # Empty for the set of keyword arguments itself.
-    cause: str
+    cause: Cause
     texts: tuple[str, ...]  # One for each distinct value, in order of appearance.
     nodes: tuple[Argument, ...]
 
@@ -32,15 +35,15 @@ class Change:
         return f"{self.path or 'arguments'}: {_PREFIXES.get(self.cause, '')}{values}{more}"
 
 
-def find_changes(calls: Sequence[Argument]) -> list[Change]:
+def find_changes(calls: Sequence[Argument]) -> list[Variation]:
     """Every change, the one with the most distinct values first, and the outermost first among equals."""
-    seen: dict[tuple[str, str], dict[object, tuple[str, Argument]]] = defaultdict(dict)
+    seen: dict[tuple[str, _Aspect], dict[object, tuple[str, Argument]]] = defaultdict(dict)
     for call in dict.fromkeys(calls):
         for path, node in _walk("", call):
             for aspect, value, text in _aspects(node):
                 seen[path, aspect].setdefault(value, (text, node))
     changes = [
-        Change(path, "structure" if aspect == "type" else aspect, *zip(*values.values(), strict=True))
+        Variation(path, Cause.STRUCTURE if aspect is _KIND else aspect, *zip(*values.values(), strict=True))
         for (path, aspect), values in seen.items()
         if len(values) > 1
     ]
@@ -53,14 +56,14 @@ def _walk(path: str, node: Argument) -> Iterator[tuple[str, Argument]]:
         yield from _walk(path + step, child)
 
 
-def _aspects(node: Argument) -> Iterator[tuple[str, object, str]]:
+def _aspects(node: Argument) -> Iterator[tuple[_Aspect, object, str]]:
     """Each respect in which a node can differ from another: its name, what to compare and what to show."""
     if node.kind is Kind.TENSOR:
-        yield "shape", node.shape, "unknown" if node.shape is None else str(node.shape)
-        yield "dtype", node.dtype, node.dtype
-        yield "type", (node.type_name, node.identity), node.type_name
+        yield Cause.SHAPE, node.shape, "unknown" if node.shape is None else str(node.shape)
+        yield Cause.DTYPE, node.dtype, node.dtype
+        yield _KIND, (node.type_name, node.ragged), node.type_name
     else:
         # A dict's text lists its keys in order, which TensorFlow ignores.
         text = None if node.kind is Kind.CONTAINER else node.text
-        yield _CAUSES[node.kind], (node.type_name, text, node.identity), node.text
-        yield "type", node.kind, node.text
+        yield _CAUSES[node.kind], (node.type_name, text, node.digest), node.text
+        yield _KIND, node.kind, node.text

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from tf_retracing.explain import rule
-from tf_retracing.explain.changes import Change, find_changes
-from tf_retracing.recorder import Argument, Build, Origin
+from tf_retracing.explain.causes import Cause
+from tf_retracing.explain.changes import Variation, find_changes
+from tf_retracing.recording import Argument, Build, Origin
 
 Item = TypeVar("Item")
 
@@ -16,11 +17,11 @@ Item = TypeVar("Item")
 class Fault:
     """Repeated work with one cause."""
 
-    cause: str
+    cause: Cause
     culprits: list[Build]  # The builds that show the cause.
     needed: list[Build]  # Those of them that a healthy program would have made too.
     repeats: int  # How many models, functions, datasets or sets of arguments.
-    changes: list[Change] = field(default_factory=list)
+    changes: list[Variation] = field(default_factory=list)
     followers: list[Build] = field(default_factory=list)  # Builds that happened only because a culprit did.
 
 
@@ -93,15 +94,16 @@ class _Finder:
         fresh = [traces for traces in models if any(_is_new_keras_function(trace) for trace in traces)]
         for group in _grouped(fresh, lambda traces: traces[0].site):
             if self._judge(len(group), rule.too_many_models([rule.Use.of(traces) for traces in group])):
-                yield Fault("new-model", _joined(group), list(group[0]), len(group))
+                yield Fault(Cause.NEW_MODEL, _joined(group), list(group[0]), len(group))
 
     def recompiled_models(self) -> Iterator[Fault]:
         for traces in _grouped(self._keras_traces(), _model):
             firsts = _grouped(filter(_is_new_keras_function, traces), lambda trace: trace.function.name)
             most = max(firsts, key=len, default=[])
             if self._judge(len(most), len(most) >= rule.FEW):
-                needed = [trace for trace in traces if trace.index < most[1].index]
-                yield Fault("new-function", traces, needed, len(most))
+                first_repeat = most[1]
+                needed = [trace for trace in traces if trace.index < first_repeat.index]
+                yield Fault(Cause.NEW_FUNCTION, traces, needed, len(most))
 
     def new_functions(self) -> Iterator[Fault]:
         others = (Origin.DATASET, Origin.KERAS)
@@ -116,7 +118,7 @@ class _Finder:
             needed = [each[0] for stage in stages for each in _grouped(stage, _model)]
             repeats = max(len(stage) - len(_grouped(stage, _model)) for stage in stages)
             if self._judge(repeats + 1, repeats >= rule.FEW):
-                yield Fault("new-dataset", traces, needed, max(map(len, stages)))
+                yield Fault(Cause.NEW_DATASET, traces, needed, max(map(len, stages)))
 
     def changing_arguments(self) -> Iterator[Fault]:
         yield from self._changing_arguments(self._traces())
@@ -133,22 +135,20 @@ class _Finder:
         for group in _grouped(compiles, lambda build: build.function):
             if all(build.is_first for build in group):
                 continue
-            changes = [change for change in find_changes(calls_of(group)) if change.cause == "shape"]
-            visible = 2 * len({build.arguments for build in group}) > len(group) and changes
+            changes = [change for change in find_changes(calls_of(group)) if change.cause == Cause.SHAPE]
+            visible = bool(changes) and not rule.mostly_repeats([build.arguments for build in group], group)
             if self._strict or (
                 rule.too_many_graphs(group, changes) if visible else rule.too_many_hidden_shapes(group)
             ):
                 needed = [build for build in group[:1] if build.is_first]
-                yield Fault("xla-shape", group, needed, len(group), changes if visible else [])
+                yield Fault(Cause.XLA_SHAPE, group, needed, len(group), changes if visible else [])
 
     def _new_functions(self, traces: Sequence[Build]) -> Iterator[Fault]:
         functions = [each for each in _grouped(traces, lambda trace: trace.function) if each[0].is_first]
         for group in _grouped(functions, lambda each: (each[0].site, each[0].function.definition)):
             if self._judge(len(group), rule.too_many_functions(group)):
-                function = group[0][0].function
-                is_model = function.wraps_model or function.origin is Origin.SAVED_MODEL
-                separate = len({each[0].variables for each in group}) > 1
-                cause = "new-model" if is_model and separate else "new-function"
+                firsts = [traces[0] for traces in group]
+                cause = Cause.NEW_MODEL if _serve_separate_models(firsts) else Cause.NEW_FUNCTION
                 yield Fault(cause, _joined(group), list(group[0]), len(group))
 
     def _changing_arguments(self, traces: Sequence[Build]) -> Iterator[Fault]:
@@ -162,14 +162,14 @@ class _Finder:
             if not (self._strict or is_fault):
                 continue
             if per_variable:  # The gradient's shape and the key change only because the variable does.
-                changes = [change for change in changes if change.cause == "variable"]
-            elif 2 * len(set(calls)) <= len(group):  # Most traces had arguments that had been traced before.
+                changes = [change for change in changes if change.cause == Cause.VARIABLE]
+            elif rule.mostly_repeats(calls, group):
                 changes = []
             elif group[0].function.reduce_retracing:
                 # Shapes would have been relaxed, had nothing else changed.
-                others = [change for change in changes if change.cause != "shape"]
-                changes = others if others and 2 * len(others[0].texts) > len(group) else changes
-            cause = "variable" if per_variable else changes[0].cause if changes else "unknown"
+                others = [change for change in changes if change.cause != Cause.SHAPE]
+                changes = others if others and rule.accounts_for_most(others[0], group) else changes
+            cause = Cause.VARIABLE if per_variable else changes[0].cause if changes else Cause.UNKNOWN
             yield Fault(cause, group, [trace for trace in group[:1] if trace.is_first], len(group), changes)
 
     def _judge(self, count: int, is_fault: bool) -> bool:
@@ -220,6 +220,12 @@ def _is_nested_own(build: Build) -> bool:
     if build.xla_compiles or build.parent is None or build.is_routine:
         return False
     return build.function.origin is Origin.USER and not _root(build).is_routine
+
+
+def _serve_separate_models(traces: Sequence[Build]) -> bool:
+    function = traces[0].function
+    is_model = function.wraps_model or function.origin is Origin.SAVED_MODEL
+    return is_model and len({trace.variables for trace in traces}) > 1
 
 
 def _is_new_keras_function(build: Build) -> bool:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tf_retracing.explain.advice import advise
+from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.faults import Fault, find_faults
-from tf_retracing.recorder import Build, Origin
+from tf_retracing.recording import Build, Origin
 
 SHOWN_CHANGES = 3
 _MAX_SOURCE = 160
@@ -39,7 +40,7 @@ class Finding:
     """
 
     function: str
-    cause: str
+    cause: Cause
     argument: str | None
     file: str | None
     line: int | None

@@ -9,7 +9,8 @@ from typing import Any
 from tf_retracing.explain import render
 from tf_retracing.explain.faults import count_retraces
 from tf_retracing.explain.finding import Finding, diagnose
-from tf_retracing.recorder import Recording, record_builds
+from tf_retracing.recorder import watch_builds
+from tf_retracing.recording import Recording
 
 JSON_FORMAT = 1
 
@@ -61,7 +62,7 @@ class Report:
         """The report as `tf-retracing explain --json` writes it."""
         data = dataclasses.asdict(self._outcome)
         for finding in data["findings"]:
-            finding["changes"] = list(finding["changes"])
+            finding.update(cause=str(finding["cause"]), changes=list(finding["changes"]))
         return {"format": JSON_FORMAT, **data}
 
     def __repr__(self) -> str:
@@ -97,17 +98,17 @@ def record() -> Iterator[Report]:
     Raises:
         UnsupportedTensorFlowError: If this TensorFlow's internals have moved.
     """
-    with recorded(Path.cwd()) as (report, _):
+    with report_and_recording(Path.cwd()) as (report, _):
         yield report
 
 
 @contextlib.contextmanager
-def recorded(directory: Path) -> Iterator[tuple[Report, Recording]]:
+def report_and_recording(directory: Path) -> Iterator[tuple[Report, Recording]]:
     """Like `record`, but also yields the raw recording."""
     report = Report()
     recording = None
     try:
-        with record_builds() as recording:
+        with watch_builds() as recording:
             yield report, recording
     finally:
         if recording is not None and recording.is_complete:

@@ -7,8 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tf_retracing.explain.changes import Change
-from tf_retracing.recorder import Build
+from tf_retracing.explain.causes import Cause
+from tf_retracing.explain.changes import Variation
+from tf_retracing.recording import Argument, Build
 
 FEW = 5  # This many short-lived graphs are a finding.
 MANY_GRAPHS = 10  # More graphs than this for one function are a finding, however well they are used.
@@ -17,7 +18,7 @@ MANY_DTYPES = 4  # There are so few dtypes that FEW would hardly ever be reached
 REUSED = 10  # A graph or model that ran less often is short-lived.
 AMORTISED = 100  # A model that ran this often has repaid its traces, even if it was then dropped.
 BUCKET_RUNS = 3  # On average. Some buckets are rare.
-MAX_FLAG_COMBINATIONS = 4
+MAX_FLAG_COMBINATIONS = 4  # Two Boolean arguments. More than that is data, not settings.
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,9 @@ class Use:
         return Use(traces[0].index, sum(each.runs for each in traces), max(each.last_run for each in traces))
 
 
-def too_many_graphs(builds: Sequence[Build], changes: Sequence[Change]) -> bool:
+def too_many_graphs(builds: Sequence[Build], changes: Sequence[Variation]) -> bool:
     """For the traces of one function, or its XLA compilations."""
-    if any(change.cause == "dtype" and len(change.texts) >= MANY_DTYPES for change in changes):
+    if any(change.cause == Cause.DTYPE and len(change.texts) >= MANY_DTYPES for change in changes):
         return True
     if len(builds) < FEW or _is_bucketed(builds, changes):
         return False
@@ -66,7 +67,19 @@ def too_many_models(uses: Sequence[Use]) -> bool:
     """For separate models, which can't share a graph as they stand and so are allowed more."""
     if len(uses) > MANY_MODELS:
         return True
-    return _short_lived(uses, enough=REUSED if len(uses) <= FEW else AMORTISED) >= FEW
+    # Five models in turn are usually a five-fold cross-validation, so fewer runs excuse them.
+    enough = REUSED if len(uses) <= FEW else AMORTISED
+    return _short_lived(uses, enough) >= FEW
+
+
+def mostly_repeats(calls: Sequence[Argument | None], builds: Sequence[Build]) -> bool:
+    """Whether half of the builds or more had arguments seen before, so that arguments can't be the cause."""
+    return len(set(calls)) <= len(builds) / 2
+
+
+def accounts_for_most(change: Variation, builds: Sequence[Build]) -> bool:
+    """Whether one argument took enough values to explain over half of the builds."""
+    return len(change.texts) > len(builds) / 2
 
 
 def _short_lived(uses: Sequence[Use], enough: float = float("inf")) -> int:
@@ -90,20 +103,25 @@ def _have_own_variables(builds: Sequence[Build]) -> bool:
     )
 
 
-def _is_bucketed(builds: Sequence[Build], changes: Sequence[Change]) -> bool:
+def _is_bucketed(builds: Sequence[Build], changes: Sequence[Variation]) -> bool:
     """Whether only sizes vary, all of them powers of two, and the graphs are reused."""
     shapes = [change for change in changes if not _is_flag(change)]
-    if not shapes or any(change.cause != "shape" for change in shapes):
+    if not shapes or any(change.cause != Cause.SHAPE for change in shapes):
         return False
     for change in shapes:
         known = [node.shape for node in change.nodes if node.shape is not None]
         varying = [sizes for sizes in zip(*known, strict=False) if len(set(sizes)) > 1]
-        if not varying or any(size and size & (size - 1) for sizes in varying for size in sizes):
+        if not varying or not all(_is_bucket_size(size) for sizes in varying for size in sizes):
             return False
     return sum(build.runs for build in builds) >= BUCKET_RUNS * len(builds)
 
 
-def _is_flag(change: Change) -> bool:
+def _is_bucket_size(size: int | None) -> bool:
+    """A power of two, or an empty or unknown dimension."""
+    return not size or size.bit_count() == 1
+
+
+def _is_flag(change: Variation) -> bool:
     return all(node.type_name in ("bool", "NoneType") for node in change.nodes)
 
 

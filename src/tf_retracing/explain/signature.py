@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tf_retracing.recorder import Argument, Function, Kind
+from tf_retracing.recording import Argument, Function, Kind
 
 _MAX_LENGTH = 2000
 
@@ -13,7 +13,7 @@ class _InexpressibleError(Exception):
 
 def input_signature(function: Function, calls: Sequence[Argument]) -> str | None:
     """Source text for the signature, or None if there can be none."""
-    if not calls or len({call.identity for call in calls}) > 1:
+    if not calls or len({call.digest for call in calls}) > 1:
         return None
     parameters = [dict(call.children) for call in calls]
     values = {name: [each[name] for each in parameters] for name in parameters[0]}
@@ -36,7 +36,7 @@ def input_signature(function: Function, calls: Sequence[Argument]) -> str | None
 
 
 def _spec(nodes: Sequence[Argument]) -> str:
-    if len({(node.kind, node.type_name, node.dtype, node.identity) for node in nodes}) != 1:
+    if len({(node.kind, node.type_name, node.dtype, node.digest, node.ragged) for node in nodes}) != 1:
         raise _InexpressibleError
     node = nodes[0]
     if node.kind is Kind.TENSOR:
@@ -51,7 +51,7 @@ def _spec(nodes: Sequence[Argument]) -> str:
         return f"({specs},)" if len(items) == 1 else f"({specs})"
     if node.type_name == "dict" and not any(step.endswith((">]", "...]")) for step, _ in items):
         return "{" + ", ".join(f"{step[1:-1]}: {spec}" for step, spec in items) + "}"
-    if node.identity == "namedtuple":
+    if node.is_named_tuple:
         return f"{node.type_name}({specs})"
     raise _InexpressibleError
 
@@ -70,8 +70,8 @@ def _tensor_spec(nodes: Sequence[Argument]) -> str:
     if len(shapes) == len(nodes) and len(set(map(len, shapes))) == 1:
         shape = [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes, strict=True)]
     layout = ""
-    if isinstance(node.identity, tuple):
-        ragged_rank, splits = node.identity
+    if node.ragged:
+        ragged_rank, splits = node.ragged
         layout = f", ragged_rank={ragged_rank}" + (
             "" if splits == "int64" else f", row_splits_dtype=tf.{splits}"
         )

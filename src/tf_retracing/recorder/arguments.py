@@ -8,8 +8,8 @@ import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from tf_retracing.recorder.events import Argument, Function, Kind, Shape
 from tf_retracing.recorder.weak_table import Serials
+from tf_retracing.recording import Argument, Function, Kind, RaggedLayout, Shape
 
 MAX_TEXT = 40
 MAX_NODES = 2000
@@ -99,10 +99,10 @@ class ArgumentReader:
         container = _open(value)
         if container is None:
             return self._share(self._leaf(value))
-        type_name, text, identity, items = container
+        shell, items = container
         allowed = itertools.takewhile(lambda _: next(nodes) < MAX_NODES, items)
         children = tuple((step, self._node(item, nodes, depth + 1)) for step, item in allowed)
-        return self._share(Argument(Kind.CONTAINER, type_name, text, identity, children=children))
+        return self._share(shell._replace(children=children))
 
     def _leaf(self, value: Any) -> Argument:
         name = _tensorflow_type(value)
@@ -118,8 +118,8 @@ class ArgumentReader:
             return _tensor(value, _TENSOR_TYPES[name])
         if name in ("VariableSpec", "ResourceVariable"):
             shape, dtype = _shape(value.shape), value.dtype.name
-            identity = (getattr(value, "alias_id", None), value.trainable)
-            return Argument(Kind.VARIABLE, "Variable", f"<{dtype} variable {shape}>", identity, shape, dtype)
+            digest = hash((getattr(value, "alias_id", None), value.trainable))
+            return Argument(Kind.VARIABLE, "Variable", f"<{dtype} variable {shape}>", digest, shape, dtype)
         if value is None or type(value) in (bool, int, float, complex, str, bytes):
             return _literal(value, hash(value))
         is_trace_type = hasattr(type(value), "is_subtype_of")
@@ -162,15 +162,15 @@ def _tensor(value: Any, type_name: str) -> Argument:
     layout = None
     if type_name == "RaggedTensor":
         splits = getattr(value, "row_splits_dtype", None) or value.row_splits.dtype
-        layout = (value.ragged_rank, splits.name)
-    return Argument(Kind.TENSOR, type_name, "", layout, _shape(value.shape), value.dtype.name)
+        layout = RaggedLayout(value.ragged_rank, splits.name)
+    return Argument(Kind.TENSOR, type_name, shape=_shape(value.shape), dtype=value.dtype.name, ragged=layout)
 
 
-_Container = tuple[str, str, object, Iterable[tuple[str, Any]]]
+_Container = tuple[Argument, Iterable[tuple[str, Any]]]
 
 
 def _open(value: Any) -> _Container | None:
-    """A container's type, text, identity and items, whether it is a trace type or the real thing."""
+    """A container's node, as yet childless, and its items, whether it is a trace type or the real thing."""
     name, kind = _tensorflow_type(value), type(value)
     if name == "List":
         return _sequence("list", value.components_tuple.components)
@@ -181,10 +181,10 @@ def _open(value: Any) -> _Container | None:
     if name in ("NamedTuple", "Attrs"):
         named = getattr(value, "named_attributes", value)
         fields = zip(named.attribute_names, named.attributes.components, strict=True)
-        return _record(named.type_name, fields, name.lower())
+        return _record(named.type_name, fields, is_named_tuple=name == "NamedTuple")
     if name == "CustomNestTraceType":
-        _, text, _, items = _sequence(value.value_type.__name__, value.components)
-        return value.value_type.__name__, text, hash(value.metadata), items
+        shell, items = _sequence(value.value_type.__name__, value.components)
+        return shell._replace(digest=hash(value.metadata)), items
     if name in ("DatasetSpec", "IteratorSpec"):
         element = value._element_spec
         return _record(name.removesuffix("Spec"), [("element_spec", element)])
@@ -192,7 +192,7 @@ def _open(value: Any) -> _Container | None:
         names = [field.name for field in value._tf_extension_type_fields()]
         return _record(kind.__name__.removesuffix(".Spec"), [(name, getattr(value, name)) for name in names])
     if issubclass(kind, tuple) and hasattr(kind, "_fields"):
-        return _record(kind.__name__, zip(value._fields, value, strict=True), "namedtuple")
+        return _record(kind.__name__, zip(value._fields, value, strict=True), is_named_tuple=True)
     if issubclass(kind, (list, tuple)):
         return _sequence("list" if issubclass(kind, list) else "tuple", value)
     if issubclass(kind, dict):
@@ -202,15 +202,16 @@ def _open(value: Any) -> _Container | None:
 
 def _sequence(type_name: str, items: Sequence[Any]) -> _Container:
     steps = ((f"[{index}]", item) for index, item in enumerate(items))
-    return type_name, f"{type_name} of {len(items)}", len(items), steps
+    return Argument(Kind.CONTAINER, type_name, f"{type_name} of {len(items)}", len(items)), steps
 
 
 def _mapping(mapping: Mapping[Any, Any]) -> _Container:
     keys = [show(key) for key in mapping]
     text = shorten(f"{{{', '.join(keys[:MAX_TEXT])}}}")
     steps = ((f"[{key}]", item) for key, item in zip(keys, mapping.values(), strict=True))
-    return "dict", text, hash(frozenset(mapping)), steps
+    return Argument(Kind.CONTAINER, "dict", text, hash(frozenset(mapping))), steps
 
 
-def _record(type_name: str, fields: Iterable[tuple[str, Any]], family: str | None = None) -> _Container:
-    return type_name, shorten(type_name), family, ((f".{shorten(name)}", item) for name, item in fields)
+def _record(type_name: str, fields: Iterable[tuple[str, Any]], *, is_named_tuple: bool = False) -> _Container:
+    shell = Argument(Kind.CONTAINER, type_name, shorten(type_name), is_named_tuple=is_named_tuple)
+    return shell, ((f".{shorten(name)}", item) for name, item in fields)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from tf_retracing.recorder.events import ModelCall, Site
 from tf_retracing.recorder.internals import FUNCTION_PACKAGE
 from tf_retracing.recorder.weak_table import Serials
+from tf_retracing.recording import ModelCall, Site
 
 KERAS_MODULES = ("keras.", "tf_keras.", "tensorflow.python.keras.")
 _LIBRARY_MODULES = ("tensorflow.", "tf_retracing.", *KERAS_MODULES)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from tf_retracing.errors import require_tensorflow
 from tf_retracing.recorder.hooks import replaced
 from tf_retracing.recorder.internals import find_internals
-from tf_retracing.recorder.session import record_builds
+from tf_retracing.recorder.session import watch_builds
+from tf_retracing.versions import require_tensorflow
 
 
 @dataclass
@@ -48,7 +48,7 @@ def count_work() -> Iterator[WorkCounts]:
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(replaced(logging, "warning", note_and_warn))
-        recording = stack.enter_context(record_builds())
+        recording = stack.enter_context(watch_builds())
         try:
             yield counts
         finally:

@@ -7,7 +7,7 @@ from typing import Any
 
 from tf_retracing.recorder.arguments import ArgumentReader
 from tf_retracing.recorder.callers import KERAS_MODULES, Callers, is_users
-from tf_retracing.recorder.events import Function, Origin, Site
+from tf_retracing.recording import Function, Origin, Site
 
 _MAX_WRAPPERS = 50
 _MAX_NAME = 80

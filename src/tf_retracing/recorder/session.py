@@ -6,20 +6,20 @@ import threading
 import time
 from collections.abc import Iterator
 
-from tf_retracing.errors import require_tensorflow
-from tf_retracing.recorder.events import Recording
 from tf_retracing.recorder.hooks import install_hooks
 from tf_retracing.recorder.importing import once_tensorflow_is_imported
 from tf_retracing.recorder.internals import UnsupportedTensorFlowError, find_internals
 from tf_retracing.recorder.tracker import Tracker
 from tf_retracing.recorder.xla_meter import find_xla_meter
+from tf_retracing.recording import Recording
+from tf_retracing.versions import require_tensorflow
 
 _lock = threading.RLock()
 _hooked: tuple[Tracker, contextlib.ExitStack] | None = None
 
 
 @contextlib.contextmanager
-def record_builds() -> Iterator[Recording]:
+def watch_builds() -> Iterator[Recording]:
     """Record the traces and XLA compilations of every thread. Doesn't import TensorFlow.
 
     Recordings may nest or overlap.

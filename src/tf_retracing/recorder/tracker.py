@@ -13,9 +13,9 @@ from typing import Any
 from tf_retracing.recorder import functions
 from tf_retracing.recorder.arguments import ArgumentReader
 from tf_retracing.recorder.callers import Callers, dispatch_frames, main_thread_site, read_callers
-from tf_retracing.recorder.events import Argument, Build, Function, Origin, Recording
 from tf_retracing.recorder.internals import KEY_NAMES, Internals
 from tf_retracing.recorder.weak_table import Serials, WeakTable
+from tf_retracing.recording import Argument, Build, Function, Origin, Recording
 
 # TensorFlow traces these to initialise the variables that another trace has just created.
 _INITIALISERS = ("initialize_variables", "fn_with_cond")

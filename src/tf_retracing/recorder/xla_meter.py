@@ -16,6 +16,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+SWITCH = "TF_RETRACING_XLA_COUNTERS"
 _INCREMENT_SYMBOLS = (
     "_ZN10tensorflow7metrics24UpdateXlaCompilationTimeEmm",
     "_ZN10tensorflow7metrics24UpdateXlaCompilationTimeEm",
@@ -45,11 +46,15 @@ class _Region:
     path: str
 
 
-@functools.cache
 def find_xla_meter() -> XlaMeter | None:
-    """Return the meter of the imported TensorFlow, or None where it can't be found, as outside Linux."""
-    if sys.platform != "linux":
+    """Return the meter of the imported TensorFlow, or None if it is switched off or can't be found."""
+    if sys.platform != "linux" or os.environ.get(SWITCH) == "0":
         return None
+    return _find_once()
+
+
+@functools.cache
+def _find_once() -> XlaMeter | None:
     try:
         for _ in range(_ATTEMPTS):
             if meter := _search():

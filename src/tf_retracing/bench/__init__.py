@@ -1,0 +1,1 @@
+"""The benchmark side: finding cases, measuring them, and reading, comparing and drawing the results."""

@@ -1,0 +1,131 @@
+"""Reads and edits asv's result files."""
+
+import ast
+import itertools
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tf_retracing.bench.asv import names
+from tf_retracing.bench.results import CaseResult, Cell
+from tf_retracing.errors import UsageError
+
+DEFAULT_FOLDER = Path(".asv/results")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One benchmark's stored result, for all its parameters."""
+
+    name: str
+    commit: str
+    environment: str
+    machine: str
+    tensorflow_label: str | None
+    columns: dict[str, Any]
+
+    @property
+    def fingerprint(self) -> str:
+        return str(self.columns["version"])
+
+    @property
+    def started_at(self) -> float:
+        return float(self.columns.get("started_at") or 0)
+
+    @property
+    def value(self) -> float | None:
+        """That of a benchmark with no parameters."""
+        return (self.columns["result"] or [None])[0]
+
+    def combination(self, index: int) -> dict[str, Any]:
+        """The columns of one combination of parameters."""
+        return {
+            name: values[index]
+            for name, values in self.columns.items()
+            if name != "params" and isinstance(values, list)
+        }
+
+
+def read_results(folder: Path) -> tuple[list[CaseResult], list[str]]:
+    """Every result in a folder, oldest first, and a message for each file that can't be read."""
+    results: list[CaseResult] = []
+    problems = []
+    for path in result_paths(folder):
+        try:
+            results += _case_results(path)
+        except (ValueError, KeyError, TypeError, AttributeError, IndexError, SyntaxError) as error:
+            problems.append(
+                f"{path} is truncated or is not an asv result ({error}). Delete it and measure again."
+            )
+    return sorted(results, key=lambda result: result.measured_at), problems
+
+
+def load_results(folder: Path) -> list[CaseResult]:
+    results, problems = read_results(folder)
+    if problems:
+        raise UsageError("\n".join(problems))
+    return results
+
+
+def result_paths(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*/*.json") if path.name != "machine.json")
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    stored = json.loads(path.read_bytes())
+    origin = stored["commit_hash"], stored["env_name"], stored["params"]["machine"]
+    for name, values in stored["results"].items():
+        # asv stores each benchmark as a bare list, and leaves off its empty trailing columns.
+        columns = dict(zip(stored["result_columns"], values, strict=False))
+        yield Row(name, *origin, stored.get("env_vars", {}).get("TF"), columns)
+
+
+def _case_results(path: Path) -> list[CaseResult]:
+    results: dict[object, CaseResult] = {}
+    for row in read_rows(path):
+        benchmark = names.parse(row.name)
+        if benchmark is None:
+            continue
+        label = {"tensorflow": row.tensorflow_label} if row.tensorflow_label else {}
+        for index, (variant, size) in enumerate(itertools.product(*row.columns["params"])):
+            blank = CaseResult(
+                benchmark.case,
+                int(size),
+                row.fingerprint,
+                label,
+                row.machine,
+                row.commit,
+                workload=benchmark.workload,
+            )
+            result = results.setdefault((blank.key, row.fingerprint), blank)
+            result.sweep = benchmark.is_sweep
+            result.measured_at = max(result.measured_at, row.started_at)
+            columns = row.combination(index)
+            result.cells[ast.literal_eval(variant), benchmark.metric] = _cell(columns)
+            if isinstance(columns.get("stats_number"), dict):  # The adapter keeps the runtime there.
+                result.runtime = columns["stats_number"]
+    return list(results.values())
+
+
+def _cell(columns: dict[str, Any]) -> Cell:
+    """asv stores a failure as null and a skip as NaN."""
+    value = columns.get("result")
+    if value is None:
+        return Cell("failed")
+    if math.isnan(value):
+        return Cell("skipped")
+    if columns.get("samples"):
+        return Cell.of(columns["samples"])
+    count = columns.get("stats_repeat") or 1
+    quartiles = (columns["stats_q_25"], columns["stats_q_75"]) if count > 1 else None
+    return Cell("measured", float(value), quartiles, sample_count=count)
+
+
+def without_benchmarks(path: Path, unwanted: set[str]) -> str | None:
+    """A file's text with these benchmarks left out, or None if that leaves none."""
+    stored = json.loads(path.read_bytes())
+    kept = {name: values for name, values in stored["results"].items() if name not in unwanted}
+    return json.dumps({**stored, "results": kept}) if kept else None

@@ -1,0 +1,50 @@
+"""A hash of the code that a case's measurements depend on."""
+
+import ast
+import hashlib
+from pathlib import Path
+from typing import Any
+
+SHARED_PACKAGE = "tf_retracing.cases."
+
+
+def fingerprint(path: Path, *, has_real_workload: bool) -> str:
+    """Covers the case's module and the modules beside it that it imports, without docstrings or layout."""
+    module = _parse(path)
+    if has_real_workload:
+        _drop_recommendation(module)
+    shared = [
+        _parse(path.with_name(f"{node.module.removeprefix(SHARED_PACKAGE)}.py"))
+        for node in module.body
+        if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith(SHARED_PACKAGE)
+    ]
+    return hashlib.sha256("".join(map(_canonical, [module, *shared])).encode()).hexdigest()[:16]
+
+
+def _parse(path: Path) -> ast.Module:
+    return ast.parse(path.read_bytes())
+
+
+def _drop_recommendation(module: ast.Module) -> None:
+    """The badge follows from the real workload's results, so moving it must not outdate them."""
+    for node in ast.walk(module):
+        match node:
+            case ast.Call(ast.Attribute(attr="variant")):
+                node.args = []  # The role: a baseline that wins becomes a fix.
+                node.keywords = [keyword for keyword in node.keywords if keyword.arg != "best"]
+
+
+def _canonical(node: Any) -> str:
+    """Spell out the code without docstrings. Unlike ast.dump, this is the same on every Python."""
+    if isinstance(node, list):
+        return "[" + ",".join(_canonical(item) for item in node if not _is_docstring(item)) + "]"
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    fields = (
+        f"{name}={_canonical(value)}" for name, value in ast.iter_fields(node) if value not in (None, [])
+    )
+    return f"{type(node).__name__}({','.join(fields)})"
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

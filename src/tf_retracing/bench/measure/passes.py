@@ -1,0 +1,124 @@
+"""The three measurements of a variant. Each must be the first thing that its process does."""
+
+import cProfile
+import pickle
+import statistics
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.measure.memory import MemoryGrowth
+from tf_retracing.bench.measure.runtime import import_tensorflow, release_arrays, start_tensorflow
+from tf_retracing.bench.metrics import Metric
+from tf_retracing.case import Case, Pass, Variant, Workload
+from tf_retracing.files import write_atomically
+from tf_retracing.recorder import count_work
+
+# A single pass of a millisecond is mostly timer and scheduler noise.
+MIN_STEADY_SECONDS = 0.05
+Reading = dict[str, Any]  # By metric, with any other findings under names of their own.
+
+
+class Skipped(Exception):
+    """The variant can't exist on this TensorFlow, or can't serve this workload."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What one process measures."""
+
+    case: CaseInfo
+    variant: str
+    size: int
+    workload: Workload = "small"
+
+
+def count_pass(subject: Subject, shared: Path | None = None) -> Reading:
+    """Run a cold pass under the recorder: its exact counts, and whether its output is right.
+
+    Given a temporary folder as `shared`, a case's variants compute the reference's output once between them.
+    """
+    case, variant, inputs = _set_up(subject)
+    raised = None
+    with count_work() as counts:
+        try:
+            output = variant.prepare(inputs)()
+        except Exception as error:
+            if not variant.raises or variant.raises not in str(error):
+                raise
+            raised = str(error)
+    return {
+        Metric.CORRECT: not raised
+        and case.matches(output, _expected(case, subject, shared), subject.workload),
+        Metric.TRACES: counts.traces,
+        Metric.XLA_COMPILES: counts.xla_compiles,
+        Metric.WARNINGS: counts.warnings,
+        "should_be_correct": variant.correct,
+        "declared_counts": variant.expected_counts(subject.size) if subject.workload == "small" else None,
+        "warning_messages": list(counts.warning_messages),
+        "raised": raised,
+    }
+
+
+def count_python_calls(subject: Subject) -> Reading:
+    """Run a cold pass under cProfile. It has a process to itself, so the recorder's calls don't count."""
+    _, variant, inputs = _set_up(subject)
+    if variant.raises:  # Part of a job has no cost to compare.
+        return {}
+    with cProfile.Profile() as profile:
+        variant.prepare(inputs)()
+    return {Metric.PYTHON_CALLS: sum(entry.callcount for entry in profile.getstats())}
+
+
+def time_passes(subject: Subject, *, steady: bool = True) -> Reading:
+    """Take one sample of cold time, memory growth and steady time, with no instrumentation."""
+    _, variant, inputs = _set_up(subject)
+    if variant.raises:
+        return {}
+    growth = MemoryGrowth()
+    started = time.perf_counter()
+    run = variant.prepare(inputs)
+    run()
+    sample: Reading = {Metric.COLD: time.perf_counter() - started, Metric.MEMORY: growth.read()}
+    if steady:
+        sample[Metric.STEADY] = _median_seconds(run)
+    return sample
+
+
+def _set_up(subject: Subject) -> tuple[Case, Variant, Any]:
+    import_tensorflow()
+    case = subject.case.load()
+    variant = case.variants[subject.variant]
+    if reason := (variant.skip_real if subject.workload == "real" else None) or variant.skip:
+        raise Skipped(reason)
+    start_tensorflow(xla=_compiles(case))
+    inputs = case.inputs_for(subject.size, subject.workload)
+    release_arrays()
+    return case, variant, inputs
+
+
+def _expected(case: Case, subject: Subject, shared: Path | None) -> Any:
+    kept = shared and shared / f"{subject.case.name}-{subject.size}-{subject.workload}.pickle"
+    if kept and kept.exists():
+        return pickle.loads(kept.read_bytes())
+    expected = case.reference(case.inputs_for(subject.size, subject.workload))
+    if kept:
+        write_atomically(kept, pickle.dumps(expected))
+    return expected
+
+
+def _compiles(case: Case) -> bool:
+    """Whether any variant is declared to use XLA on this TensorFlow."""
+    declared = (variant.expected_counts(case.default_size) for variant in case.variants.values())
+    return any(xla_compiles for _, xla_compiles in declared)
+
+
+def _median_seconds(run: Pass) -> float:
+    seconds: list[float] = []
+    while sum(seconds) < MIN_STEADY_SECONDS:
+        started = time.perf_counter()
+        run()
+        seconds.append(time.perf_counter() - started)
+    return statistics.median(seconds)

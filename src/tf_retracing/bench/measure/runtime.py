@@ -1,0 +1,81 @@
+"""Brings a measuring process into a known state, and describes it."""
+
+import gc
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+from tf_retracing.versions import keras_version
+
+THREADS = 1
+
+
+def import_tensorflow() -> None:
+    """Import TensorFlow and Keras without running an op, so that the process can still fork."""
+    if "keras" in sys.modules or "tf_keras" in sys.modules:
+        return
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[variable] = str(THREADS)
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    keras_version()  # Imports both.
+    # Otherwise a full collection scans all of TensorFlow, in whichever pass happens to trigger it.
+    gc.collect()
+    gc.freeze()
+
+
+def start_tensorflow(*, xla: bool) -> None:
+    """Pay TensorFlow's one-off start-up on an unrelated function, so that no variant is billed for it."""
+    import_tensorflow()
+    import tensorflow as tf
+
+    tf.config.set_visible_devices([], "GPU")
+    # Keras turns XLA on wherever there is a physical GPU, even a hidden one. Keras 2 asks through compat.v2.
+    tf.config.list_physical_devices = tf.compat.v2.config.list_physical_devices = (
+        tf.config.get_visible_devices
+    )
+    tf.config.threading.set_intra_op_parallelism_threads(THREADS)
+    tf.config.threading.set_inter_op_parallelism_threads(THREADS)
+
+    def unrelated(x: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(x @ x)
+
+    tf.function(unrelated)(tf.ones((3, 3)))
+    if xla:
+        tf.function(unrelated, jit_compile=True)(tf.ones((3, 3)))
+
+
+def release_arrays() -> None:
+    """TensorFlow holds on to arrays that it has copied until its next conversion. A pass would free them."""
+    import numpy as np
+    import tensorflow as tf
+
+    tf.constant(np.zeros(1)).numpy()
+
+
+def describe_runtime() -> dict[str, str]:
+    """What this process measures with. Call it after `start_tensorflow`."""
+    import numpy as np
+    import tensorflow as tf
+
+    return {
+        "tensorflow": tf.__version__,
+        "keras": keras_version(),
+        "numpy": np.__version__,
+        "python": platform.python_version(),
+        "cpu": cpu_name(),
+        "threads": str(tf.config.threading.get_intra_op_parallelism_threads()),
+    }
+
+
+def cpu_name() -> str:
+    if sys.platform == "darwin":
+        return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
+    cpuinfo = Path("/proc/cpuinfo")
+    for line in cpuinfo.read_text().splitlines() if cpuinfo.exists() else []:
+        if line.startswith("model name"):
+            return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

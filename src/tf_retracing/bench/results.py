@@ -1,0 +1,92 @@
+"""Measurements, wherever they were taken or stored."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.metrics import Metric
+from tf_retracing.case import Workload
+from tf_retracing.versions import minor_version
+
+ResultKey = tuple[str, int, Workload]  # A case, a size and a workload.
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One metric of one variant. Only a measured cell has a value."""
+
+    state: Literal["measured", "skipped", "failed", "not measured"]
+    value: float | None = None
+    quartiles: tuple[float, float] | None = None
+    samples: tuple[float, ...] = ()  # Empty where asv ran without --record-samples.
+    sample_count: int = 0
+
+    @classmethod
+    def of(cls, samples: Sequence[float]) -> "Cell":
+        quartiles = None
+        if len(samples) > 1:
+            low, _, high = statistics.quantiles(samples, n=4, method="inclusive")
+            quartiles = low, high
+        return cls("measured", statistics.median(samples), quartiles, tuple(samples), len(samples))
+
+
+@dataclass
+class CaseResult:
+    """One case at one size, from one version of its code in one environment."""
+
+    case: str
+    size: int
+    fingerprint: str
+    runtime: dict[str, str] = field(default_factory=dict)
+    machine: str = ""
+    commit: str = ""
+    measured_at: float = 0
+    sweep: bool = False
+    workload: Workload = "small"
+    cells: dict[tuple[str, Metric], Cell] = field(default_factory=dict)
+
+    @property
+    def key(self) -> ResultKey:
+        return self.case, self.size, self.workload
+
+    @property
+    def tensorflow(self) -> str:
+        return self.runtime.get("tensorflow", "unknown")
+
+    @property
+    def sample_count(self) -> int:
+        timed = (cell for (_, metric), cell in self.cells.items() if metric == Metric.COLD)
+        return max((cell.sample_count for cell in timed), default=0)
+
+    def cell(self, variant: str, metric: Metric) -> Cell:
+        return self.cells.get((variant, metric), Cell("not measured"))
+
+    def is_wrong(self, variant: str) -> bool:
+        return self.cell(variant, Metric.CORRECT).value == 0
+
+    def never_traces(self, variant: str) -> bool:
+        return self.cell(variant, Metric.TRACES).value == 0
+
+    def speed_up(self, case: CaseInfo, variant: str) -> float | None:
+        """Over the case's first bad variant. A fault has no gain, and a wrong answer is no yardstick."""
+        names = variant, case.first_bad.name
+        if case.variant(variant).role in ("bad", "trap") or any(map(self.is_wrong, names)):
+            return None
+        time, bad = (self.cell(name, case.headline_metric(self.workload)).value for name in names)
+        return bad / time if time and bad else None
+
+    def recommended_speed_up(self, case: CaseInfo) -> float | None:
+        return self.speed_up(case, case.recommended.name)
+
+
+def current_results(
+    results: Iterable[CaseResult], case: CaseInfo, workload: Workload = "small"
+) -> dict[str, dict[int, CaseResult]]:
+    """The latest results for the case's present code, by TensorFlow version (ascending) and size."""
+    found: dict[str, dict[int, CaseResult]] = {}
+    for result in results:
+        if (result.case, result.fingerprint, result.workload) == (case.name, case.fingerprint, workload):
+            found.setdefault(result.tensorflow, {})[result.size] = result
+    return {version: dict(sorted(found[version].items())) for version in sorted(found, key=minor_version)}

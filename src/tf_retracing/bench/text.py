@@ -1,0 +1,129 @@
+"""Turns measurements into text: single figures, and a case's rows for the terminal or a page."""
+
+from collections.abc import Callable, Sequence
+
+from tf_retracing.bench.catalog import CaseInfo, VariantInfo
+from tf_retracing.bench.metrics import Metric, Unit
+from tf_retracing.bench.results import CaseResult, Cell
+
+
+def significant(value: float) -> str:
+    """Two digits, or all those before the point: the noise doesn't support more."""
+    return f"{value:,.0f}" if abs(value) >= 9.95 else f"{value:#.2g}"
+
+
+def seconds(value: float) -> str:
+    if value >= 0.9995:
+        return f"{significant(value)} s"
+    return f"{significant(value * 1e3)} ms"
+
+
+def ratio(value: float | None) -> str:
+    return "" if value is None else f"{significant(value)}×"
+
+
+def figure(metric: Metric, value: float) -> str:
+    match metric.unit:
+        case Unit.YES_OR_NO:
+            return "right" if value else "wrong"
+        case Unit.BYTES:
+            return f"{value / 1e6:,.{0 if abs(value) >= 1e7 else 1}f} MB"
+        case Unit.SECONDS:
+            return seconds(value)
+        case Unit.COUNT:
+            return f"{value:,.0f}"
+
+
+def cell_text(metric: Metric, cell: Cell) -> str:
+    """The median with half the interquartile range, or the reason that there is no number."""
+    if cell.value is None:
+        return cell.state
+    text = figure(metric, cell.value)
+    if cell.quartiles and metric.unit is Unit.SECONDS:
+        low, high = cell.quartiles
+        text += f" ±{(high - low) / 2 / cell.value:.0%}"
+    return text
+
+
+def shown_metrics(result: CaseResult) -> list[Metric]:
+    present = {metric for (_, metric), cell in result.cells.items() if cell.value is not None}
+    if not any(cell.value for (_, metric), cell in result.cells.items() if metric == Metric.XLA_COMPILES):
+        present.discard(Metric.XLA_COMPILES)
+    return [metric for metric in Metric if metric in present] or [Metric.CORRECT]
+
+
+def case_rows(case: CaseInfo, result: CaseResult) -> tuple[list[str], dict[VariantInfo, list[str]]]:
+    """The headings and each variant's figures, ending in its speed-up over the first bad variant."""
+    metrics = shown_metrics(result)
+    measured = {name for name, _ in result.cells}
+    rows = {
+        variant: [*_figures(result, variant, metrics), ratio(result.speed_up(case, variant.name))]
+        for variant in case.variants
+        if variant.name in measured
+    }
+    speed_up = f"{case.headline_metric(result.workload).heading} speed-up"
+    return [*(metric.heading for metric in metrics), speed_up], rows
+
+
+def _figures(result: CaseResult, variant: VariantInfo, metrics: list[Metric]) -> list[str]:
+    cells = {metric: result.cell(variant.name, metric) for metric in metrics}
+    texts = {metric: cell_text(metric, cell) for metric, cell in cells.items()}
+    if variant.raises and result.is_wrong(variant.name):
+        texts = {metric: "" if cells[metric].value is None else texts[metric] for metric in metrics}
+        texts[Metric.CORRECT] = "raises"
+    elif len(set(texts.values())) == 1 and cells[metrics[0]].value is None:
+        return [texts[metrics[0]]] + [""] * (len(metrics) - 1)
+    return list(texts.values())
+
+
+def case_notes(case: CaseInfo, result: CaseResult, name: Callable[[str], str] = str) -> list[str]:
+    """What a reader of the rows has to know. `name` marks up a variant's name."""
+    notes = [
+        f"{name(variant.name)} is skipped: {variant.why_skipped(result.workload)}."
+        for variant in case.variants
+        if result.cell(variant.name, Metric.COLD).state == "skipped" and not variant.raises
+    ]
+    bad = case.first_bad.name
+    if result.is_wrong(bad):
+        notes.append(f"{name(bad)} doesn't give the right answer, so there are no speed-ups over it.")
+    elif result.never_traces(bad):
+        notes.append(f"{name(bad)} doesn't trace on this version, so no speed-up here comes from retracing.")
+    return notes
+
+
+def short_version(version: str) -> str:
+    return "nightly" if "dev" in version else ".".join(version.split(".")[:2])
+
+
+def describe(runtime: dict[str, str]) -> str:
+    names = {"tensorflow": "TensorFlow", "keras": "Keras", "numpy": "NumPy", "python": "Python"}
+    parts = [f"{name} {runtime[key]}" for key, name in names.items() if key in runtime]
+    if "cpu" in runtime:
+        parts.append(f"{runtime['cpu']}, {runtime['threads']} thread")
+    return ", ".join(parts)
+
+
+def case_text(case: CaseInfo, result: CaseResult) -> str:
+    headings, rows = case_rows(case, result)
+    grid = [["Variant", "Role", *headings], *([v.name, v.role, *row] for v, row in rows.items())]
+    title = f"{case.name}: {result.size} {case.unit_of(result.workload)}"
+    if result.workload == "real" and case.real:
+        title += f", on {case.real.summary}"
+    recommended = f"Recommended: {case.recommended.name}."
+    return "\n".join([title, aligned(grid, left=2), recommended, *case_notes(case, result)])
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int) -> str:
+    """Lay rows out in columns, the first `left` of them flush left and the rest flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = (
+        "  ".join(text.ljust(widths[i]) if i < left else text.rjust(widths[i]) for i, text in enumerate(row))
+        for row in rows
+    )
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def markdown(rows: Sequence[Sequence[str]], left: int) -> str:
+    """The same as a Markdown table, whose first row is its heading."""
+    rule = ["---" if i < left else "--:" for i in range(len(rows[0]))]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], rule, *rows[1:]])

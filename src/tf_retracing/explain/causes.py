@@ -1,0 +1,17 @@
+"""Why work was repeated. docs/explain.md describes each cause."""
+
+from tf_retracing.text_enum import TextEnum
+
+
+class Cause(TextEnum):
+    SHAPE = "shape"
+    DTYPE = "dtype"
+    PYTHON_VALUE = "python-value"
+    OBJECT_IDENTITY = "object-identity"
+    STRUCTURE = "structure"
+    VARIABLE = "variable"
+    NEW_FUNCTION = "new-function"
+    NEW_MODEL = "new-model"
+    NEW_DATASET = "new-dataset"
+    XLA_SHAPE = "xla-shape"
+    UNKNOWN = "unknown"

@@ -1,0 +1,109 @@
+"""Runs `asv run` and `asv publish`."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from tf_retracing.errors import UsageError
+from tf_retracing.files import write_atomically
+from tools.environments import Version, require_python
+from tools.paths import WORK
+from tools.processes import IDENTITY, git, run_to_end
+
+# asv files every result under a commit, so a download with no history is lent an empty one.
+_STAND_IN_REPOSITORY = WORK / "no-history"
+
+
+@dataclass(frozen=True)
+class Target:
+    """A commit on a TensorFlow version. With no version: the working tree in this environment."""
+
+    commit: str
+    version: Version | None
+
+    def __str__(self) -> str:
+        return (
+            f"TensorFlow {self.version.tensorflow} at {self.commit[:8]}"
+            if self.version
+            else "the working tree"
+        )
+
+
+def working_tree() -> Target:
+    repository = _repository()
+    if not (repository / ".git").exists():
+        git("init", "--quiet", repository)
+        git(
+            *IDENTITY,
+            "commit",
+            "--quiet",
+            "--allow-empty",
+            "--no-gpg-sign",
+            "-m",
+            "A download",
+            folder=repository,
+        )
+    return Target(git("rev-parse", "HEAD", folder=repository), version=None)
+
+
+def run(target: Target, selection: str, results: Path, *, machine: str, run_id: str, append: bool) -> int:
+    """Take one sample of each selected benchmark. Returns asv's exit status."""
+    # The optional benchmarks have to be discovered before `selection` can choose among them.
+    environment = {**os.environ, "TF_RETRACING_FULL_SWEEP": "1", "TF_RETRACING_REAL": "1"}
+    environment["TF_RETRACING_RUN"] = run_id
+    config = _write_config(WORK / "bench.conf.json", results, [target.version] if target.version else [])
+    command = ["asv", "run", f"--config={config}", f"--machine={machine}", "--show-stderr"]
+    # asv's own rounds would finish one environment before starting the next, so drift would favour one.
+    command += ["--attribute=rounds=1", f"--bench={selection}"]
+    command += ["--append-samples" if append else "--record-samples"]
+    if target.version:
+        environment["PATH"] = f"{require_python(target.version).parent}{os.pathsep}{environment['PATH']}"
+        # `-E uv:3.11` would ignore the config's `include`, so the environment is named in full.
+        command += [f"--environment={target.version.asv_environment}", f"{target.commit}^!"]
+    else:  # Without a commit's hash, asv saves nothing from an existing environment.
+        command += [f"--environment=existing:{sys.executable}", f"--set-commit-hash={target.commit}"]
+    log = WORK / f"asv-{target.version.tensorflow if target.version else 'here'}.log"
+    status = run_to_end(command, environment, log, on_line=_show_progress)
+    if status and "Benchmarking " not in log.read_text():
+        raise UsageError(f"{target} could not be installed or started. asv's output is in {log}.")
+    if status:
+        kept = log.rename(log.with_suffix(".failed.log"))
+        print(f"    Some benchmarks failed. asv's output is in {kept}.", file=sys.stderr)
+    return status
+
+
+def publish(results: Path, report: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        config = _write_config(Path(folder) / "asv.conf.json", results, [])
+        command = ["asv", "publish", "--no-pull", f"--config={config}", f"--html-dir={report}"]
+        done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise UsageError(f"asv publish failed:\n{done.stdout}{done.stderr}")
+
+
+def _repository() -> Path:
+    return Path() if Path(".git").exists() else _STAND_IN_REPOSITORY
+
+
+def _write_config(path: Path, results: Path, versions: list[Version]) -> Path:
+    """A copy of asv.conf.json for other versions and results. asv resolves paths from the copy's folder."""
+    root = Path.cwd()
+    config = json.loads(Path("asv.conf.json").read_text().replace("{conf_dir}", root.as_posix()))
+    config.update({key: str(root / config[key]) for key in ("benchmark_dir", "env_dir", "html_dir")})
+    config.update(repo=str(root / _repository()), results_dir=str(root / results))
+    config["plugins"] = []  # They can't be found from there, and `run` has looked for the Python itself.
+    config["include"] = [{"python": v.python, "env": {"TF": v.tensorflow}} for v in versions]
+    write_atomically(path, json.dumps(config))
+    return path
+
+
+def _show_progress(line: str) -> None:
+    if "Installing " in line:
+        print("    installing", file=sys.stderr)
+    elif started := re.search(r"\[ *([\d.]+)%\].* (?:cases|real)\.(\w+)\.track_cold_s", line):
+        print(f"    {float(started[1]):3.0f}% {started[2]}", file=sys.stderr)

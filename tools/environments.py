@@ -1,0 +1,64 @@
+"""The TensorFlow versions that the suite knows: one for each lock file in envs/."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from tf_retracing.errors import UsageError
+from tf_retracing.versions import minor_version
+from tools.paths import ENVS
+from tools.pythons import find_python
+
+NIGHTLY = "nightly"
+
+
+@dataclass(frozen=True)
+class Version:
+    tensorflow: str
+    python: str
+    lock: Path
+
+    @property
+    def asv_environment(self) -> str:
+        return f"uv-py{self.python}-TF{self.tensorflow}"
+
+    @classmethod
+    def from_lock(cls, lock: Path) -> "Version":
+        header = re.match(r"# TensorFlow (\S+) on Python (\d+\.\d+)", lock.read_text(encoding="utf-8"))
+        if header is None:
+            raise UsageError(f"{lock} has lost its first line. Write it again with: make lock TF={lock.stem}")
+        return cls(header[1], header[2], lock)
+
+
+def known_versions() -> list[Version]:
+    """Oldest first."""
+    versions = map(Version.from_lock, ENVS.glob("[0-9]*.txt"))
+    return sorted(versions, key=lambda version: minor_version(version.tensorflow))
+
+
+def find_version(name: str) -> Version:
+    """Look up '2.18', '2.18.1', 'oldest' or 'newest'."""
+    known = known_versions()
+    if name in ("oldest", "newest") and known:
+        return known[0 if name == "oldest" else -1]
+    for version in known:
+        if name in (version.tensorflow, version.tensorflow.rpartition(".")[0]):
+            return version
+    names = ", ".join(version.tensorflow.rpartition(".")[0] for version in known)
+    raise UsageError(
+        f"TensorFlow {name} has no lock file. Known versions: {names}, or all, oldest, newest, {NIGHTLY}. "
+        "Add a release with: make lock TF=<version>"
+    )
+
+
+def require_python(version: Version) -> Path:
+    python = find_python(version.python)
+    if python is None:
+        raise UsageError(
+            f"TensorFlow {version.tensorflow} needs Python {version.python}, which is not installed."
+        )
+    return python
+
+
+def last_with_keras_2() -> Version:
+    return find_version("2.15")

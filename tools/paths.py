@@ -1,0 +1,12 @@
+"""The repository's folders, from its root."""
+
+from pathlib import Path
+
+DOCS = Path("docs")
+ENVS = Path("envs")
+WORK = Path(".asv")
+REFERENCE_RESULTS = Path("results")
+RERUN = "rerun"  # A results folder inside another, with a second look at its largest changes.
+# JSON, under names that asv won't take for results.
+GATE_CHECK = REFERENCE_RESULTS / "gate-check.txt"
+NOISE = REFERENCE_RESULTS / "noise.txt"

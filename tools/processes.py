@@ -1,0 +1,51 @@
+"""Runs the programs that the suite drives."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from tf_retracing.errors import UsageError
+
+IDENTITY = ("-c", "user.name=tf-retracing", "-c", "user.email=tf-retracing@example.invalid")
+
+
+def git(*arguments: str | Path, folder: Path = Path(), variables: dict[str, str] | None = None) -> str:
+    environment = {**os.environ, **(variables or {})}
+    done = subprocess.run(["git", *arguments], cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise UsageError(f"git {' '.join(map(str, arguments))} failed: {done.stderr.strip()}")
+    return done.stdout.strip()
+
+
+def run_to_end(
+    command: list[str], environment: dict[str, str], log: Path, on_line: Callable[[str], None]
+) -> int:
+    """Run a command with its output in a log. On Ctrl-C, end it and every process that it started."""
+    # In a session of its own it doesn't get the terminal's Ctrl-C, so its children can still be found.
+    process = psutil.Popen(
+        command,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        start_new_session=True,
+    )
+    try:
+        with log.open("w", buffering=1) as file:
+            for line in process.stdout:
+                file.write(line)
+                on_line(line)
+        return process.wait()
+    except BaseException:
+        family = [process, *process.children(recursive=True)]
+        for member in family:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.wait()
+        raise

@@ -1,0 +1,60 @@
+"""Charts with a labelled bar for each variant or case."""
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.plots.style import INK, ROLE_COLOURS, points
+from tf_retracing.bench.results import CaseResult
+from tf_retracing.bench.text import ratio, seconds
+from tools.recommendation import contenders
+from tools.site.chart_style import log_ticks, new_chart
+
+_BAR = 0.3  # Of a row. The rest is for its label, which goes above so that long names fit a phone.
+
+
+def cold_times(case: CaseInfo, result: CaseResult) -> Figure:
+    """The first bad variant, the fixes and the baselines, on a linear axis."""
+    variants = [v for v in (case.first_bad, *contenders(case)) if result.cell(v.name, Metric.COLD).value]
+    medians, errors = points([result.cell(variant.name, Metric.COLD) for variant in variants])
+    figure, axes = _rows(len(variants), margin_inches=0.6)
+    for row, variant in enumerate(variants):
+        is_leading = variant in (case.first_bad, case.recommended)
+        label = f"{variant.name} ({'recommended' if variant.best else variant.role}): {seconds(medians[row])}"
+        _label(axes, row, label, weight="bold" if is_leading else "normal")
+        axes.barh(row, medians[row], _BAR, color=ROLE_COLOURS[variant.role], alpha=1 if is_leading else 0.55)
+    axes.errorbar(medians, range(len(variants)), xerr=errors, fmt="none", ecolor=INK, elinewidth=1)
+    axes.set_xlim(left=0)
+    axes.set_xlabel("Seconds for the whole job, cold")
+    return figure
+
+
+def speed_ups(rows: list[tuple[str, float, float]]) -> Figure:
+    """Each row is a title, with its speed-up on the real workload and on the small one."""
+    figure, axes = _rows(len(rows), margin_inches=0.95)
+    titles, real, small = zip(*rows, strict=True)
+    colour = ROLE_COLOURS["fix"]
+    axes.barh(range(len(rows)), [gain - 1 for gain in real], _BAR, left=1, color=colour, label="real workload")
+    axes.plot(small, range(len(rows)), "o", color=INK, markerfacecolor="none", label="small workload")
+    for row, title in enumerate(titles):
+        _label(axes, row, f"{title}: {ratio(real[row])}")
+    axes.set_xlim(0.95 * min(1, *real, *small), 1.2 * max(*real, *small))
+    log_ticks(axes, axes.xaxis, lambda value: f"{value:g}×")
+    axes.xaxis.grid(False)
+    axes.set_xlabel("Speed-up of the whole job, cold")
+    figure.legend(reverse=True, loc="outside upper left", ncols=2)
+    return figure
+
+
+def _rows(count: int, margin_inches: float) -> tuple[Figure, Axes]:
+    figure, axes = new_chart(margin_inches + 0.38 * count)
+    axes.set_ylim(count - 0.6, -0.75)
+    axes.set_yticks([])
+    axes.spines["left"].set_visible(False)
+    return figure, axes
+
+
+def _label(axes: Axes, row: int, text: str, weight: str = "normal") -> None:
+    label = axes.text(0, row - _BAR, text, transform=axes.get_yaxis_transform(), weight=weight)
+    label.set_in_layout(False)

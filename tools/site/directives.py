@@ -1,0 +1,73 @@
+"""Expands `{{ name(arguments) }}` in a page into the Markdown that the function of that name returns."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Callable
+
+from tf_retracing.errors import UsageError
+from tools.paths import DOCS
+from tools.site import (
+    before_after,
+    case_page,
+    case_tables,
+    guide_pages,
+    method_page,
+    programs,
+    versions_page,
+    warning_page,
+    wheel,
+)
+from tools.site.builder import Builder
+from tools.site.cache import Job
+
+DIRECTIVE = re.compile(r"(^ +)?\{\{ (\w+\(.*?\)) \}\}", re.MULTILINE)
+_FUNCTIONS: list[Callable[..., str]] = [
+    wheel.install,
+    programs.source,
+    programs.output,
+    programs.retrace_table,
+    before_after.before_and_after,
+    case_page.gain,
+    case_page.variant,
+    case_page.losses,
+    case_page.myths_and_traps,
+    case_page.reproduce,
+    case_tables.memory_curves,
+    case_tables.measurements,
+    warning_page.warning_routes,
+    guide_pages.headline,
+    guide_pages.case_list,
+    guide_pages.myths,
+    method_page.setting,
+    method_page.noise,
+    method_page.overhead,
+    method_page.gate_figures,
+    versions_page.heat_map,
+    versions_page.unit_cost,
+    versions_page.behaviour_changes,
+    versions_page.time_changes,
+]
+FUNCTIONS = {function.__name__: function for function in _FUNCTIONS}
+
+
+def expand(markdown: str, build: Builder) -> str:
+    return DIRECTIVE.sub(lambda match: textwrap.indent(call(match[2], build), match[1] or ""), markdown)
+
+
+def call(directive: str, build: Builder) -> str:
+    name = directive.partition("(")[0]
+    if name not in FUNCTIONS:
+        raise UsageError(f"{build.page} uses {name}(), which is not one of: {', '.join(FUNCTIONS)}.")
+    parsed = ast.parse(directive, mode="eval").body
+    assert isinstance(parsed, ast.Call)
+    keywords = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in parsed.keywords}
+    return FUNCTIONS[name](build, *map(ast.literal_eval, parsed.args), **keywords)
+
+
+def jobs(build: Builder) -> list[Job]:
+    """What the directives will need run, so that it can run side by side before the pages are built."""
+    pages = "".join(page.read_text(encoding="utf-8") for page in DOCS.rglob("*.md"))
+    commands = re.findall(r'\{\{ output\("(.*)"\) \}\}', pages)
+    scripts = [programs.RETRACE_TABLE, *(path for case in build.cases for path in before_after.scripts(case))]
+    return [*map(programs.command_job, commands), *map(programs.script_job, scripts)]

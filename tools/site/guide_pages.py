@@ -1,0 +1,113 @@
+"""The generated parts of the pages that span all cases."""
+
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from tf_retracing.bench.catalog import CaseInfo, find_case
+from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.results import CaseResult
+from tf_retracing.bench.text import cell_text, markdown, ratio, short_version
+from tools.site.bar_charts import speed_ups
+from tools.site.builder import Builder, plain
+from tools.site.case_page import badge, share_from_not_retracing
+from tools.sources import Source, provenance
+from tools.stories import Story
+
+
+class Gain(NamedTuple):
+    """What a case's recommended fix gains."""
+
+    case: CaseInfo
+    title: str
+    result: CaseResult  # Of the real workload.
+    real: float
+    from_not_retracing: float | None
+    small: float
+
+    @property
+    def figures(self) -> list[str]:
+        return [ratio(self.real), ratio(self.from_not_retracing), ratio(self.small)]
+
+
+GAIN_HEADINGS = ["Case", "Real workload", "Of that, from not retracing", "Small workload"]
+
+
+def gains(source: Source, stories: dict[str, Story]) -> list[Gain]:
+    """The cases that were timed on both workloads, the largest gain first."""
+    found = []
+    for name, story in stories.items():
+        case = find_case(name)
+        measured = source.headline(case, story)
+        if measured and measured.real:
+            real, small = (result.recommended_speed_up(case) for result in measured.workloads)
+            title = (
+                f"{story.title} (TF {short_version(measured.real.tensorflow)})"
+                if story.keras_2
+                else story.title
+            )
+            if real and small:
+                found.append(
+                    Gain(
+                        case,
+                        title,
+                        measured.real,
+                        real,
+                        share_from_not_retracing(case, story, measured.real),
+                        small,
+                    )
+                )
+    return sorted(found, key=lambda gain: -gain.real)
+
+
+def gains_chart(found: list[Gain]) -> Figure:
+    return speed_ups([(gain.title, gain.real, gain.small) for gain in found])
+
+
+def gains_provenance(found: list[Gain]) -> str:
+    """That of the usual version. A case on another says so in its title."""
+    usual = max(found, key=lambda gain: sum(g.result.tensorflow == gain.result.tensorflow for g in found))
+    return provenance([gain.result for gain in found if gain.result.tensorflow == usual.result.tensorflow])
+
+
+def headline(build: Builder) -> str:
+    def render(source: Source) -> str | None:
+        found = gains(source, build.stories)
+        if not found:
+            return None
+        alt = "The recommended fix's speed-up on the real workload: "
+        alt += ", ".join(f"{gain.title} {ratio(gain.real)}" for gain in found)
+        rows = [[f"[{plain(gain.title)}](cases/{gain.case.name}.md)", *gain.figures] for gain in found]
+        table = markdown([GAIN_HEADINGS, *rows], left=1)
+        return "\n\n".join([build.chart(gains_chart(found), alt), table, gains_provenance(found)])
+
+    return build.for_each_source(render, "make bench WORKLOAD=both")
+
+
+def case_list(build: Builder) -> str:
+    return "\n".join(f"- {build.link(case)}: {plain(case.summary)}" for case in build.cases)
+
+
+def myths(build: Builder) -> str:
+    def render(source: Source) -> str | None:
+        measured = {case: source.headline(case, build.stories[case.name]) for case in build.cases}
+        results = {case: each.workloads[0] for case, each in measured.items() if each}
+        if not results:
+            return None
+        rows = [["Advice", "Output", "Traces (bad variant's)"]]
+        for case, result in results.items():
+            for variant in (variant for variant in case.variants if variant.role in ("myth", "trap")):
+                advice = f"{badge(variant)} {plain(variant.summary)} {build.link(case, f'#{variant.name}')}"
+                output = cell_text(Metric.CORRECT, result.cell(variant.name, Metric.CORRECT))
+                rows.append([advice, output.replace("wrong", "**wrong**"), _work(result, variant.name, case)])
+        return f"{markdown(rows, left=2)}\n\nOn each case's real workload, where that was measured.\n{{ .provenance }}"
+
+    return build.for_each_source(render, "make")
+
+
+def _work(result: CaseResult, variant: str, case: CaseInfo) -> str:
+    own, bad = (
+        cell_text(Metric.TRACES, result.cell(name, Metric.TRACES)) for name in (variant, case.first_bad.name)
+    )
+    compiles = result.cell(variant, Metric.XLA_COMPILES).value
+    return f"{own} ({bad})" + (f"<br>{compiles:.0f} XLA" if compiles else "")

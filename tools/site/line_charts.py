@@ -1,0 +1,102 @@
+"""Line charts: a few variants against size, and against TensorFlow version."""
+
+from collections.abc import Sequence
+from itertools import cycle
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tf_retracing.bench.catalog import CaseInfo, VariantInfo
+from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.plots.style import INK, ROLE_COLOURS, points
+from tf_retracing.bench.results import CaseResult, Cell
+from tf_retracing.bench.text import short_version
+from tools.recommendation import leading_variants
+from tools.site.chart_style import log_seconds, new_chart
+from tools.sources import has_keras_2
+
+AXIS_LABELS = {Metric.COLD: "Cold time", Metric.STEADY: "Steady time", Metric.MEMORY: "Memory growth (MB)"}
+_MARKERS = "os^Dv"
+_LABEL_GAP = 0.085  # The least distance between two labels, as a share of the axis.
+_MOST_VERSION_TICKS = 6
+
+
+def against_size(
+    case: CaseInfo, variants: list[VariantInfo], results: list[CaseResult], metric: Metric
+) -> Figure:
+    sizes = [result.size for result in results]
+    figure, axes = _variant_lines(variants, sizes, results, metric)
+    if metric != Metric.MEMORY:  # A leak is a straight line only on linear axes.
+        axes.set_xscale("log")
+        axes.set_xticks(sizes, [str(size) for size in sizes])
+        axes.set_xticks([], minor=True)
+    axes.set_xlabel(case.unit.capitalize())
+    return figure
+
+
+def against_version(case: CaseInfo, results: list[CaseResult], metric: Metric) -> Figure:
+    figure, axes = _variant_lines(leading_variants(case), range(len(results)), results, metric)
+    _label_versions(axes, results)
+    return figure
+
+
+def unit_costs(results: list[CaseResult], cells: list[Cell], label: str) -> Figure:
+    """One derived time for each version, on an axis from zero."""
+    figure, axes = new_chart(2.4)
+    medians, errors = points(cells, scale=1e3)
+    axes.errorbar(range(len(results)), medians, errors, color=INK, marker="o", capsize=3)
+    axes.set_ylim(0, axes.get_ylim()[1] * 1.15)
+    axes.set_ylabel(f"{label} (ms)")
+    axes.yaxis.grid(True)
+    _label_versions(axes, results)
+    return figure
+
+
+def _label_versions(axes: Axes, results: list[CaseResult]) -> None:
+    """Put one version at each whole x, and mark the change to Keras 3."""
+    rotation = 90 if len(results) > _MOST_VERSION_TICKS else 0
+    axes.set_xticks(range(len(results)), [short_version(r.tensorflow) for r in results], rotation=rotation)
+    axes.set_xlim(-0.5, len(results) - 0.5)
+    axes.set_xlabel("TensorFlow")
+    on_keras_2 = sum(map(has_keras_2, results))
+    if 0 < on_keras_2 < len(results):
+        axes.axvline(on_keras_2 - 0.5, color=INK, linestyle=":", linewidth=1.2)
+        where = {"xy": (on_keras_2 - 0.5, 1), "xycoords": ("data", "axes fraction")}
+        for label, side, gap in (("Keras 2", "right", -5), ("Keras 3", "left", 5)):
+            axes.annotate(label, ha=side, xytext=(gap, 4), textcoords="offset points", **where)  # type: ignore[arg-type]
+
+
+def _variant_lines(
+    variants: list[VariantInfo], xs: Sequence[int], results: list[CaseResult], metric: Metric
+) -> tuple[Figure, Axes]:
+    figure, axes = new_chart(3)
+    ends = []
+    for variant, marker in zip(variants, cycle(_MARKERS)):
+        cells = [result.cell(variant.name, metric) for result in results]
+        medians, errors = points(cells, scale=1e-6 if metric == Metric.MEMORY else 1)
+        if drawn := [
+            point
+            for point, cell in zip(zip(xs, medians, strict=True), cells, strict=True)
+            if cell.value is not None
+        ]:
+            colour = ROLE_COLOURS[variant.role]
+            axes.errorbar(xs, medians, errors, color=colour, marker=marker, markersize=4.5, elinewidth=1)
+            ends.append((drawn[-1], variant.name, colour))
+    axes.set_ylabel(AXIS_LABELS[metric])
+    if metric == Metric.MEMORY:
+        axes.set_ylim(bottom=0)
+        axes.yaxis.grid(True)
+    else:
+        log_seconds(axes, axes.yaxis)
+    _label_ends(axes, ends)
+    return figure, axes
+
+
+def _label_ends(axes: Axes, ends: list[tuple[tuple[int, float], str, str]]) -> None:
+    """Name each line beside its last point, pushing labels up where they would overlap."""
+    height = -_LABEL_GAP
+    for point, name, colour in sorted(ends, key=lambda end: end[0][1]):
+        own_height = axes.transAxes.inverted().transform(axes.transData.transform(point))[1]
+        height = max(own_height, height + _LABEL_GAP)
+        leader = {"arrowstyle": "-", "color": colour, "linewidth": 0.7, "linestyle": ":", "relpos": (0, 0.5)}
+        axes.annotate(name, point, (1.06, height), textcoords="axes fraction", va="center", arrowprops=leader)

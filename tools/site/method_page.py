@@ -1,0 +1,61 @@
+"""Figures about the measuring itself, and the thresholds that pages quote from the code."""
+
+import json
+
+from tf_retracing.bench.compare import judge
+from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.text import describe, figure, markdown
+from tf_retracing.explain import rule
+from tf_retracing.recorder import arguments
+from tools import recommendation
+from tools.paths import GATE_CHECK, NOISE
+from tools.site.builder import Builder
+from tools.sources import Source
+
+OVERHEADS = {
+    "cache_hit": "A cache hit",
+    "xla_cache_hit": "A cache hit under `jit_compile`",
+    "tracing": "A run that does nothing but trace",
+}
+_MODULES = {"judge": judge, "rule": rule, "arguments": arguments, "recommendation": recommendation}
+
+
+def setting(build: Builder, name: str, style: str = ",g") -> str:
+    """A constant such as "rule.FEW", in a format of Python's, or as "bytes"."""
+    module, constant = name.split(".")
+    value = getattr(_MODULES[module], constant)
+    return figure(Metric.MEMORY, value) if style == "bytes" else format(value, style)
+
+
+def noise(build: Builder) -> str:
+    if not NOISE.exists():
+        return "Not measured."
+    found = json.loads(NOISE.read_bytes())
+    return (
+        f"Over {found['rounds']} runs of each of {found['variants']} variants on the small workload, Python calls "
+        f"differed by at most {found['python_calls']:.2%}, and memory by at most "
+        f"{figure(Metric.MEMORY, found['memory_bytes'])}, which is its noise floor.\n\n"
+        f"From `make noise`. {describe(found['runtime'])}.\n{{ .provenance }}"
+    )
+
+
+def overhead(build: Builder) -> str:
+    def render(source: Source) -> str | None:
+        rows = [[OVERHEADS.get(name, name), f"{value - 1:+.1%}"] for name, value in source.overhead().items()]
+        return markdown([["With the recorder on", "Extra time"], *rows], left=1) if rows else None
+
+    return build.for_each_source(render, "make bench")
+
+
+def gate_figures(build: Builder) -> str:
+    if not GATE_CHECK.exists():
+        return "Not measured."
+    gate = json.loads(GATE_CHECK.read_text(encoding="utf-8"))
+    kinds = {
+        "unchanged": "Nothing",
+        "extra_trace": "One extra trace",
+        "slowdown": f"A {gate['slowdown']}× slowdown",
+    }
+    rows = [[label, f"{gate['alarms'][kind]} of {gate['trials']}"] for kind, label in kinds.items()]
+    setting = f"On {gate['case']}, with {gate['rounds']} rounds. {describe(gate['runtime'])}."
+    return f"{markdown([['Injected', 'Alarms'], *rows], left=1)}\n\n{setting}\n{{ .provenance }}"

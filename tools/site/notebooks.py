@@ -1,0 +1,97 @@
+"""Generates each case's notebook, and fills in a notebook's outputs."""
+
+import json
+import re
+from functools import partial
+from pathlib import Path
+
+import jupytext
+import nbformat
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+from tf_retracing.bench.catalog import CaseInfo, VariantInfo
+from tools.site.builder import plain
+from tools.site.cache import Job
+from tools.site.excerpts import pieces
+from tools.site.running import run_cells
+from tools.site.wheel import install_line
+
+KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+TRY_OUT = '''
+import tf_retracing
+
+
+def try_out(variant, size={size}):
+    """Run one pass of a variant. Returns the diagnosis."""
+    inputs = case.inputs(size)
+    with tf_retracing.record() as report:
+        output = variant(inputs)()
+    verdict = "right" if case.is_right(output, size) else "wrong"
+    print(f"traces: {{report.traces}}, XLA compiles: {{report.xla_compiles}}, output: {{verdict}}")
+    return report
+'''
+
+
+def case_notebook(case: CaseInfo, title: str) -> NotebookNode:
+    """The whole module, a cell for each variant. The first bad variant and the recommended fix are run."""
+    variants = {variant.name: variant for variant in case.variants}
+    cells = [
+        new_markdown_cell(
+            f"# Notebook: {plain(title)}\n\n{plain(case.summary)} "
+            f"[The case's page](cases/{case.name}.md) has the short answer.\n\n"
+            "This is the benchmark's code. It runs the bad variant and the recommended fix; pass any other "
+            "variant to `try_out`. Seconds here are only a guide, since the variants share one process. "
+            "It needs TensorFlow, and this package:"
+        ),
+        new_markdown_cell("## The job"),
+    ]
+    pending: list[str] = []
+    for piece in pieces(case):
+        variant = variants.get(piece.name or "")
+        if variant is not None:
+            cells.append(new_markdown_cell(f"## {plain(variant.name)}"))
+        pending.append(piece.text)
+        if variant is not None or piece.text.lstrip().startswith("case = "):
+            cells.append(new_code_cell("\n".join(pending).strip()))
+            pending = []
+            if variant is None:
+                cells.append(new_code_cell(TRY_OUT.format(size=case.demo_size).strip()))
+            elif variant in (case.first_bad, case.recommended):
+                cells.append(new_code_cell(_trial(variant)))
+    return new_notebook(cells=cells)
+
+
+def _trial(variant: VariantInfo) -> str:
+    call = f"try_out({variant.name})"
+    if variant.raises:
+        return f"try:\n    {call}\nexcept Exception as error:\n    print(str(error).strip().splitlines()[-1].strip())"
+    return call
+
+
+def written_notebook(script: Path) -> NotebookNode:
+    return jupytext.read(script)
+
+
+def notebook_job(name: str, notebook: NotebookNode) -> Job:
+    cells = [cell.source for cell in _code_cells(notebook)]
+    return Job(name, json.dumps(cells), partial(run_cells, cells))
+
+
+def published(notebook: NotebookNode, job: Job, address: str) -> str:
+    """The notebook as it is downloaded: with its outputs, the install line, and links that work anywhere."""
+    for number, (cell, outputs) in enumerate(
+        zip(_code_cells(notebook), json.loads(job.output()), strict=True), 1
+    ):
+        cell.execution_count, cell.outputs = number, nbformat.from_dict(outputs)
+    notebook.cells.insert(1, new_code_cell(f"%{install_line(address)}"))
+    for number, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{number}"  # Random by default.
+        if cell.cell_type == "markdown":
+            cell.source = re.sub(r"\]\(([\w/-]+)\.md\)", lambda link: f"]({address}{link[1]}/)", cell.source)
+    notebook.metadata = nbformat.from_dict({"kernelspec": KERNEL})
+    return nbformat.writes(notebook)
+
+
+def _code_cells(notebook: NotebookNode) -> list[NotebookNode]:
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]

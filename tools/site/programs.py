@@ -1,0 +1,41 @@
+"""Page parts that come from running an example while the site is built."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+from tf_retracing.bench.text import markdown
+from tools.paths import DOCS
+from tools.site.builder import Builder, fenced, printed
+from tools.site.cache import Job
+from tools.site.running import run_command, run_script
+
+EXAMPLES = DOCS / "examples"
+RETRACE_TABLE = EXAMPLES / "does_this_retrace.py"
+
+
+def script_job(path: Path) -> Job:
+    return Job(str(path), path.read_text(encoding="utf-8"), partial(run_script, path))
+
+
+def command_job(command: str) -> Job:
+    code = "".join(path.read_text(encoding="utf-8") for path in sorted(EXAMPLES.glob("*.py")))
+    return Job(f"`{command}`", command + code, partial(run_command, command, EXAMPLES))
+
+
+def source(build: Builder, path: str) -> str:
+    return fenced(Path(path).read_text(encoding="utf-8"), f'python title="{Path(path).name}"')
+
+
+def output(build: Builder, command: str) -> str:
+    """Two blocks, so that copying the command copies only that."""
+    return f"{fenced(command, 'sh')}\n\n{printed(command_job(command).output())}"
+
+
+def retrace_table(build: Builder) -> str:
+    found = json.loads(json.loads(script_job(RETRACE_TABLE).output())["output"])
+    changes = list(dict.fromkeys(change for row in found["rows"].values() for change in row))
+    words = {True: "**yes**", False: "no", None: "–"}
+    rows = [[kind, *(words[row.get(change)] for change in changes)] for kind, row in found["rows"].items()]
+    table = markdown([["Argument", *(change.capitalize() for change in changes)], *rows], left=1)
+    return f"{table}\n\nRun on TensorFlow {found['tensorflow']} as this page was built.\n{{ .provenance }}"

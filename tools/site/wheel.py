@@ -1,0 +1,44 @@
+"""The package's wheel, which the site carries, and the line that installs it from there."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from tf_retracing.errors import UsageError
+from tools.site.builder import Builder, fenced
+
+WHEEL = f"tf_retracing-{version('tf-retracing')}-py3-none-any.whl"
+
+
+def install_line(address: str) -> str:
+    return f"pip install {address}{WHEEL}"
+
+
+def install(build: Builder) -> str:
+    """assets/site-address.js corrects the address to the one that the page was loaded from."""
+    return fenced(install_line(build.address), "{ .text .install .wrapped }")
+
+
+def build_wheel(folder: Path) -> None:
+    # From a copy, since setuptools would pack whatever an earlier build left in build/.
+    with tempfile.TemporaryDirectory() as copy:
+        for name in ("pyproject.toml", "README.md", "LICENSE"):
+            shutil.copy(name, copy)
+        for name in ("src", "cases"):
+            shutil.copytree(name, Path(copy, name), ignore=shutil.ignore_patterns("*.egg-info"))
+        command = [
+            sys.executable,
+            "-m",
+            "uv",
+            "build",
+            "--wheel",
+            "--no-create-gitignore",
+            f"--out-dir={folder}",
+            copy,
+        ]
+        done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise UsageError(f"The package's wheel could not be built:\n{done.stderr}")

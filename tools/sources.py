@@ -1,0 +1,101 @@
+"""The results that the site shows: the committed reference run, and the reader's own."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from tf_retracing.bench.asv.files import DEFAULT_FOLDER, load_results, read_rows, result_paths
+from tf_retracing.bench.catalog import CaseInfo, all_cases
+from tf_retracing.bench.results import CaseResult, current_results
+from tf_retracing.bench.text import describe
+from tf_retracing.errors import UsageError
+from tools.paths import REFERENCE_RESULTS
+from tools.stories import Story
+from tools.version_steps import Step
+
+
+class Measured(NamedTuple):
+    """A case on one version, on one machine."""
+
+    small: CaseResult
+    real: CaseResult | None
+    sizes: list[CaseResult]  # The small workload at each measured size, ascending.
+
+    @property
+    def workloads(self) -> list[CaseResult]:
+        return [self.real, self.small] if self.real else [self.small]
+
+
+@dataclass(frozen=True)
+class Source:
+    label: str
+    folder: Path
+    results: list[CaseResult]
+
+    @classmethod
+    def load(cls, label: str, folder: Path) -> "Source":
+        return cls(label, folder, load_results(folder))
+
+    def by_version(self, case: CaseInfo) -> list[CaseResult]:
+        """The default size on each version that was measured on the same machine as the newest."""
+        found = current_results(self.results, case).values()
+        results = [sizes[case.default_size] for sizes in found if case.default_size in sizes]
+        return [result for result in results if result.machine == results[-1].machine]
+
+    def steps(self, cases: Iterable[CaseInfo]) -> list[Step]:
+        return [(case, old, new) for case in cases for old, new in pairwise(self.by_version(case))]
+
+    def shown(self, case: CaseInfo, story: Story) -> list[Measured]:
+        """The newest release, after the last with Keras 2 if the case is about that. The first is the headline."""
+        results = self.by_version(case)
+        newest = ([result for result in results if "dev" not in result.tensorflow] or results)[-1:]
+        keras_2 = [
+            result for result in results if story.keras_2 and has_keras_2(result) and result not in newest
+        ]
+        return [self._beside(case, result) for result in keras_2[-1:] + newest]
+
+    def headline(self, case: CaseInfo, story: Story) -> Measured | None:
+        return next(iter(self.shown(case, story)), None)
+
+    def _beside(self, case: CaseInfo, small: CaseResult) -> Measured:
+        alike = [result for result in self.results if result.machine == small.machine]
+        real = current_results(alike, case, "real").get(small.tensorflow, {}).get(case.size_of("real"))
+        return Measured(small, real, list(current_results(alike, case)[small.tensorflow].values()))
+
+    def overhead(self) -> dict[str, float]:
+        """The latest figure of each benchmark in benchmarks/overhead.py."""
+        rows = [row for path in result_paths(self.folder) for row in read_rows(path)]
+        rows = [row for row in rows if row.name.startswith("overhead.")]
+        rows.sort(key=lambda row: row.started_at)
+        return {row.name.rpartition(".track_")[2]: row.value for row in rows if row.value}
+
+
+def has_keras_2(result: CaseResult) -> bool:
+    return result.runtime.get("keras", "").startswith("2.")
+
+
+def load_sources(published: bool) -> list[Source]:
+    """A published site shows the reference alone, and must have something to show for every case."""
+    reference = Source.load("Reference", REFERENCE_RESULTS)
+    if not published:
+        return [reference, Source.load("Your run", DEFAULT_FOLDER)]
+    unmeasured = " ".join(case.name for case in all_cases().values() if not reference.by_version(case))
+    if unmeasured:
+        command = f'make reference CASES="{unmeasured}"'
+        raise UsageError(f"No current reference result for: {unmeasured}. Measure with: {command}")
+    return [reference]
+
+
+def provenance(results: list[CaseResult]) -> str:
+    """Where figures come from, and how far to trust them."""
+    counts = sorted({result.sample_count for result in results})
+    samples = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
+    method = f"Medians of {samples} samples; spread is the interquartile range"
+    if counts[-1] <= 1:
+        method = "**Quick profile:** one sample, so no spread, and a time can be off by a factor of two"
+    runtime = results[-1].runtime
+    if len({result.tensorflow for result in results}) > 1:
+        runtime = {key: runtime[key] for key in ("cpu", "threads") if key in runtime}
+    return f"{method}. {describe(runtime)}.\n{{ .provenance }}"

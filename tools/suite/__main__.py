@@ -1,0 +1,197 @@
+"""python -m tools.suite: what the make targets call."""
+
+import argparse
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from tf_retracing.bench.asv.files import DEFAULT_FOLDER, load_results
+from tf_retracing.bench.catalog import find_case, select_cases
+from tf_retracing.bench.metrics import COUNTS, SAMPLED
+from tf_retracing.bench.text import case_text, describe
+from tf_retracing.cli import exit_status
+from tf_retracing.errors import UsageError
+from tf_retracing.versions import minor_version
+from tools.asv_driver.commands import Target, working_tree
+from tools.environments import NIGHTLY, Version, find_version, known_versions
+from tools.processes import git
+from tools.suite import locks
+from tools.suite.bench import SWEEPS, WORKLOADS, Plan, run_plan
+from tools.suite.contract import run_contract
+from tools.suite.gate_check import check_gate
+from tools.suite.history import append_results
+from tools.suite.noise import measure_noise
+from tools.suite.reference import PARTS, record_reference
+from tools.suite.rerun import rerun_largest_changes
+
+
+def quick(args: argparse.Namespace) -> int:
+    """Take one sample of the working tree in this environment, and print it."""
+    cases = select_cases(args.cases)
+    problems = run_plan(Plan([working_tree()], cases, 1, "none", DEFAULT_FOLDER, metrics=COUNTS + SAMPLED))
+    results = load_results(DEFAULT_FOLDER)
+    latest = {result.key: result for result in results}
+    for case in cases:
+        result = latest.get((case.name, case.default_size, "small"))
+        if result and result.fingerprint == case.fingerprint:
+            print(f"\n{case_text(case, result)}")
+    if results:
+        print(f"\nQuick profile, one sample each: {describe(results[-1].runtime)}")
+    return _report(problems)
+
+
+def bench(args: argparse.Namespace) -> int:
+    """Measure commits on TensorFlow versions, in asv's own environments."""
+    cases = select_cases(args.cases)
+    is_edited = _uncommitted()
+    versions, problems = _versions(args.tf)
+    if is_edited:
+        print("Note: this measures commits, and leaves out your uncommitted changes.", file=sys.stderr)
+    commits = dict.fromkeys(git("rev-parse", "--verify", f"{name}^{{commit}}") for name in args.commits)
+    targets = [Target(commit, version) for version in versions for commit in commits]
+    overhead = not args.cases and args.sweep != "only" and args.workload != "real"
+    workloads = WORKLOADS[args.workload]
+    plan = Plan(targets, cases, args.rounds, args.sweep, args.results, overhead, workloads=workloads)
+    return _report(problems + run_plan(plan))
+
+
+def reference(args: argparse.Namespace) -> int:
+    """Replace the reference results of some cases."""
+    commit = _clean_head()
+    versions, problems = _versions(args.tf)
+    versions.sort(key=lambda version: minor_version(version.tensorflow))
+    cases = select_cases(args.cases)
+    return _report(problems or record_reference(commit, versions, cases, args.parts, args.rounds))
+
+
+def rerun(args: argparse.Namespace) -> int:
+    """Measure the reference's largest changes in time again."""
+    return _report(rerun_largest_changes(_clean_head()))
+
+
+def contract(args: argparse.Namespace) -> int:
+    """Run the tests of the cases, the recorder and explain on each version."""
+    versions, problems = _versions(args.tf)
+    for version in versions:
+        print(f"TensorFlow {version.tensorflow}", file=sys.stderr)
+        try:
+            run_contract(version)
+        except UsageError as error:
+            problems.append(str(error))
+        except subprocess.CalledProcessError as error:
+            problems.append(f"{Path(error.cmd[0]).name} failed on TensorFlow {version.tensorflow}.")
+    return _report(problems)
+
+
+def lock(args: argparse.Namespace) -> int:
+    """Write the lock file of each release named, then that of the development tools."""
+    for name in args.tf:
+        print(f"Wrote {locks.lock_release(name).lock}")
+    locks.lock_development()
+    return 0
+
+
+def check_releases(args: argparse.Namespace) -> int:
+    """Print a GitHub Actions notice if the newest release has no lock file."""
+    release = locks.unlocked_release()
+    notice = f"::notice::TensorFlow {release} has no lock file. Add it with: make lock TF={release}"
+    print(notice if release else "The newest TensorFlow release has a lock file.")
+    return 0
+
+
+def push_results(args: argparse.Namespace) -> int:
+    """Append results to the results branch of a remote."""
+    append_results(args.results, args.remote, args.branch)
+    return 0
+
+
+def gate_check(args: argparse.Namespace) -> int:
+    """Count the gate's false alarms and its catches on one case."""
+    print(check_gate(find_case(args.case), args.trials, args.rounds))
+    return 0
+
+
+def noise(args: argparse.Namespace) -> int:
+    """Measure how well Python calls and memory repeat."""
+    print(measure_noise(args.rounds))
+    return 0
+
+
+def _rounds(text: str) -> int:
+    if not text.isdigit() or int(text) < 1:
+        raise argparse.ArgumentTypeError("ROUNDS must be at least 1.")
+    return int(text)
+
+
+def _versions(names: list[str]) -> tuple[list[Version], list[str]]:
+    versions = known_versions() if "all" in names else []
+    versions += [find_version(name) for name in names if name not in ("all", NIGHTLY)]
+    problems = []
+    if NIGHTLY in names:
+        try:
+            versions.append(locks.lock_nightly())
+        except UsageError as error:
+            problems.append(str(error))
+    return list(dict.fromkeys(versions)), problems
+
+
+def _uncommitted() -> bool:
+    if not Path(".git").exists():
+        raise UsageError("This measures commits, and a download has none. Use a git clone, or plain `make`.")
+    return bool(git("status", "--porcelain", "--", "cases", "src", "benchmarks"))
+
+
+def _clean_head() -> str:
+    if _uncommitted():
+        raise UsageError("A reference run measures a commit. Commit your changes to the code first.")
+    return git("rev-parse", "HEAD")
+
+
+def _report(problems: list[str]) -> int:
+    for problem in problems:
+        print(f"tf-retracing: {problem}", file=sys.stderr)
+    return 1 if problems else 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m tools.suite")
+    subparsers = parser.add_subparsers(required=True)
+
+    def command(function: Callable[[argparse.Namespace], int], *lists: str) -> argparse.ArgumentParser:
+        subparser = subparsers.add_parser(function.__name__.replace("_", "-"), help=function.__doc__)
+        subparser.set_defaults(run=function)
+        for name in lists:
+            subparser.add_argument(f"--{name}", nargs="*", default=[])
+        return subparser
+
+    command(quick, "cases")
+    options = command(reference, "tf", "cases")
+    options.add_argument("--parts", nargs="*", choices=PARTS, required=True)
+    options.add_argument("--rounds", type=_rounds, required=True)
+    command(noise).add_argument("--rounds", type=_rounds, required=True)
+    command(rerun)
+    command(contract, "tf")
+    command(lock, "tf")
+    command(check_releases)
+    options = command(bench, "tf", "cases", "commits")
+    options.add_argument("--rounds", type=_rounds, required=True)
+    options.add_argument("--workload", choices=WORKLOADS, required=True)
+    options.add_argument("--sweep", choices=SWEEPS, required=True)
+    options.add_argument("--results", type=Path, required=True)
+    options = command(push_results)
+    options.add_argument("--results", type=Path, required=True)
+    options.add_argument("--remote", required=True)
+    options.add_argument("--branch", default="results")
+    options = command(gate_check)
+    options.add_argument("--case", default="stale_capture")
+    options.add_argument("--trials", type=int, default=10)
+    options.add_argument("--rounds", type=_rounds, required=True)
+    args = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job cleans up like Ctrl-C.
+    return exit_status(lambda: args.run(args))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,135 @@
+"""Drives asv over TensorFlow versions and commits, in interleaved rounds that can be resumed."""
+
+import hashlib
+import json
+import sys
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tf_retracing.bench.asv import names
+from tf_retracing.bench.asv.files import load_results
+from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.measure.sampling import alternating
+from tf_retracing.bench.metrics import SAMPLED, Metric
+from tf_retracing.case import Workload
+from tf_retracing.errors import UsageError
+from tf_retracing.files import write_atomically
+from tools.asv_driver import commands
+from tools.asv_driver.commands import Target
+from tools.asv_driver.machine import register_machine
+from tools.paths import WORK
+from tools.recommendation import contenders
+
+SWEEPS = {
+    "none": [names.DEFAULT_SIZE],
+    "only": [names.SMALLER_SIZES, names.LARGER_SIZES],
+    "short": [names.DEFAULT_SIZE, names.SMALLER_SIZES],
+    "full": [names.DEFAULT_SIZE, names.SMALLER_SIZES, names.LARGER_SIZES],
+}
+WORKLOADS: dict[str, tuple[Workload, ...]] = {
+    "small": ("small",),
+    "real": ("real",),
+    "both": ("small", "real"),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    targets: list[Target]
+    cases: list[CaseInfo]
+    rounds: int
+    sweep: str
+    results: Path
+    overhead: bool = False  # Whether to measure the recorder as well.
+    metrics: tuple[Metric, ...] = tuple(Metric)
+    workloads: tuple[Workload, ...] = ("small",)
+    extras: Mapping[Target, list[str]] = field(default_factory=dict)  # More patterns, for one target.
+
+    def steps(self) -> list[tuple[int, Target]]:
+        return [
+            (number, target)
+            for number, targets in alternating(self.rounds, self.targets)
+            for target in targets
+        ]
+
+    def selection(self, round_number: int, target: Target) -> str:
+        """The benchmarks of a round. Counts are exact, so the first round is enough for them."""
+        is_first = round_number == 1
+        metrics = [metric for metric in self.metrics if is_first or metric in SAMPLED]
+        patterns = list(self.extras.get(target, []))
+        for case in self.cases:
+            if "small" in self.workloads:
+                patterns.append(names.pattern(case.name, metrics, sizes=SWEEPS[self.sweep]))
+            if "real" in self.workloads:
+                # The other variants are the slowest, and no verdict rests on their times.
+                variants = case.variants if is_first else [case.first_bad, *contenders(case)]
+                patterns.append(
+                    names.pattern(case.name, metrics, "real", variants=[v.name for v in variants])
+                )
+        if self.overhead and is_first:
+            patterns.append(r"^overhead\.")
+        return "|".join(patterns)
+
+
+class Journal:
+    """The finished steps of a plan, kept until it completes so that the same command resumes it."""
+
+    def __init__(self, plan: Plan) -> None:
+        identity = hashlib.sha256(repr(plan).encode()).hexdigest()[:12]
+        # Beside the results, so that deleting them forgets the progress too.
+        self._path = plan.results / f".progress-{identity}"
+        saved = json.loads(self._path.read_text()) if self._path.exists() else {}
+        self.run_id: str = saved.get("run_id", uuid.uuid4().hex[:12])
+        self.statuses: dict[str, int] = saved.get("statuses", {})
+
+    def note(self, step: str, status: int) -> None:
+        self.statuses[step] = status
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(self._path, json.dumps({"run_id": self.run_id, "statuses": self.statuses}))
+
+    def close(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+
+def run_plan(*plans: Plan) -> list[str]:
+    """Run what is left of each plan in turn. Returns a message for each target that had a problem."""
+    WORK.mkdir(exist_ok=True)
+    machine = register_machine()
+    journals = [Journal(plan) for plan in plans]
+    problems = [
+        problem
+        for plan, journal in zip(plans, journals, strict=True)
+        for problem in _run(plan, journal, machine)
+    ]
+    for journal in journals:
+        journal.close()
+    return list(dict.fromkeys(problems))
+
+
+def _run(plan: Plan, journal: Journal, machine: str) -> Iterator[str]:
+    load_results(plan.results)  # asv would stop on a damaged file too, but later and less clearly.
+    abandoned = set()
+    steps = plan.steps()
+    for position, (round_number, target) in enumerate(steps, start=1):
+        if target in abandoned:
+            continue
+        step = f"round {round_number} of {plan.rounds}, {target}"
+        done = step in journal.statuses
+        print(f"[{position}/{len(steps)}] {step}{' (done earlier)' if done else ''}", file=sys.stderr)
+        try:
+            if not done:
+                journal.note(step, _measure(plan, target, round_number, machine, journal.run_id))
+        except UsageError as error:
+            abandoned.add(target)
+            yield str(error)
+        if journal.statuses.get(step):
+            yield f"Some benchmarks failed on {target}. The others are kept."
+
+
+def _measure(plan: Plan, target: Target, round_number: int, machine: str, run_id: str) -> int:
+    selection = plan.selection(round_number, target)
+    return commands.run(
+        target, selection, plan.results, machine=machine, run_id=run_id, append=round_number > 1
+    )

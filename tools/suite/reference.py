@@ -1,0 +1,79 @@
+"""Records the reference run in results/, replacing what it held for the same cases."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tf_retracing.bench.asv import files, names
+from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.metrics import COUNTS, SAMPLED, UNTIMED, Metric
+from tf_retracing.files import write_atomically
+from tools.asv_driver.commands import Target
+from tools.environments import Version, last_with_keras_2
+from tools.paths import REFERENCE_RESULTS
+from tools.stories import load_stories
+from tools.suite.bench import Plan, run_plan
+
+PARTS = ("small", "real", "sweeps", "overhead")
+
+
+def record_reference(
+    commit: str, versions: list[Version], cases: list[CaseInfo], parts: list[str], rounds: int
+) -> list[str]:
+    plans = _plans([Target(commit, version) for version in versions], cases, parts, rounds)
+    problems = run_plan(*plans)
+    if not problems:
+        drop_other_runs(REFERENCE_RESULTS, commit, versions, cases, parts)
+    return problems
+
+
+def _plans(targets: list[Target], cases: list[CaseInfo], parts: list[str], rounds: int) -> list[Plan]:
+    """The small workload runs on every version, and the rest on the newest and where Keras 2 matters."""
+    stories = load_stories()
+    keras_2 = [target for target in targets[:-1] if target.version == last_with_keras_2()]
+    small = Plan(targets, cases, rounds, "none", REFERENCE_RESULTS)
+    newest = replace(small, targets=targets[-1:])
+    further = [newest, replace(small, targets=keras_2, cases=[c for c in cases if stories[c.name].keras_2])]
+    plans = []
+    if "small" in parts:
+        plans += _counts_first(small, UNTIMED)
+    for plan in further:
+        if "real" in parts:  # Counting its Python calls too would double the time.
+            real = replace(plan, cases=[case for case in plan.cases if case.real], workloads=("real",))
+            plans += _counts_first(real, COUNTS)
+        if "sweeps" in parts:
+            plans += _counts_first(replace(plan, sweep="only"), COUNTS)
+    plans = [plan for plan in plans if plan.cases and plan.targets]
+    if "overhead" in parts:
+        plans.append(replace(newest, cases=[], rounds=1, overhead=True))
+    return plans
+
+
+def _counts_first(plan: Plan, counts: tuple[Metric, ...]) -> list[Plan]:
+    """Installing is then over, and a broken variant known, before anything is timed."""
+    return [replace(plan, rounds=1, metrics=counts), replace(plan, metrics=SAMPLED)]
+
+
+def drop_other_runs(
+    folder: Path, commit: str, versions: list[Version], cases: list[CaseInfo], parts: list[str]
+) -> None:
+    """A case's versions are only comparable within one run, so none is kept from an earlier one."""
+    environments = {version.asv_environment for version in versions}
+    fingerprints = {case.name: case.fingerprint for case in cases}
+
+    def is_replaced(row: files.Row) -> bool:
+        benchmark = names.parse(row.name)
+        if row.commit == commit and row.environment in environments:
+            return False
+        if benchmark is None:
+            return "overhead" in parts
+        if benchmark.case not in fingerprints:
+            return False
+        part = "sweeps" if benchmark.is_sweep else benchmark.workload
+        return part in parts or row.fingerprint != fingerprints[benchmark.case]
+
+    for path in files.result_paths(folder):
+        if replaced := {row.name for row in files.read_rows(path) if is_replaced(row)}:
+            if kept := files.without_benchmarks(path, replaced):
+                write_atomically(path, kept)
+            else:
+                path.unlink()

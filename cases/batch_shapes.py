@@ -1,12 +1,14 @@
 """A scoring function gets batches of many lengths, and traces for each."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow import keras
 
-from tf_retracing.case import Case, Pass
+from tf_retracing.case import Case, Pass, RealWorkload
+from tf_retracing.cases._models import RANKER_WIDTHS, dense_net, long_tailed
 
 FEATURES = 24
 
@@ -16,13 +18,19 @@ class Job(NamedTuple):
     batches: list[np.ndarray]
 
 
-def make_job(lengths: int) -> Job:
+def scoring_job(widths: tuple[int, ...], lengths: Iterable[int]) -> Job:
     keras.utils.set_random_seed(0)
-    hidden = [keras.layers.Dense(64, activation="relu") for _ in range(3)]
-    model = keras.Sequential([keras.Input((FEATURES,)), *hidden, keras.layers.Dense(1)])
     rng = np.random.default_rng(0)
-    rows = rng.permutation(lengths) + 1
-    return Job(model, [rng.poisson(3, (n, FEATURES)).astype("float32") for n in rows])
+    batches = [rng.poisson(3, (rows, FEATURES)).astype("float32") for rows in lengths]
+    return Job(dense_net(FEATURES, widths, 1), batches)
+
+
+def make_job(lengths: int) -> Job:
+    return scoring_job((64, 64, 64), np.random.default_rng(0).permutation(lengths) + 1)
+
+
+def make_real_job(batches: int) -> Job:
+    return scoring_job(RANKER_WIDTHS, long_tailed(batches, median=20, spread=1, longest=512))
 
 
 def expected_scores(job: Job) -> list[np.ndarray]:
@@ -43,6 +51,12 @@ case = Case(
     max_size=1000,
     inputs=make_job,
     reference=expected_scores,
+    real=RealWorkload(
+        summary="a ranker with 1.6 million weights, and long-tailed batches of up to 512 rows",
+        unit="batches",
+        size=600,
+        inputs=make_real_job,
+    ),
 )
 
 
@@ -82,7 +96,7 @@ def mixed_dtypes(job: Job) -> Pass:
     return lambda: [score(pad(batch, rows)).numpy()[: len(batch)] for batch in batches]
 
 
-@case.variant("fix", traces=1)
+@case.variant("fix", traces=1, best=True)
 def input_signature(job: Job) -> Pass:
     """Declare the batch dimension as None."""
 
@@ -127,7 +141,7 @@ def pad_to_longest(job: Job) -> Pass:
     return lambda: [score(pad(batch, rows)).numpy()[: len(batch)] for batch in job.batches]
 
 
-@case.variant("fix", traces=1, best=True)
+@case.variant("fix", traces=1)
 def padded_concrete(job: Job) -> Pass:
     """Pad to one length, and call that one graph directly to skip the cache lookup."""
     rows = max(map(len, job.batches))

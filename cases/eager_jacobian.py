@@ -1,25 +1,48 @@
 """tape.jacobian and tf.vectorized_map trace a function of their own on every eager call."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
-import numpy as np
 import tensorflow as tf
+from tensorflow import keras
 
-from tf_retracing.case import Case, Pass
+from tf_retracing.case import Case, Pass, RealWorkload
+from tf_retracing.cases._models import dense_net, normal
 
 JOINTS = 4
-Poses = list[tf.Tensor]
-Kinematics = Callable[[tf.Tensor], tf.Tensor]
+Dynamics = Callable[[tf.Tensor], tf.Tensor]
 
 
-def make_poses(calls: int) -> Poses:
-    return [tf.constant(pose, tf.float32) for pose in np.random.default_rng(0).normal(size=(calls, JOINTS))]
+class Job(NamedTuple):
+    dynamics: Dynamics
+    outputs: int
+    states: list[tf.Tensor]
 
 
-def expected_jacobians(poses: Poses) -> list[np.ndarray]:
-    """A joint moves every link from itself outwards."""
-    headings = [np.cumsum(pose.numpy()) for pose in poses]
-    return [np.stack([-np.sin(h), np.cos(h)]) @ np.tri(JOINTS) for h in headings]
+def fingertip(angles: tf.Tensor) -> tf.Tensor:
+    headings = tf.cumsum(angles)
+    return tf.reduce_sum(tf.stack([tf.cos(headings), tf.sin(headings)]), axis=1)
+
+
+def make_job(calls: int) -> Job:
+    return Job(fingertip, 2, [tf.constant(pose) for pose in normal(calls, JOINTS)])
+
+
+def make_real_job(calls: int) -> Job:
+    keras.utils.set_random_seed(0)
+    model = dense_net(16, (256, 256), 12, "tanh")
+    return Job(lambda state: model(state[None])[0], 12, [tf.constant(state) for state in normal(calls, 16)])
+
+
+def jacobian_row(dynamics: Dynamics, state: tf.Tensor, direction: tf.Tensor) -> tf.Tensor:
+    with tf.GradientTape() as tape:
+        tape.watch(state)
+        output = dynamics(state)
+    return tape.gradient(output, state, output_gradients=direction)
+
+
+def expected_jacobians(job: Job) -> list[list[tf.Tensor]]:
+    return [[jacobian_row(job.dynamics, state, row) for row in tf.eye(job.outputs)] for state in job.states]
 
 
 case = Case(
@@ -28,74 +51,62 @@ case = Case(
     default_size=4,
     demo_size=6,
     max_size=1000,
-    inputs=make_poses,
+    inputs=make_job,
     reference=expected_jacobians,
+    real=RealWorkload(
+        summary="a learnt dynamics model of 256×256, linearised at each step of a controller",
+        unit="calls",
+        size=80,
+        inputs=make_real_job,
+    ),
 )
 
 
-def fingertip(angles: tf.Tensor) -> tf.Tensor:
-    headings = tf.cumsum(angles)
-    return tf.reduce_sum(tf.stack([tf.cos(headings), tf.sin(headings)]), axis=1)
-
-
-def jacobian(angles: tf.Tensor, kinematics: Kinematics = fingertip) -> tf.Tensor:
-    with tf.GradientTape() as tape:
-        tape.watch(angles)
-        position = kinematics(angles)
-    return tape.jacobian(position, angles)
+def jacobian(dynamics: Dynamics, state: tf.Tensor, use_pfor: bool = True) -> tf.Tensor:
+    with tf.GradientTape(persistent=not use_pfor) as tape:
+        tape.watch(state)
+        output = dynamics(state)
+    return tape.jacobian(output, state, experimental_use_pfor=use_pfor)
 
 
 @case.variant("bad", traces=lambda n: n)
-def tape_jacobian(poses: Poses) -> Pass:
+def tape_jacobian(job: Job) -> Pass:
     """Call tape.jacobian eagerly."""
-    return lambda: [jacobian(pose).numpy() for pose in poses]
+    return lambda: [jacobian(job.dynamics, state).numpy() for state in job.states]
 
 
-def jacobian_by_rows(angles: tf.Tensor) -> tf.Tensor:
-    def row(direction: tf.Tensor) -> tf.Tensor:
-        with tf.GradientTape() as tape:
-            tape.watch(angles)
-            position = fingertip(angles)
-        return tape.gradient(position, angles, output_gradients=direction)
-
-    return tf.vectorized_map(row, tf.eye(2))
+def jacobian_by_rows(job: Job, state: tf.Tensor) -> tf.Tensor:
+    return tf.vectorized_map(lambda row: jacobian_row(job.dynamics, state, row), tf.eye(job.outputs))
 
 
 @case.variant("bad", traces=lambda n: n)
-def vectorized_map(poses: Poses) -> Pass:
+def vectorized_map(job: Job) -> Pass:
     """Call tf.vectorized_map eagerly."""
-    return lambda: [jacobian_by_rows(pose).numpy() for pose in poses]
+    return lambda: [jacobian_by_rows(job, state).numpy() for state in job.states]
 
 
 @case.variant("fix", traces=1, best=True)
-def traced_jacobian(poses: Poses) -> Pass:
+def traced_jacobian(job: Job) -> Pass:
     """Put the tape and the jacobian call inside one tf.function."""
-    traced = tf.function(jacobian)
-    return lambda: [traced(pose).numpy() for pose in poses]
+    traced = tf.function(lambda state: jacobian(job.dynamics, state))
+    return lambda: [traced(state).numpy() for state in job.states]
 
 
 @case.variant("fix", traces=1)
-def traced_vectorized_map(poses: Poses) -> Pass:
+def traced_vectorized_map(job: Job) -> Pass:
     """Put tf.vectorized_map inside a tf.function."""
-    traced = tf.function(jacobian_by_rows)
-    return lambda: [traced(pose).numpy() for pose in poses]
+    traced = tf.function(lambda state: jacobian_by_rows(job, state))
+    return lambda: [traced(state).numpy() for state in job.states]
 
 
 @case.variant("myth", traces=lambda n: 2 * n + 1)
-def trace_only_the_model(poses: Poses) -> Pass:
+def trace_only_the_model(job: Job) -> Pass:
     """Decorate the function being differentiated, and leave the jacobian call eager."""
-    traced = tf.function(fingertip)
-    return lambda: [jacobian(pose, traced).numpy() for pose in poses]
+    traced = tf.function(job.dynamics)
+    return lambda: [jacobian(traced, state).numpy() for state in job.states]
 
 
 @case.variant("baseline", traces=0)
-def eager_without_pfor(poses: Poses) -> Pass:
+def eager_without_pfor(job: Job) -> Pass:
     """experimental_use_pfor=False: one eager backward pass for each output."""
-
-    def looped_jacobian(angles: tf.Tensor) -> tf.Tensor:
-        with tf.GradientTape(persistent=True) as tape:
-            tape.watch(angles)
-            position = fingertip(angles)
-        return tape.jacobian(position, angles, experimental_use_pfor=False)
-
-    return lambda: [looped_jacobian(pose).numpy() for pose in poses]
+    return lambda: [jacobian(job.dynamics, state, use_pfor=False).numpy() for state in job.states]

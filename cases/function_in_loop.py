@@ -1,36 +1,21 @@
 """A new tf.function is made for every call, so no trace is ever reused."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from tensorflow import keras
 
-from tf_retracing.case import Case, Pass
+from tf_retracing.case import Case, Pass, RealWorkload
+from tf_retracing.cases._models import IMAGE, conv_net, normal
 
-Samples = list[tuple[tf.Tensor, tf.Tensor]]
-
-
-def make_samples(calls: int) -> Samples:
-    rng = np.random.default_rng(0)
-    xs = rng.normal(size=(calls, 200)).astype("float32")
-    ys = 2 * xs + rng.normal(size=xs.shape).astype("float32")
-    return [(tf.constant(x), tf.constant(y)) for x, y in zip(xs, ys)]
+Statistic = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 
-def expected_lines(samples: Samples) -> list[np.ndarray]:
-    return [np.polyfit(x.numpy(), y.numpy(), deg=1) for x, y in samples]
-
-
-case = Case(
-    unit="calls",
-    sizes=(3, 8, 50, 200),
-    default_size=8,
-    demo_size=8,
-    max_size=5000,
-    inputs=make_samples,
-    reference=expected_lines,
-)
+class Job(NamedTuple):
+    statistic: Statistic
+    samples: list[tuple[tf.Tensor, tf.Tensor]]
 
 
 def fit_line(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
@@ -39,79 +24,125 @@ def fit_line(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
     return tf.stack([slope, tf.reduce_mean(y - slope * x)])
 
 
+def make_job(calls: int) -> Job:
+    xs = normal(calls, 200)
+    ys = 2 * xs + normal(calls, 200, seed=1)
+    return Job(fit_line, [(tf.constant(x), tf.constant(y)) for x, y in zip(xs, ys)])
+
+
+def make_real_job(calls: int) -> Job:
+    keras.utils.set_random_seed(0)
+    model = conv_net()
+
+    def validation_loss(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_mean(tf.square(model(x, training=False) - y))
+
+    batches = zip(normal(calls, 32, *IMAGE), normal(calls, 32, 1, seed=1))
+    return Job(validation_loss, [(tf.constant(x), tf.constant(y)) for x, y in batches])
+
+
+def expected_statistics(job: Job) -> list[np.ndarray]:
+    return [job.statistic(x, y).numpy() for x, y in job.samples]
+
+
+case = Case(
+    unit="calls",
+    sizes=(3, 8, 50, 200),
+    default_size=8,
+    demo_size=8,
+    max_size=5000,
+    inputs=make_job,
+    reference=expected_statistics,
+    real=RealWorkload(
+        summary="the validation loss of a convolutional net, on batches of 32 images",
+        unit="calls",
+        size=140,
+        inputs=make_real_job,
+    ),
+)
+
+
 @case.variant("bad", traces=lambda n: n)
-def nested_definition(samples: Samples) -> Pass:
+def nested_definition(job: Job) -> Pass:
     """Define the tf.function inside the function that uses it."""
 
     def estimate(x: tf.Tensor, y: tf.Tensor) -> np.ndarray:
         @tf.function
-        def line() -> tf.Tensor:
-            return fit_line(x, y)
+        def traced() -> tf.Tensor:
+            return job.statistic(x, y)
 
-        return line().numpy()
+        return traced().numpy()
 
-    return lambda: [estimate(x, y) for x, y in samples]
+    return lambda: [estimate(x, y) for x, y in job.samples]
 
 
 @case.variant("bad", traces=lambda n: n)
-def wrap_each_call(samples: Samples) -> Pass:
+def wrap_each_call(job: Job) -> Pass:
     """Write tf.function(f)(x) in the loop."""
-    return lambda: [tf.function(fit_line)(x, y).numpy() for x, y in samples]
+    return lambda: [tf.function(job.statistic)(x, y).numpy() for x, y in job.samples]
 
 
 class Estimator:
+    def __init__(self, statistic: Statistic) -> None:
+        self.statistic = statistic
+
     @tf.function
     def fit(self, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
-        return fit_line(x, y)
+        return self.statistic(x, y)
 
 
 @case.variant("bad", traces=lambda n: n)
-def short_lived_instance(samples: Samples) -> Pass:
+def short_lived_instance(job: Job) -> Pass:
     """Call a decorated method on a new object. Each instance has its own traces."""
-    return lambda: [Estimator().fit(x, y).numpy() for x, y in samples]
+
+    def estimate(x: tf.Tensor, y: tf.Tensor) -> np.ndarray:
+        estimator = Estimator(job.statistic)
+        return estimator.fit(x, y).numpy()
+
+    return lambda: [estimate(x, y) for x, y in job.samples]
 
 
 @case.variant("fix", traces=1, best=True)
-def wrap_once(samples: Samples) -> Pass:
+def wrap_once(job: Job) -> Pass:
     """Make the tf.function once, outside the loop, and pass it the data."""
-    line = tf.function(fit_line)
-    return lambda: [line(x, y).numpy() for x, y in samples]
+    traced = tf.function(job.statistic)
+    return lambda: [traced(x, y).numpy() for x, y in job.samples]
 
 
 @case.variant("fix", traces=1)
-def long_lived_instance(samples: Samples) -> Pass:
+def long_lived_instance(job: Job) -> Pass:
     """Keep one instance."""
-    estimator = Estimator()
-    return lambda: [estimator.fit(x, y).numpy() for x, y in samples]
+    estimator = Estimator(job.statistic)
+    return lambda: [estimator.fit(x, y).numpy() for x, y in job.samples]
 
 
 @case.variant("myth", traces=lambda n: n)
-def input_signature(samples: Samples) -> Pass:
+def input_signature(job: Job) -> Pass:
     """Give each new function an input_signature and reduce_retracing=True."""
-    signature = [tf.TensorSpec([None]), tf.TensorSpec([None])]
+    signature = [tf.TensorSpec([None, *part.shape[1:]]) for part in job.samples[0]]
 
     def estimate(x: tf.Tensor, y: tf.Tensor) -> np.ndarray:
-        return tf.function(fit_line, input_signature=signature, reduce_retracing=True)(x, y).numpy()
+        return tf.function(job.statistic, input_signature=signature, reduce_retracing=True)(x, y).numpy()
 
-    return lambda: [estimate(x, y) for x, y in samples]
+    return lambda: [estimate(x, y) for x, y in job.samples]
 
 
 @case.variant("trap", traces=1)
-def cached_closure(samples: Samples) -> Pass:
+def cached_closure(job: Job) -> Pass:
     """Cache the nested function. It keeps the data that it first closed over."""
     cache: dict[str, Callable[[], Any]] = {}
 
     def estimate(x: tf.Tensor, y: tf.Tensor) -> np.ndarray:
         @tf.function
-        def line() -> tf.Tensor:
-            return fit_line(x, y)
+        def traced() -> tf.Tensor:
+            return job.statistic(x, y)
 
-        return cache.setdefault("line", line)().numpy()
+        return cache.setdefault("traced", traced)().numpy()
 
-    return lambda: [estimate(x, y) for x, y in samples]
+    return lambda: [estimate(x, y) for x, y in job.samples]
 
 
 @case.variant("baseline", traces=0)
-def eager(samples: Samples) -> Pass:
+def eager(job: Job) -> Pass:
     """No tf.function."""
-    return lambda: [fit_line(x, y).numpy() for x, y in samples]
+    return lambda: [job.statistic(x, y).numpy() for x, y in job.samples]

@@ -1,17 +1,20 @@
 """A multi-agent trainer adds and removes Keras models, and wraps its update again after each change."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 from tensorflow import keras
 
-from tf_retracing.case import Case, Pass
+from tf_retracing.case import Case, Pass, RealWorkload
+from tf_retracing.cases._models import dense_net, normal
 
-STEPS_BETWEEN_CHANGES = 5
-ARCHITECTURES = [(32, 32), (48, 24, 12)]
+ACTIONS = 4
+ARCHITECTURES = 2
 
 
 @dataclass(eq=False)
@@ -40,29 +43,51 @@ class Agent:
             return [*self.model.variables, *moments(), self.optimizer.learning_rate]
         return [variable.value for variable in (*self.model.variables, *moments)]
 
-    def clone(self) -> "Agent":
-        optimizer = type(self.optimizer).from_config(self.optimizer.get_config())
-        return Agent(self.kind, keras.models.clone_model(self.model), optimizer)
-
 
 class League(NamedTuple):
     agents: list[Agent]
-    rollouts: list[tuple[tf.Tensor, ...]]
+    rollouts: list[tuple[tf.Tensor, ...]]  # One for each step between two changes.
+
+
+class WidePolicy(keras.Model):
+    def __init__(self, observations: int) -> None:
+        super().__init__()
+        self.hidden = [keras.layers.Dense(512, activation="tanh") for _ in range(2)]
+        self.head = keras.layers.Dense(ACTIONS)
+        self(tf.zeros([1, observations]))  # Makes the weights.
+
+    def call(self, states: tf.Tensor) -> tf.Tensor:
+        for layer in self.hidden:
+            states = layer(states)
+        return self.head(states)
+
+
+def new_league(
+    policies: list[Callable[[], keras.Model]], size: int, states: np.ndarray, rate: float
+) -> League:
+    """Agents take turns among the policies. `states` is (steps, rows, observations)."""
+    keras.utils.set_random_seed(0)
+    agents = []
+    for i in range(size):
+        optimizer = keras.optimizers.Adam(rate * (1 + i % 3))
+        optimizer.jit_compile = False  # Keras 2 would turn it on, on a machine with a GPU.
+        agents.append(Agent(i % len(policies), policies[i % len(policies)](), optimizer))
+    actions = np.random.default_rng(0).integers(ACTIONS, size=states.shape[:2])
+    rollouts = zip(states, actions, np.sin(states[..., 0]) ** 2)
+    return League(agents, [tuple(map(tf.constant, rollout)) for rollout in rollouts])
 
 
 def make_league(models: int) -> League:
-    keras.utils.set_random_seed(0)
-    agents = []
-    for i in range(models):
-        widths = ARCHITECTURES[i % len(ARCHITECTURES)]
-        hidden = [keras.layers.Dense(width, activation="tanh") for width in widths]
-        model = keras.Sequential([keras.Input((8,)), *hidden, keras.layers.Dense(4)])
-        agents.append(Agent(widths, model, keras.optimizers.Adam(0.001 * (1 + i % 3))))
-    rng = np.random.default_rng(0)
-    states = rng.normal(size=(STEPS_BETWEEN_CHANGES, 32, 8)).astype("float32")
-    actions = rng.integers(4, size=(STEPS_BETWEEN_CHANGES, 32))
-    rollouts = zip(states, actions, np.sin(states[..., 0]))
-    return League(agents, [tuple(map(tf.constant, rollout)) for rollout in rollouts])
+    policies = [
+        lambda: dense_net(8, (32, 32), ACTIONS, "tanh"),
+        lambda: dense_net(8, (48, 24, 12), ACTIONS, "tanh"),
+    ]
+    return new_league(policies, models, normal(5, 32, 8), rate=0.001)
+
+
+def make_real_league(models: int) -> League:
+    policies = [lambda: dense_net(64, (256, 256), ACTIONS, "tanh"), lambda: WidePolicy(64)]
+    return new_league(policies, models, normal(30, 64, 64), rate=0.0001)
 
 
 def play(league: League, update_for: Callable[[list[Agent]], Callable[..., Any]]) -> Pass:
@@ -105,6 +130,13 @@ case = Case(
     max_size=64,
     inputs=make_league,
     reference=expected_weights,
+    real=RealWorkload(
+        summary="256×256 policies and subclassed 512×512 ones, with 30 steps between changes",
+        unit="models",
+        size=6,
+        inputs=make_real_league,
+        tolerance=0.001,
+    ),
 )
 
 
@@ -114,17 +146,20 @@ def wrap_again(league: League) -> Pass:
     return play(league, lambda team: tf.function(call_each([agent.learn for agent in team])))
 
 
-@case.variant("fix", traces=lambda n: n)
+@case.variant("fix", traces=lambda n: n, best=True)
 def function_per_model(league: League) -> Pass:
     """Give each agent its own tf.function when it joins, and loop over them in Python."""
-    steps: dict[Agent, Callable[..., Any]] = {}
+    step_of = cache(lambda agent: tf.function(agent.learn))
+    return play(league, lambda team: call_each([step_of(agent) for agent in team]))
 
-    def update_for(team: list[Agent]) -> Callable[..., None]:
-        nonlocal steps
-        steps = {agent: steps.get(agent) or tf.function(agent.learn) for agent in team}
-        return call_each(list(steps.values()))
 
-    return play(league, update_for)
+@contextmanager
+def restoring(variables: list[tf.Variable]) -> Iterator[None]:
+    """In a graph, put the variables back as they were once the block's operations have run."""
+    saved = [variable.read_value() for variable in variables]
+    yield
+    for variable, value in zip(variables, saved):
+        variable.assign(value)
 
 
 def shared_step(template: Agent, state_of: Callable[[Agent], list[tf.Variable]]) -> Callable[..., None]:
@@ -133,11 +168,15 @@ def shared_step(template: Agent, state_of: Callable[[Agent], list[tf.Variable]])
 
     @tf.function(autograph=False)  # Variables of the same shapes share one trace.
     def step(state: list[tf.Variable], *batch: tf.Tensor) -> None:
-        for copy, variable in zip(scratch, state):
-            copy.assign(variable)
-        template.learn(*batch)
-        for copy, variable in zip(scratch, state):
-            variable.assign(copy)
+        with restoring(scratch):
+            for copy, variable in zip(scratch, state):
+                copy.assign(variable)
+            template.learn(*batch)
+            learnt = [copy.read_value() for copy in scratch]
+        for copy, variable, value in zip(scratch, state, learnt):
+            # The agent may be the template itself, which TensorFlow can't know. So restore first.
+            with tf.control_dependencies([copy.read_value()]):
+                variable.assign(value)
 
     return step
 
@@ -152,7 +191,7 @@ class Trainer:
     def update_for(self, team: list[Agent]) -> Callable[..., None]:
         for agent in team:
             if agent.kind not in self._steps:
-                self._steps[agent.kind] = shared_step(agent.clone(), self._state_of)
+                self._steps[agent.kind] = shared_step(agent, self._state_of)
         members = [(self._steps[agent.kind], self._state_of(agent)) for agent in team]
 
         def update(*batch: tf.Tensor) -> None:
@@ -162,7 +201,7 @@ class Trainer:
         return update
 
 
-@case.variant("fix", traces=lambda n: min(n, len(ARCHITECTURES)))
+@case.variant("fix", traces=lambda n: min(n, ARCHITECTURES))
 def state_as_arguments(league: League) -> Pass:
     """One function for each architecture, which takes an agent's variables as arguments."""
     return play(league, Trainer().update_for)
@@ -175,7 +214,7 @@ class Slots:
     """
 
     def __init__(self, like: Agent, capacity: int) -> None:
-        self._template = like.clone()
+        self._template = like
         self._seats: list[Agent | None] = [None] * capacity
         self._rows = [tf.Variable(tf.zeros([capacity, *v.shape], v.dtype)) for v in like.state()]
         self._taken = tf.Variable([], shape=[None], dtype=tf.int32)
@@ -216,10 +255,11 @@ class Slots:
             self._store(self._template, slot)
             return [i + 1]
 
-        tf.while_loop(lambda i: i < tf.size(self._taken), learn_one, [0], parallel_iterations=1)
+        with restoring(self._template.state()):
+            tf.while_loop(lambda i: i < tf.size(self._taken), learn_one, [0], parallel_iterations=1)
 
 
-@case.variant("fix", traces=lambda n: min(n, len(ARCHITECTURES)), best=True)
+@case.variant("fix", traces=lambda n: min(n, ARCHITECTURES))
 def slots(league: League) -> Pass:
     """Preallocate slots for each architecture, and loop over the taken ones inside the graph."""
     tables: dict[Hashable, Slots] = {}
@@ -238,7 +278,8 @@ def slots(league: League) -> Pass:
 @case.variant("myth", traces=lambda n: n + 1)
 def input_signature(league: League) -> Pass:
     """Add an input_signature to the new tf.function."""
-    signature = [tf.TensorSpec([None, 8]), tf.TensorSpec([None], tf.int64), tf.TensorSpec([None])]
+    observations = league.rollouts[0][0].shape[1]
+    signature = [tf.TensorSpec([None, observations]), tf.TensorSpec([None], tf.int64), tf.TensorSpec([None])]
 
     def update_for(team: list[Agent]) -> Callable[..., None]:
         return tf.function(call_each([agent.learn for agent in team]), input_signature=signature)
@@ -259,7 +300,7 @@ def wrap_once(league: League) -> Pass:
     return play(league, update_for)
 
 
-@case.variant("trap", traces=lambda n: min(n, len(ARCHITECTURES)))
+@case.variant("trap", traces=lambda n: min(n, ARCHITECTURES))
 def shared_optimizer(league: League) -> Pass:
     """Pass only the model's variables to the shared function. Agents then share one optimizer's state."""
     trainer = Trainer(state_of=lambda agent: agent.state()[: len(agent.model.variables)])

@@ -7,65 +7,97 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import keras
 
-from tf_retracing.case import Case, Pass, keras_at_least
+from tf_retracing.case import Case, Pass, RealWorkload, keras_at_least
+from tf_retracing.cases._models import dense_net, normal
 
-RATE = 0.01
+EPSILON = 1.5e-4  # As in Atari agents. With the default, Adam amplifies rounding until no two runs agree.
 
 
 class Training(NamedTuple):
     network: keras.Model
+    rate: float
     replay: list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # States, actions and target values.
 
 
 def make_training(steps: int) -> Training:
     keras.utils.set_random_seed(0)
-    hidden = [keras.layers.Dense(32, activation="tanh") for _ in range(2)]
-    network = keras.Sequential([keras.Input((4,)), *hidden, keras.layers.Dense(2)])
-    rng = np.random.default_rng(0)
-    states = rng.normal(size=(steps, 32, 4)).astype("float32")
-    actions = rng.integers(2, size=(steps, 32))
-    return Training(network, list(zip(states, actions, np.sin(states[..., 0]))))
+    return with_replay(dense_net(4, (32, 32), 2, "tanh"), steps, rate=0.01)
+
+
+def make_atari_training(steps: int) -> Training:
+    keras.utils.set_random_seed(0)
+    network = keras.Sequential(
+        [
+            keras.Input((84, 84, 4)),
+            keras.layers.Conv2D(32, 8, strides=4, activation="relu"),
+            keras.layers.Conv2D(64, 4, strides=2, activation="relu"),
+            keras.layers.Conv2D(64, 3, activation="relu"),
+            keras.layers.Flatten(),
+            keras.layers.Dense(512, activation="relu"),
+            keras.layers.Dense(6),
+        ]
+    )
+    return with_replay(network, steps, rate=0.0000625)
+
+
+def with_replay(network: keras.Model, steps: int, rate: float) -> Training:
+    states = normal(steps, 32, *network.input_shape[1:])
+    actions = np.random.default_rng(0).integers(network.output_shape[-1], size=(steps, 32))
+    targets = np.sin(states.reshape(steps, 32, -1)[..., 0])
+    return Training(network, rate, list(zip(states, actions, targets)))
+
+
+def action_values(training: Training) -> np.ndarray:
+    """What the network has learnt, on the first batch."""
+    return training.network(training.replay[0][0]).numpy()
 
 
 def gradients(network: keras.Model, states: tf.Tensor, actions: Any, targets: tf.Tensor) -> list[tf.Tensor]:
     with tf.GradientTape() as tape:
-        values = tf.reduce_sum(network(states) * tf.one_hot(actions, 2), axis=1)
+        values = network(states)
+        values = tf.reduce_sum(values * tf.one_hot(actions, values.shape[1]), axis=1)
         loss = tf.reduce_mean(tf.square(values - targets))
     return tape.gradient(loss, network.trainable_variables)
 
 
-def expected_weights(training: Training) -> list[np.ndarray]:
+def expected_values(training: Training) -> np.ndarray:
     """Adam in NumPy."""
     weights = training.network.get_weights()
     means, squares = ([np.zeros_like(weight) for weight in weights] for _ in range(2))
     for step, batch in enumerate(training.replay, start=1):
-        rate = RATE * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
+        rate = training.rate * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
         for i, gradient in enumerate(map(np.asarray, gradients(training.network, *batch))):
             means[i] += 0.1 * (gradient - means[i])
             squares[i] += 0.001 * (gradient**2 - squares[i])
-            weights[i] -= rate * means[i] / (np.sqrt(squares[i]) + 1e-7)
+            weights[i] -= rate * means[i] / (np.sqrt(squares[i]) + EPSILON)
         training.network.set_weights(weights)
-    return weights
+    return action_values(training)
 
 
 case = Case(
     unit="steps",
-    sizes=(2, 4, 10, 20),
+    sizes=(2, 4, 12, 36),
     default_size=4,
     demo_size=6,
     max_size=500,
     inputs=make_training,
-    reference=expected_weights,
-    headline="steady",
+    reference=expected_values,
+    real=RealWorkload(
+        summary="the Atari DQN, with 84×84×4 frames and batches of 32",
+        unit="steps",
+        size=64,
+        inputs=make_atari_training,
+        tolerance=0.01,
+    ),
 )
 
 # Keras 2 traces and compiles _update_step_xla once for each variable. Keras 3 has no such function.
 PER_VARIABLE = 0 if keras_at_least("3") else 1
-VARIABLES = 6
+UPDATES = 6 * PER_VARIABLE  # The small network has six variables.
 
 
-def adam(variables: list[tf.Variable], xla_update: bool = False) -> keras.optimizers.Adam:
-    optimizer = keras.optimizers.Adam(RATE)
+def adam(training: Training, variables: list[tf.Variable], xla_update: bool = True) -> keras.optimizers.Adam:
+    optimizer = keras.optimizers.Adam(training.rate, epsilon=EPSILON)
     # Keras 2 turns its XLA update on wherever there is a GPU. Only the attribute turns it on for a CPU.
     optimizer.jit_compile = xla_update
     optimizer.build(variables)
@@ -73,34 +105,34 @@ def adam(variables: list[tf.Variable], xla_update: bool = False) -> keras.optimi
 
 
 def train(training: Training, step: Callable[..., Any]) -> Pass:
-    def run() -> list[np.ndarray]:
+    def run() -> np.ndarray:
         for batch in training.replay:
             step(*batch)
-        return training.network.get_weights()
+        return action_values(training)
 
     return run
 
 
-def dqn_step(network: keras.Model, xla_update: bool = False) -> Callable[..., None]:
-    variables = network.trainable_variables
-    optimizer = adam(variables, xla_update)
+def dqn_step(training: Training, xla_update: bool = True) -> Callable[..., None]:
+    variables = training.network.trainable_variables
+    optimizer = adam(training, variables, xla_update)
 
     def step(states: tf.Tensor, actions: tf.Tensor, targets: tf.Tensor) -> None:
-        optimizer.apply_gradients(zip(gradients(network, states, actions, targets), variables))
+        optimizer.apply_gradients(zip(gradients(training.network, states, actions, targets), variables))
 
     return step
 
 
-@case.variant("bad", traces=PER_VARIABLE * VARIABLES, xla_compiles=PER_VARIABLE * VARIABLES)
+@case.variant("bad", traces=UPDATES, xla_compiles=UPDATES)
 def eager_apply(training: Training) -> Pass:
     """Call apply_gradients eagerly. Keras 2 warns about _update_step_xla, then never traces again."""
-    return train(training, dqn_step(training.network, xla_update=True))
+    return train(training, dqn_step(training))
 
 
 @case.variant("bad", traces=lambda n: n)
 def list_of_numbers(training: Training) -> Pass:
     """A list that does retrace: the actions, as Python ints."""
-    step = tf.function(dqn_step(training.network))
+    step = tf.function(dqn_step(training, xla_update=False))
     return train(training, lambda states, actions, targets: step(states, actions.tolist(), targets))
 
 
@@ -108,7 +140,7 @@ def list_of_numbers(training: Training) -> Pass:
 def zip_argument(training: Training) -> Pass:
     """Pass zip(gradients, variables) to a tf.function. Each zip is a new object."""
     variables = training.network.trainable_variables
-    optimizer = adam(variables)
+    optimizer = adam(training, variables, xla_update=False)
 
     @tf.function
     def update(pairs: Iterable[tuple[tf.Tensor, tf.Variable]]) -> None:
@@ -122,26 +154,26 @@ def zip_argument(training: Training) -> Pass:
 
 @case.variant(
     "bad",
-    traces=lambda n: PER_VARIABLE * VARIABLES * n,
-    xla_compiles=lambda n: PER_VARIABLE * VARIABLES * n,
+    traces=lambda n: UPDATES * n,
+    xla_compiles=lambda n: UPDATES * n,
     correct=False,
 )
 def new_optimizer(training: Training) -> Pass:
     """What does leak: a new optimizer on each step, which also forgets Adam's moments."""
-    return train(training, lambda *batch: dqn_step(training.network, xla_update=True)(*batch))
+    return train(training, lambda *batch: dqn_step(training)(*batch))
 
 
-@case.variant("fix", traces=1, best=True)
+@case.variant("fix", traces=1 + UPDATES, xla_compiles=UPDATES, best=True)
 def traced_step(training: Training) -> Pass:
     """Put the whole step in one tf.function."""
-    return train(training, tf.function(dqn_step(training.network)))
+    return train(training, tf.function(dqn_step(training)))
 
 
-@case.variant("fix", traces=1)
+@case.variant("fix", traces=1 + UPDATES, xla_compiles=UPDATES)
 def traced_update(training: Training) -> Pass:
     """Trace only the update. A list of gradient tensors traces once."""
     variables = training.network.trainable_variables
-    optimizer = adam(variables)
+    optimizer = adam(training, variables)
 
     @tf.function
     def update(grads: list[tf.Tensor]) -> None:
@@ -164,7 +196,7 @@ def flat_variable(training: Training) -> Pass:
     """Stay eager, and give the optimizer one flat variable instead of many."""
     variables = training.network.trainable_variables
     flat = tf.Variable(pack(variables))
-    optimizer = adam([flat], xla_update=True)
+    optimizer = adam(training, [flat])
 
     def step(*batch: np.ndarray) -> None:
         optimizer.apply_gradients([(pack(gradients(training.network, *batch)), flat)])
@@ -174,11 +206,11 @@ def flat_variable(training: Training) -> Pass:
     return train(training, step)
 
 
-@case.variant("myth", traces=PER_VARIABLE * VARIABLES, xla_compiles=PER_VARIABLE * VARIABLES)
+@case.variant("myth", traces=UPDATES, xla_compiles=UPDATES)
 def packed_gradients(training: Training) -> Pass:
     """Pack the gradients into one tensor to avoid the list. The optimizer needs them apart again."""
     variables = training.network.trainable_variables
-    optimizer = adam(variables, xla_update=True)
+    optimizer = adam(training, variables)
 
     def update(packed: tf.Tensor) -> None:
         optimizer.apply_gradients(zip(unpack(packed, like=variables), variables))
@@ -189,4 +221,4 @@ def packed_gradients(training: Training) -> Pass:
 @case.variant("baseline", traces=0)
 def eager(training: Training) -> Pass:
     """Eager with Keras 2's XLA update off. On Keras 3 this is the same as eager_apply."""
-    return train(training, dqn_step(training.network))
+    return train(training, dqn_step(training, xla_update=False))

@@ -1,50 +1,70 @@
 """An evolutionary search calls predict on each model of a population whose members keep changing."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow import keras
 
-from tf_retracing.case import Case, Pass, keras_at_least
+from tf_retracing.case import Case, Pass, RealWorkload, keras_at_least
+from tf_retracing.cases._models import dense_net, normal
 
 GENERATIONS = 3
-ROWS = 256
 Weights = list[np.ndarray]
 
 
 class Search(NamedTuple):
+    build: Callable[[], keras.Model]
     models: list[keras.Model]
     x: np.ndarray
     y: np.ndarray
     mutations: list[list[Weights]]  # For each generation, one for each member that it replaces.
 
 
-def new_model(weights: Weights | None = None) -> keras.Model:
-    hidden = [keras.layers.Dense(32, activation="relu") for _ in range(2)]
-    model = keras.Sequential([keras.Input((8,)), *hidden, keras.layers.Dense(1)])
-    if weights is not None:
-        model.set_weights(weights)
-    return model
+def small_policy() -> keras.Model:
+    return dense_net(8, (32, 32), 1)
+
+
+def convolutional_policy() -> keras.Model:
+    return keras.Sequential(
+        [
+            keras.Input((42, 42, 4)),
+            keras.layers.Conv2D(16, 4, strides=2, activation="relu"),
+            keras.layers.BatchNormalization(),
+            keras.layers.Conv2D(32, 4, strides=2, activation="relu"),
+            keras.layers.BatchNormalization(),
+            keras.layers.Flatten(),
+            keras.layers.Dense(128, activation="relu"),
+            keras.layers.Dropout(0.2),
+            keras.layers.Dense(6),
+        ]
+    )
 
 
 def replaced(models: int) -> int:
     return max(1, models // 5)
 
 
-def make_search(size: int) -> Search:
+def new_search(build: Callable[[], keras.Model], size: int, rows: int, generations: int) -> Search:
     keras.utils.set_random_seed(0)
-    models = [new_model() for _ in range(size)]
+    models = [build() for _ in range(size)]
+    x = normal(rows, *models[0].input_shape[1:])
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(ROWS, 8)).astype("float32")
 
     def mutation() -> Weights:
-        return [rng.normal(0, 0.05, weight.shape).astype("float32") for weight in models[0].weights]
+        return [rng.normal(0, 0.02, weight.shape).astype("float32") for weight in models[0].weights]
 
-    mutations = [[mutation() for _ in range(replaced(size))] for _ in range(GENERATIONS)]
-    return Search(models, x, np.sin(x[:, :1]), mutations)
+    mutations = [[mutation() for _ in range(replaced(size))] for _ in range(generations)]
+    return Search(build, models, x, np.sin(x.reshape(rows, -1)[:, :1]), mutations)
+
+
+def make_search(size: int) -> Search:
+    return new_search(small_policy, size, rows=256, generations=GENERATIONS)
+
+
+def make_real_search(size: int) -> Search:
+    return new_search(convolutional_policy, size, rows=64, generations=5)
 
 
 def evolve(search: Search, predict_all: Callable[[], Any], replace: Callable[[int, Weights], None]) -> Pass:
@@ -63,15 +83,7 @@ def evolve(search: Search, predict_all: Callable[[], Any], replace: Callable[[in
 
 
 def expected_errors(search: Search) -> list[np.ndarray]:
-    members = [model.get_weights() for model in search.models]
-
-    def predict(weights: Weights) -> np.ndarray:
-        x = search.x.astype("float64")
-        for layer in (0, 2):
-            x = np.maximum(x @ weights[layer] + weights[layer + 1], 0)
-        return x @ weights[4] + weights[5]
-
-    return evolve(search, lambda: [predict(weights) for weights in members], members.__setitem__)()
+    return evolve_models(search, lambda model: model(search.x, training=False))()
 
 
 case = Case(
@@ -82,7 +94,12 @@ case = Case(
     max_size=500,
     inputs=make_search,
     reference=expected_errors,
-    headline="steady",
+    real=RealWorkload(
+        summary="convolutional policies with BatchNormalization and Dropout, over 5 generations",
+        unit="models",
+        size=15,
+        inputs=make_real_search,
+    ),
 )
 
 
@@ -100,7 +117,8 @@ def evolve_models(search: Search, predict: Callable[[keras.Model], np.ndarray]) 
     models = list(search.models)
 
     def replace(member: int, weights: Weights) -> None:
-        models[member] = new_model(weights)
+        models[member] = search.build()
+        models[member].set_weights(weights)
 
     return evolve(search, lambda: [predict(model) for model in models], replace)
 
@@ -119,7 +137,7 @@ def evolve_in_template(search: Search, template: keras.Model, predict: Callable[
 @case.variant("bad", traces=lambda n: models_scored(n) + dataset_traces(n))
 def predict_each(search: Search) -> Pass:
     """Call predict on each model."""
-    return evolve_models(search, lambda model: model.predict(search.x, batch_size=ROWS, verbose=0))
+    return evolve_models(search, lambda model: model.predict(search.x, batch_size=len(search.x), verbose=0))
 
 
 @case.variant("fix", traces=models_scored)
@@ -128,16 +146,17 @@ def predict_on_batch(search: Search) -> Pass:
     return evolve_models(search, lambda model: model.predict_on_batch(search.x))
 
 
-@case.variant("fix", traces=1)
+@case.variant("fix", traces=1, best=True)
 def traced_template(search: Search) -> Pass:
     """Trace one model, and load each member's weights into it."""
-    template = new_model()
+    template = search.build()
 
     @tf.function
     def predict(x: tf.Tensor) -> tf.Tensor:
         return template(x, training=False)
 
-    return evolve_in_template(search, template, lambda: predict(search.x).numpy())
+    x = tf.constant(search.x)
+    return evolve_in_template(search, template, lambda: predict(x).numpy())
 
 
 class Population:
@@ -146,6 +165,7 @@ class Population:
     def __init__(self, models: Sequence[keras.Model], forward: Callable[..., tf.Tensor]) -> None:
         """`forward(template, weights, x)` gets each weight with a leading axis of members."""
         self._template, self._forward = models[0], forward
+        self._graph: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] | None = None
         self._shapes = [tuple(weight.shape) for weight in models[0].weights]
         self._sizes = [int(np.prod(shape)) for shape in self._shapes]
         # One row a member: a single array crosses into TensorFlow much faster than one for each weight.
@@ -164,27 +184,28 @@ class Population:
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """Every member's output for a batch of any length, as (members, rows, outputs)."""
+        if self._graph is None:  # A subclassed model doesn't know its input's shape, so wait for one.
+            specs = tf.TensorSpec(self._rows.shape), tf.TensorSpec([None, *x.shape[1:]])
+            self._graph = tf.function(self._predict, autograph=False).get_concrete_function(*specs)
         return self._graph(tf.constant(self._rows), tf.constant(x, tf.float32)).numpy()
 
-    @cached_property
-    def _graph(self) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
-        def predict(rows: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
-            parts = zip(tf.split(rows, self._sizes, axis=1), self._shapes)
-            return self._forward(self._template, [tf.reshape(part, (-1, *shape)) for part, shape in parts], x)
-
-        specs = tf.TensorSpec(self._rows.shape), tf.TensorSpec(self._template.input_shape)
-        return tf.function(predict, autograph=False).get_concrete_function(*specs)
+    def _predict(self, rows: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+        parts = zip(tf.split(rows, self._sizes, axis=1), self._shapes)
+        return self._forward(self._template, [tf.reshape(part, (-1, *shape)) for part, shape in parts], x)
 
 
 def any_layers(template: keras.Model, weights: list[tf.Tensor], x: tf.Tensor) -> tf.Tensor:
-    if template.non_trainable_variables:
-        raise ValueError("any_layers needs a model whose variables are all trainable")
-    return tf.vectorized_map(lambda member: template.stateless_call(member, [], x)[0], weights)
+    def predict(member: list[tf.Tensor]) -> tf.Tensor:
+        # Variables that aren't weights, such as Dropout's seed, keep the template's values.
+        with keras.StatelessScope(list(zip(template.weights, member))):
+            return template(x, training=False)
+
+    return tf.vectorized_map(predict, weights)
 
 
-@case.variant("fix", traces=1, skip=None if keras_at_least("3") else "stateless_call needs Keras 3")
+@case.variant("fix", traces=1, skip=None if keras_at_least("3") else "StatelessScope needs Keras 3")
 def vectorized(search: Search) -> Pass:
-    """Stack the weights and vectorize stateless_call over them, whatever the layers."""
+    """Stack the weights, and vectorize one model's call over them."""
     population = Population(search.models, any_layers)
     return evolve(search, lambda: population.predict(search.x), population.set_weights)
 
@@ -197,7 +218,7 @@ def dense_layers(template: keras.Model, weights: list[tf.Tensor], x: tf.Tensor) 
     return x
 
 
-@case.variant("fix", traces=1, best=True)
+@case.variant("fix", traces=1, skip_real="it handles only Dense layers")
 def stacked(search: Search) -> Pass:
     """Stack the weights, and run each Dense layer as one batched matmul."""
     population = Population(search.models, dense_layers)
@@ -207,9 +228,9 @@ def stacked(search: Search) -> Pass:
 @case.variant("myth", traces=lambda n: 1 + dataset_traces(n))
 def template_predict(search: Search) -> Pass:
     """Reuse one model with set_weights, and keep calling predict."""
-    template = new_model()
+    template = search.build()
     return evolve_in_template(
-        search, template, lambda: template.predict(search.x, batch_size=ROWS, verbose=0)
+        search, template, lambda: template.predict(search.x, batch_size=len(search.x), verbose=0)
     )
 
 
@@ -219,7 +240,7 @@ def eager(search: Search) -> Pass:
     return evolve_models(search, lambda model: model(search.x, training=False).numpy())
 
 
-@case.variant("baseline", traces=0)
+@case.variant("baseline", traces=0, skip_real="it handles only Dense layers")
 def numpy(search: Search) -> Pass:
     """The stacked matmuls in NumPy."""
     population = Population(search.models, dense_layers)

@@ -8,24 +8,29 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_retracing.case import Case, Pass, tensorflow_at_least
+from tf_retracing.case import Case, Pass, RealWorkload, tensorflow_at_least
+from tf_retracing.cases._models import normal
 
 VOLATILITY = 0.2
 
 
 class Book(NamedTuple):
-    shocks: tf.Tensor
+    shocks: tf.Tensor  # (paths, days)
     strikes: list[float]  # One for each call. Only two values occur.
 
 
-def make_book(calls: int) -> Book:
-    shocks = tf.constant(np.random.default_rng(0).normal(size=2000), tf.float32)
-    return Book(shocks, [(0.9, 1.1)[call % 2] for call in range(calls)])
+def make_book(calls: int, paths: int = 2000, days: int = 1) -> Book:
+    return Book(tf.constant(normal(paths, days)), [(0.9, 1.1)[call % 2] for call in range(calls)])
+
+
+def make_real_book(calls: int) -> Book:
+    return make_book(calls, paths=20_000, days=63)
 
 
 def expected_prices(book: Book) -> list[np.ndarray]:
-    final = np.exp(VOLATILITY * book.shocks.numpy() - VOLATILITY**2 / 2)
-    return [np.maximum(final - strike, 0).mean() for strike in book.strikes]
+    variance = VOLATILITY**2 / book.shocks.shape[1]
+    average = np.exp(np.cumsum(variance**0.5 * book.shocks.numpy() - variance / 2, axis=1)).mean(axis=1)
+    return [np.maximum(average - strike, 0).mean() for strike in book.strikes]
 
 
 case = Case(
@@ -36,6 +41,12 @@ case = Case(
     max_size=5000,
     inputs=make_book,
     reference=expected_prices,
+    real=RealWorkload(
+        summary="a Monte Carlo option price, with 20,000 paths of 63 days",
+        unit="calls",
+        size=140,
+        inputs=make_real_book,
+    ),
 )
 
 
@@ -45,9 +56,14 @@ class Option:
     volatility: float = VOLATILITY
 
 
+def average_price(shocks: tf.Tensor, volatility: float) -> tf.Tensor:
+    """Along each simulated path."""
+    variance = volatility**2 / shocks.shape[1]
+    return tf.reduce_mean(tf.exp(tf.cumsum(variance**0.5 * shocks - variance / 2, axis=1)), axis=1)
+
+
 def option_price(shocks: tf.Tensor, option: Any) -> tf.Tensor:
-    final = tf.exp(option.volatility * shocks - option.volatility**2 / 2)
-    return tf.reduce_mean(tf.nn.relu(final - option.strike))
+    return tf.reduce_mean(tf.nn.relu(average_price(shocks, option.volatility) - option.strike))
 
 
 @case.variant("bad", traces=lambda n: n)
@@ -63,20 +79,12 @@ def new_lambda(book: Book) -> Pass:
 
     @tf.function
     def price(shocks: tf.Tensor, payoff: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
-        return tf.reduce_mean(payoff(tf.exp(VOLATILITY * shocks - VOLATILITY**2 / 2)))
+        return tf.reduce_mean(payoff(average_price(shocks, VOLATILITY)))
 
     def quote(strike: float) -> np.ndarray:
-        return price(book.shocks, lambda final: tf.nn.relu(final - strike)).numpy()
+        return price(book.shocks, lambda average: tf.nn.relu(average - strike)).numpy()
 
     return lambda: [quote(strike) for strike in book.strikes]
-
-
-@case.variant("fix", traces=lambda n: min(n, 2))
-def reuse_objects(book: Book) -> Pass:
-    """Keep one object alive for each distinct config. This works for functions too."""
-    price = tf.function(option_price)
-    option_at = cache(Option)
-    return lambda: [price(book.shocks, option_at(strike)).numpy() for strike in book.strikes]
 
 
 class OptionTuple(NamedTuple):
@@ -89,6 +97,14 @@ def named_tuple(book: Book) -> Pass:
     """Use a NamedTuple, which TensorFlow looks inside, with a tensor for what varies."""
     price = tf.function(option_price)
     return lambda: [price(book.shocks, OptionTuple(np.float32(strike))).numpy() for strike in book.strikes]
+
+
+@case.variant("fix", traces=lambda n: min(n, 2))
+def reuse_objects(book: Book) -> Pass:
+    """Keep one object alive for each distinct config. This works for functions too."""
+    price = tf.function(option_price)
+    option_at = cache(Option)
+    return lambda: [price(book.shocks, option_at(strike)).numpy() for strike in book.strikes]
 
 
 class OptionTensors(tf.experimental.ExtensionType):

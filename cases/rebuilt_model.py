@@ -8,18 +8,28 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import keras
 
-from tf_retracing.case import Case, Pass, keras_at_least
+from tf_retracing.case import Case, Pass, RealWorkload, keras_at_least
+from tf_retracing.cases._models import IMAGE, conv_net, normal
 
 EPOCHS = 2
 BATCH = 32
 Weights = list[np.ndarray]
 
 
-class Study(NamedTuple):
+class Run(NamedTuple):
+    start: Weights
     x: np.ndarray
     y: np.ndarray
     held_out: np.ndarray
-    starts: list[Weights]
+    predictions: int  # How often the held-out rows are predicted.
+
+    def batches(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [(self.x[i : i + BATCH], self.y[i : i + BATCH]) for i in range(0, len(self.x), BATCH)] * EPOCHS
+
+
+class Study(NamedTuple):
+    build: Callable[[], keras.Model]
+    runs: list[Run]
 
 
 class Regressor(keras.Model):
@@ -32,37 +42,47 @@ class Regressor(keras.Model):
         return self.head(self.hidden(x))
 
 
-def new_model(start: Weights, run_eagerly: bool = False) -> keras.Model:
+def regressor() -> keras.Model:
     model = Regressor()
     model(np.zeros((1, 8), "float32"))
+    return model
+
+
+def new_model(study: Study, start: Weights, run_eagerly: bool = False) -> keras.Model:
+    model = study.build()
     model.set_weights(start)
     compile_model(model, run_eagerly)
     return model
 
 
 def compile_model(model: keras.Model, run_eagerly: bool = False) -> None:
-    model.compile(keras.optimizers.Adam(0.01), "mse", run_eagerly=run_eagerly)
-    model.optimizer.build(model.trainable_variables)  # Left to the first step, this costs a second trace.
-
-
-def make_study(rebuilds: int) -> Study:
-    rng = np.random.default_rng(0)
-
-    def normal(*shape: int) -> np.ndarray:
-        return rng.normal(0, 0.5, shape).astype("float32")
-
-    x, held_out = normal(2 * BATCH, 8), normal(BATCH, 8)
-    starts = [[normal(8, 16), normal(16), normal(16, 1), normal(1)] for _ in range(rebuilds)]
-    return Study(x, np.sin(x[:, :1]), held_out, starts)
-
-
-def batches(study: Study) -> list[tuple[np.ndarray, np.ndarray]]:
-    return [(study.x[i : i + BATCH], study.y[i : i + BATCH]) for i in range(0, len(study.x), BATCH)]
+    optimizer = keras.optimizers.Adam(0.001)
+    optimizer.jit_compile = False  # Keras would turn XLA on, here and below, on a machine with a GPU.
+    model.compile(optimizer, "mse", run_eagerly=run_eagerly, jit_compile=False)
+    optimizer.build(model.trainable_variables)  # Left to the first step, this costs a second trace.
 
 
 def predictions(run: int) -> int:
     """The first two runs are looked at twice, which is what makes it "6 out of the last 8"."""
     return 2 if run < 2 else 1
+
+
+def make_study(rebuilds: int) -> Study:
+    keras.utils.set_random_seed(0)
+    x, held_out = normal(2 * BATCH, 8), normal(BATCH, 8, seed=1)
+    starts = [regressor().get_weights() for _ in range(rebuilds)]
+    runs = [Run(start, x, np.sin(x[:, :1]), held_out, predictions(i)) for i, start in enumerate(starts)]
+    return Study(regressor, runs)
+
+
+def make_cross_validation(folds: int) -> Study:
+    keras.utils.set_random_seed(0)
+    images = normal(max(folds, 2), 10 * BATCH, *IMAGE)
+    runs = []
+    for fold in range(folds):
+        x = np.concatenate(np.delete(images, fold, axis=0))
+        runs.append(Run(conv_net().get_weights(), x, 10 * x[:, :14].mean(axis=(1, 2)), images[fold], 1))
+    return Study(conv_net, runs)
 
 
 def train_step(model: keras.Model, x: tf.Tensor, y: tf.Tensor) -> None:
@@ -74,11 +94,11 @@ def train_step(model: keras.Model, x: tf.Tensor, y: tf.Tensor) -> None:
 
 def expected_predictions(study: Study) -> list[list[np.ndarray]]:
     results = []
-    for run, start in enumerate(study.starts):
-        model = new_model(start)
-        for x, y in batches(study) * EPOCHS:
+    for run in study.runs:
+        model = new_model(study, run.start)
+        for x, y in run.batches():
             train_step(model, x, y)
-        results.append([model(study.held_out).numpy()] * predictions(run))
+        results.append([model(run.held_out).numpy()] * run.predictions)
     return results
 
 
@@ -90,6 +110,13 @@ case = Case(
     max_size=100,
     inputs=make_study,
     reference=expected_predictions,
+    real=RealWorkload(
+        summary="cross-validation of a convolutional net, with 320 images a fold and two epochs",
+        unit="folds",
+        size=5,
+        inputs=make_cross_validation,
+        tolerance=0.002,
+    ),
 )
 
 
@@ -110,17 +137,17 @@ def dataset_traces(n: int) -> int:
 def fit_each(study: Study, model_for: Callable[[Weights], keras.Model]) -> Pass:
     """Train once from each set of starting weights, and predict the held-out rows."""
 
-    def train(run: int, model: keras.Model) -> list[np.ndarray]:
-        model.fit(study.x, study.y, batch_size=BATCH, epochs=EPOCHS, shuffle=False, verbose=0)
-        return [model.predict(study.held_out, verbose=0) for _ in range(predictions(run))]
+    def train(run: Run, model: keras.Model) -> list[np.ndarray]:
+        model.fit(run.x, run.y, batch_size=BATCH, epochs=EPOCHS, shuffle=False, verbose=0)
+        return [model.predict(run.held_out, verbose=0) for _ in range(run.predictions)]
 
-    return lambda: [train(run, model_for(start)) for run, start in enumerate(study.starts)]
+    return lambda: [train(run, model_for(run.start)) for run in study.runs]
 
 
 @case.variant("bad", traces=lambda n: MODEL_TRACES * n + dataset_traces(n))
 def rebuild(study: Study) -> Pass:
     """Build and compile a new model for each run."""
-    return fit_each(study, new_model)
+    return fit_each(study, partial(new_model, study))
 
 
 def optimizer_variables(model: keras.Model) -> list[tf.Variable]:
@@ -144,37 +171,37 @@ def restarter(model: keras.Model) -> Callable[[Weights], keras.Model]:
 @case.variant("fix", traces=lambda n: MODEL_TRACES + dataset_traces(n))
 def reset(study: Study) -> Pass:
     """Keep one model, and reset its weights and its optimizer. tf.data still traces."""
-    return fit_each(study, restarter(new_model(study.starts[0])))
+    return fit_each(study, restarter(new_model(study, study.runs[0].start)))
 
 
 @case.variant("fix", traces=on_batch_traces)
 def reset_on_batch(study: Study) -> Pass:
     """Reset one model, and feed it batches yourself so that tf.data isn't involved."""
-    restart = restarter(new_model(study.starts[0]))
+    restart = restarter(new_model(study, study.runs[0].start))
 
-    def train(run: int, model: keras.Model) -> list[np.ndarray]:
-        for x, y in batches(study) * EPOCHS:
+    def train(run: Run, model: keras.Model) -> list[np.ndarray]:
+        for x, y in run.batches():
             model.train_on_batch(x, y)
-        return [model.predict_on_batch(study.held_out) for _ in range(predictions(run))]
+        return [model.predict_on_batch(run.held_out) for _ in range(run.predictions)]
 
-    return lambda: [train(run, restart(start)) for run, start in enumerate(study.starts)]
+    return lambda: [train(run, restart(run.start)) for run in study.runs]
 
 
 @case.variant("fix", traces=2, best=True)
 def reset_own_step(study: Study) -> Pass:
     """Reset one model, and train it with a tf.function of your own, which traces once on every Keras."""
-    model = new_model(study.starts[0])
+    model = new_model(study, study.runs[0].start)
     restart = restarter(model)
     step = tf.function(partial(train_step, model))
     predict = tf.function(model)
 
-    def train(run: int, start: Weights) -> list[np.ndarray]:
-        restart(start)
-        for x, y in batches(study) * EPOCHS:
+    def train(run: Run) -> list[np.ndarray]:
+        restart(run.start)
+        for x, y in run.batches():
             step(x, y)
-        return [predict(study.held_out).numpy() for _ in range(predictions(run))]
+        return [predict(run.held_out).numpy() for _ in range(run.predictions)]
 
-    return lambda: [train(run, start) for run, start in enumerate(study.starts)]
+    return lambda: [train(run) for run in study.runs]
 
 
 @case.variant("myth", traces=lambda n: MODEL_TRACES * n + dataset_traces(n))
@@ -183,7 +210,7 @@ def clear_session(study: Study) -> Pass:
 
     def model_for(start: Weights) -> keras.Model:
         keras.backend.clear_session()
-        return new_model(start)
+        return new_model(study, start)
 
     return fit_each(study, model_for)
 
@@ -191,7 +218,7 @@ def clear_session(study: Study) -> Pass:
 @case.variant("myth", traces=lambda n: MODEL_TRACES * n + dataset_traces(n))
 def recompile(study: Study) -> Pass:
     """Keep one model, and compile it again for a fresh optimizer."""
-    model = new_model(study.starts[0])
+    model = new_model(study, study.runs[0].start)
 
     def model_for(start: Weights) -> keras.Model:
         model.set_weights(start)
@@ -204,7 +231,7 @@ def recompile(study: Study) -> Pass:
 @case.variant("trap", traces=lambda n: MODEL_TRACES + dataset_traces(n))
 def weights_only(study: Study) -> Pass:
     """Reset the weights alone. Each run inherits the last one's momentum."""
-    model = new_model(study.starts[0])
+    model = new_model(study, study.runs[0].start)
 
     def model_for(start: Weights) -> keras.Model:
         model.set_weights(start)
@@ -220,7 +247,7 @@ def weights_only(study: Study) -> Pass:
 )
 def zero_optimizer(study: Study) -> Pass:
     """Zero every optimizer variable. In Keras 3 the learning rate is one of them."""
-    model = new_model(study.starts[0])
+    model = new_model(study, study.runs[0].start)
 
     def model_for(start: Weights) -> keras.Model:
         model.set_weights(start)
@@ -234,4 +261,4 @@ def zero_optimizer(study: Study) -> Pass:
 @case.variant("baseline", traces=dataset_traces)
 def eager(study: Study) -> Pass:
     """Rebuild with run_eagerly=True. Only tf.data traces."""
-    return fit_each(study, lambda start: new_model(start, run_eagerly=True))
+    return fit_each(study, lambda start: new_model(study, start, run_eagerly=True))

@@ -1,56 +1,76 @@
 """A loaded SavedModel traces again for each input shape, and never warns."""
 
 import tempfile
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow import keras
 
-from tf_retracing.case import Case, Pass
+from tf_retracing.case import Case, Pass, RealWorkload
+from tf_retracing.cases._models import ENCODER_WIDTH, encoder_block, normal, texts
 
 FEATURES = 16
-ANY_BATCH = tf.TensorSpec([None, FEATURES], name="x")
 
 
 class Scorer(tf.Module):
+    spec = tf.TensorSpec([None, FEATURES], name="x")
+
     def __init__(self) -> None:
-        rng = np.random.default_rng(0)
-        self.hidden = tf.Variable(rng.normal(0, 0.3, (FEATURES, 32)).astype("float32"))
-        self.head = tf.Variable(rng.normal(0, 0.3, (32, 1)).astype("float32"))
+        self.hidden = tf.Variable(0.3 * normal(FEATURES, 32))
+        self.head = tf.Variable(0.3 * normal(32, 1))
 
     def score(self, x: tf.Tensor) -> tf.Tensor:
         return tf.sigmoid(tf.tanh(x @ self.hidden) @ self.head)
 
 
-def export_and_load(scorer: Scorer) -> Any:
-    """Export the same method in three ways. Each has a graph for any batch length."""
+class TextEncoder(tf.Module):
+    spec = tf.TensorSpec([None, None, ENCODER_WIDTH], name="x")
+
+    def __init__(self) -> None:
+        self.block = encoder_block()
+
+    def score(self, x: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_mean(self.block(x), axis=1)
+
+
+def export_and_load(model: Scorer | TextEncoder) -> Any:
+    """Export the same method in three ways. Each has a graph for any length."""
     module = tf.Module()
-    module.scorer = scorer
-    module.declared = tf.function(scorer.score, input_signature=[ANY_BATCH])
-    module.plain = tf.function(scorer.score)
-    module.relaxed = tf.function(scorer.score, reduce_retracing=True)
-    module.relaxed.get_concrete_function(ANY_BATCH)
+    module.model = model
+    module.declared = tf.function(model.score, input_signature=[model.spec])
+    module.plain = tf.function(model.score)
+    module.relaxed = tf.function(model.score, reduce_retracing=True)
+    module.relaxed.get_concrete_function(model.spec)
     with tempfile.TemporaryDirectory() as folder:
-        tf.saved_model.save(module, folder, signatures=module.plain.get_concrete_function(ANY_BATCH))
+        tf.saved_model.save(module, folder, signatures=module.plain.get_concrete_function(model.spec))
         return tf.saved_model.load(folder)
 
 
-class Service(NamedTuple):
-    original: Scorer
-    loaded: Any
+@dataclass
+class Service:
+    original: Scorer | TextEncoder
     requests: list[tf.Tensor]
+    loaded: Any
+
+
+def new_service(model: Scorer | TextEncoder, requests: list[np.ndarray]) -> Service:
+    return Service(model, [tf.constant(x) for x in requests], export_and_load(model))
 
 
 def make_service(shapes: int) -> Service:
-    rng = np.random.default_rng(1)
-    requests = [tf.constant(rng.normal(size=(n + 1, FEATURES)), tf.float32) for n in rng.permutation(shapes)]
-    scorer = Scorer()
-    return Service(scorer, export_and_load(scorer), requests)
+    order = np.random.default_rng(1).permutation(shapes)
+    return new_service(Scorer(), [normal(n + 1, FEATURES, seed=n) for n in order])
+
+
+def make_real_service(requests: int) -> Service:
+    keras.utils.set_random_seed(0)
+    return new_service(TextEncoder(), texts(requests, sequences=1))
 
 
 def expected_scores(service: Service) -> list[np.ndarray]:
-    hidden, head = service.original.hidden.numpy(), service.original.head.numpy()
-    return [1 / (1 + np.exp(-np.tanh(x.numpy() @ hidden) @ head)) for x in service.requests]
+    return [service.original.score(x).numpy() for x in service.requests]
 
 
 case = Case(
@@ -61,6 +81,12 @@ case = Case(
     max_size=1000,
     inputs=make_service,
     reference=expected_scores,
+    real=RealWorkload(
+        summary="a transformer encoder block, with one text a request and long-tailed lengths of up to 400",
+        unit="requests",
+        size=300,
+        inputs=make_real_service,
+    ),
 )
 
 
@@ -70,13 +96,13 @@ def restored_function(service: Service) -> Pass:
     return lambda: [service.loaded.plain(x).numpy() for x in service.requests]
 
 
-@case.variant("fix", traces=1)
+@case.variant("fix", traces=1, best=True)
 def exported_signature(service: Service) -> Pass:
     """Export the function with an input_signature."""
     return lambda: [service.loaded.declared(x).numpy() for x in service.requests]
 
 
-@case.variant("fix", traces=0, best=True)
+@case.variant("fix", traces=0)
 def serving_signature(service: Service) -> Pass:
     """Call the serving signature, which is a finished graph."""
     serve = service.loaded.signatures["serving_default"]
@@ -86,7 +112,7 @@ def serving_signature(service: Service) -> Pass:
 @case.variant("fix", traces=1)
 def concrete_function(service: Service) -> Pass:
     """When you can't export again, ask the loaded function for one general graph."""
-    score = service.loaded.plain.get_concrete_function(ANY_BATCH)
+    score = service.loaded.plain.get_concrete_function(service.original.spec)
     return lambda: [score(x).numpy() for x in service.requests]
 
 

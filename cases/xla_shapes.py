@@ -1,26 +1,57 @@
 """Under jit_compile, XLA compiles once for each sequence length, even with a single trace."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 import tensorflow as tf
+from tensorflow import keras
 
-from tf_retracing.case import Case, Pass
+from tf_retracing.case import Case, Pass, RealWorkload
+from tf_retracing.cases._models import encoder_block, normal, texts
 
 WIDTH = 16
 SHORTEST = 3
-Sentences = list[np.ndarray]
 
 
-def make_sentences(lengths: int) -> Sentences:
-    rng = np.random.default_rng(0)
-    return [rng.normal(size=(SHORTEST + n, WIDTH)).astype("float32") for n in rng.permutation(lengths)]
+@dataclass(eq=False)
+class Corpus:
+    encode: Callable[..., tf.Tensor]  # Takes words and, optionally, which of them may be attended to.
+    batches: list[np.ndarray]  # Each is (sequences, length, width).
+
+    def pool(self, words: tf.Tensor) -> tf.Tensor:
+        """One vector for each sequence."""
+        return tf.reduce_mean(self.encode(words), axis=1)
+
+    def masked_pool(self, words: tf.Tensor, is_word: tf.Tensor) -> tf.Tensor:
+        """The mask has to reach both the attention and the mean."""
+        weights = tf.cast(is_word, tf.float32)[:, None]
+        return tf.reduce_sum(self.encode(words, is_word[None, None]) * weights, axis=1) / tf.reduce_sum(
+            weights
+        )
+
+    def any_length(self) -> tf.TensorSpec:
+        sequences, _, width = self.batches[0].shape
+        return tf.TensorSpec([sequences, None, width])
 
 
-def expected_vectors(sentences: Sentences) -> list[np.ndarray]:
-    vectors = []
-    for words in sentences:
-        weights = np.exp(words @ words.T / WIDTH)
-        vectors.append((weights / weights.sum(axis=1, keepdims=True) @ words).mean(axis=0))
-    return vectors
+def self_attention(words: tf.Tensor, visible: tf.Tensor | None = None) -> tf.Tensor:
+    scores = tf.matmul(words, words, transpose_b=True) / WIDTH
+    return tf.nn.softmax(scores if visible is None else tf.where(visible, scores, -1e9)) @ words
+
+
+def make_corpus(lengths: int) -> Corpus:
+    order = np.random.default_rng(0).permutation(lengths)
+    return Corpus(self_attention, [normal(1, SHORTEST + n, WIDTH, seed=n) for n in order])
+
+
+def make_real_corpus(batches: int) -> Corpus:
+    keras.utils.set_random_seed(0)
+    return Corpus(encoder_block(), texts(batches, sequences=8))
+
+
+def expected_vectors(corpus: Corpus) -> list[np.ndarray]:
+    return [corpus.encode(tf.constant(words)).numpy().mean(axis=1) for words in corpus.batches]
 
 
 case = Case(
@@ -29,34 +60,33 @@ case = Case(
     default_size=4,
     demo_size=6,
     max_size=500,
-    inputs=make_sentences,
+    inputs=make_corpus,
     reference=expected_vectors,
+    real=RealWorkload(
+        summary="a transformer encoder block, with 8 texts a batch and long-tailed lengths of up to 400",
+        unit="batches",
+        size=30,
+        inputs=make_real_corpus,
+    ),
 )
 
 
-def attention_pool(words: tf.Tensor) -> tf.Tensor:
-    weights = tf.nn.softmax(tf.matmul(words, words, transpose_b=True) / WIDTH)
-    return tf.reduce_mean(weights @ words, axis=0)
-
-
 @case.variant("bad", traces=lambda n: n, xla_compiles=lambda n: n)
-def jit_each_length(sentences: Sentences) -> Pass:
+def jit_each_length(corpus: Corpus) -> Pass:
     """jit_compile=True on sentences as they come: a trace and a compile for each length."""
-    pool = tf.function(attention_pool, jit_compile=True)
-    return lambda: [pool(words).numpy() for words in sentences]
+    pool = tf.function(corpus.pool, jit_compile=True)
+    return lambda: [pool(words).numpy() for words in corpus.batches]
 
 
-@case.variant("fix", traces=1)
-def without_xla(sentences: Sentences) -> Pass:
+@case.variant("fix", traces=1, best=True)
+def without_xla(corpus: Corpus) -> Pass:
     """Drop jit_compile and declare a signature. An ordinary graph runs on any length."""
-    pool = tf.function(attention_pool, input_signature=[tf.TensorSpec([None, WIDTH])])
-    return lambda: [pool(words).numpy() for words in sentences]
+    pool = tf.function(corpus.pool, input_signature=[corpus.any_length()])
+    return lambda: [pool(words).numpy() for words in corpus.batches]
 
 
 def pad(words: np.ndarray, length: int) -> np.ndarray:
-    padded = np.zeros((length, WIDTH), words.dtype)
-    padded[: len(words)] = words
-    return padded
+    return np.pad(words, [(0, 0), (0, length - words.shape[1]), (0, 0)])
 
 
 def bucket(length: int) -> int:
@@ -68,47 +98,43 @@ def bucket_count(n: int) -> int:
     return len({bucket(SHORTEST + i) for i in range(n)})
 
 
-def masked_attention_pool(words: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    """`mask` is 1 for a word and 0 for padding. It has to reach both the softmax and the mean."""
-    weights = tf.nn.softmax(tf.matmul(words, words, transpose_b=True) / WIDTH + (mask - 1) * 1e9)
-    return tf.linalg.matvec(weights @ words, mask, transpose_a=True) / tf.reduce_sum(mask)
-
-
 def padded_with_mask(words: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
-    return pad(words, length), (np.arange(length) < len(words)).astype("float32")
+    return pad(words, length), np.arange(length) < words.shape[1]
 
 
-@case.variant("fix", traces=1, xla_compiles=bucket_count, best=True)
-def masked_buckets(sentences: Sentences) -> Pass:
+@case.variant("fix", traces=1, xla_compiles=bucket_count)
+def masked_buckets(corpus: Corpus) -> Pass:
     """Pad to the next power of two, and mask the padding."""
-    signature = [tf.TensorSpec([None, WIDTH]), tf.TensorSpec([None])]
-    pool = tf.function(masked_attention_pool, input_signature=signature, jit_compile=True)
-    return lambda: [pool(*padded_with_mask(words, bucket(len(words)))).numpy() for words in sentences]
+    signature = [corpus.any_length(), tf.TensorSpec([None], tf.bool)]
+    pool = tf.function(corpus.masked_pool, input_signature=signature, jit_compile=True)
+    return lambda: [
+        pool(*padded_with_mask(words, bucket(words.shape[1]))).numpy() for words in corpus.batches
+    ]
 
 
 @case.variant("fix", traces=1, xla_compiles=1)
-def masked_to_longest(sentences: Sentences) -> Pass:
+def masked_to_longest(corpus: Corpus) -> Pass:
     """Pad everything to the longest sentence, and mask the padding."""
-    longest = max(map(len, sentences))
-    pool = tf.function(masked_attention_pool, jit_compile=True)
-    return lambda: [pool(*padded_with_mask(words, longest)).numpy() for words in sentences]
+    longest = max(words.shape[1] for words in corpus.batches)
+    pool = tf.function(corpus.masked_pool, jit_compile=True)
+    return lambda: [pool(*padded_with_mask(words, longest)).numpy() for words in corpus.batches]
 
 
 @case.variant("myth", traces=1, xla_compiles=lambda n: n)
-def input_signature(sentences: Sentences) -> Pass:
+def input_signature(corpus: Corpus) -> Pass:
     """Add a signature. That gives one trace and no warning, and still one compile for each length."""
-    pool = tf.function(attention_pool, input_signature=[tf.TensorSpec([None, WIDTH])], jit_compile=True)
-    return lambda: [pool(words).numpy() for words in sentences]
+    pool = tf.function(corpus.pool, input_signature=[corpus.any_length()], jit_compile=True)
+    return lambda: [pool(words).numpy() for words in corpus.batches]
 
 
 @case.variant("trap", traces=bucket_count, xla_compiles=bucket_count)
-def unmasked_buckets(sentences: Sentences) -> Pass:
+def unmasked_buckets(corpus: Corpus) -> Pass:
     """Pad with zeros and no mask. The padding takes a share of the attention and of the mean."""
-    pool = tf.function(attention_pool, jit_compile=True)
-    return lambda: [pool(pad(words, bucket(len(words)))).numpy() for words in sentences]
+    pool = tf.function(corpus.pool, jit_compile=True)
+    return lambda: [pool(pad(words, bucket(words.shape[1]))).numpy() for words in corpus.batches]
 
 
 @case.variant("baseline", traces=0)
-def eager(sentences: Sentences) -> Pass:
+def eager(corpus: Corpus) -> Pass:
     """No tf.function."""
-    return lambda: [attention_pool(tf.constant(words)).numpy() for words in sentences]
+    return lambda: [corpus.pool(tf.constant(words)).numpy() for words in corpus.batches]

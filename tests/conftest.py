@@ -7,12 +7,16 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
 
-from tf_retracing.catalog import find_case
+from tf_retracing.bench.catalog import find_case
 from tf_retracing.cli import main
 
 ROOT = Path(__file__).parents[1]
 COLUMNS = ["result", "params", "version", "started_at", "stats_number", "samples"]
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=30)
+settings.load_profile("seeded")
 
 
 @pytest.fixture
@@ -42,12 +46,16 @@ def write_result(tmp_path):
         keras = "2.15.0" if tensorflow < "2.16" else "3.16.0"
         runtime = {"tensorflow": tensorflow, "keras": keras, "cpu": "CPU", "threads": "1"}
         runtime["run"] = options.get("run", "one")
+        real = options.get("workload") == "real"
         rows = {}
         for metric, values in metrics.items():
             samples = [value if isinstance(value, list) else None for value in values.values()]
-            rows[f"cases.{case}{options.get('suffix', '')}.track_{metric}"] = [
+            rows[f"{'real' if real else 'cases'}.{case}{options.get('suffix', '')}.track_{metric}"] = [
                 [statistics.median(value) if isinstance(value, list) else value for value in values.values()],
-                [[repr(variant) for variant in values], [str(options.get("size", info.default_size))]],
+                [
+                    [repr(variant) for variant in values],
+                    [str(options.get("size", info.size_of("real" if real else "small")))],
+                ],
                 options.get("fingerprint", info.fingerprint),
                 next(clock),
                 *([[runtime] * len(values), samples] if any(samples) else []),

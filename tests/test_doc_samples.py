@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tf_retracing.catalog import all_cases
-from tf_retracing.results import load_results
+from tf_retracing.bench.asv.files import load_results
+from tf_retracing.bench.catalog import all_cases
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]

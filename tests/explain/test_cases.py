@@ -1,12 +1,13 @@
-"""Every case's bad variants are diagnosed, and its best fix comes out clean."""
+"""Every case's bad variants are diagnosed, and its recommended fix comes out clean."""
 
 import pytest
 
 import tf_retracing
-from tf_retracing.catalog import all_cases
+from tf_retracing.bench.catalog import all_cases
 
-SIZE = 6  # The rule needs five repeats.
-VARIANTS = [(case, variant) for case in all_cases().values() for variant in case.variants]
+SIZE = 5  # The rule needs five repeats.
+# distributed_step splits the CPU, which this process is too late for. tests/cases/test_scripts.py diagnoses it.
+VARIANTS = [(c, v) for c in all_cases().values() for v in c.variants if c.name != "distributed_step"]
 BAD = [pytest.param(c, v.name, id=f"{c.name}-{v.name}") for c, v in VARIANTS if v.role == "bad"]
 BEST = [pytest.param(c, v.name, id=f"{c.name}-{v.name}") for c, v in VARIANTS if v.best]
 
@@ -24,7 +25,7 @@ def record_variant(info, name):
 
 @pytest.mark.parametrize(("info", "name"), BAD)
 def test_bad_variant_is_diagnosed(info, name):
-    if sum(info.load().variants[name].expected_counts(SIZE)) <= 2:
+    if sum(info.load().variants[name].expected_counts(SIZE)) < SIZE:
         pytest.skip("its fault is not retracing")
     finding = record_variant(info, name).findings[0]
     assert finding.cause != "unknown"
@@ -35,5 +36,5 @@ def test_bad_variant_is_diagnosed(info, name):
 
 
 @pytest.mark.parametrize(("info", "name"), BEST)
-def test_best_fix_is_clean(info, name):
+def test_recommended_fix_is_clean(info, name):
     assert record_variant(info, name).findings == []

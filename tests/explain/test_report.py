@@ -4,8 +4,6 @@ import json
 
 import pytest
 import tensorflow as tf
-from nbclient import NotebookClient
-from nbformat.v4 import new_code_cell, new_notebook
 
 import tf_retracing
 
@@ -78,7 +76,11 @@ def test_it_cannot_be_mistaken_for_healthy_before_the_end():
             _ = report.findings
 
 
+@pytest.mark.notebook
 def test_a_notebook_cell_is_named_as_the_reader_sees_it():
+    from nbclient import NotebookClient
+    from nbformat.v4 import new_code_cell, new_notebook
+
     imports = "import tensorflow as tf, tf_retracing; f = tf.function(lambda n: tf.zeros([]))"
     block = "with tf_retracing.record() as report:\n    [f(n) for n in range(6)]\nreport"
     notebook = new_notebook(cells=[new_code_cell(imports), new_code_cell(block)])

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import tensorflow as tf
 
-from tf_retracing.recorder import count_work, session
+from tf_retracing.recorder import count_work, session, xla_meter
 
 XLA_PROGRAM = """
 import json, pathlib, sys
@@ -94,3 +94,11 @@ def test_xla_compiles_are_inferred_without_the_runtimes_count(monkeypatch):
             square(tf.ones(n))
             tf.function(tf.abs)(tf.ones(n))
     assert counts.xla_compiles == 3
+
+
+def test_the_switch_keeps_the_recorder_out_of_the_process_s_memory(monkeypatch):
+    monkeypatch.setenv("TF_RETRACING_XLA_COUNTERS", "0")
+    monkeypatch.setattr(xla_meter, "_find_once", lambda: pytest.fail("it searched"))
+    with count_work() as counts:
+        tf.function(tf.square, jit_compile=True)(tf.ones(2))
+    assert counts.xla_compiles == 1

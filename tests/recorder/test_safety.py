@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tf_retracing.recorder import UnsupportedTensorFlowError, record_builds, tracker
+from tf_retracing.recorder import UnsupportedTensorFlowError, tracker, watch_builds
 from tf_retracing.recorder.arguments import MAX_NODES
 from tf_retracing.recorder.internals import find_internals
 
@@ -29,9 +29,9 @@ def trace_once():
 
 def test_recordings_nest_and_restore_tensorflow():
     original = hooked_attributes()
-    with pytest.raises(KeyError), record_builds() as outer:
+    with pytest.raises(KeyError), watch_builds() as outer:
         trace_once()
-        with record_builds() as inner:
+        with watch_builds() as inner:
             trace_once()
         trace_once()
         assert hooked_attributes() != original
@@ -43,7 +43,7 @@ def test_recordings_nest_and_restore_tensorflow():
 
 def test_recordings_may_end_in_any_order():
     original = hooked_attributes()
-    first, second = record_builds(), record_builds()
+    first, second = watch_builds(), watch_builds()
     early, late = first.__enter__(), second.__enter__()
     first.__exit__(None, None, None)
     trace_once()
@@ -73,7 +73,7 @@ def test_nothing_is_kept_alive():
         return [reference() is not None for reference in references]
 
     unrecorded = survivors()
-    with record_builds() as recording:
+    with watch_builds() as recording:
         assert survivors() == unrecorded
     assert not any(unrecorded[:2])
     assert recording.traces > 0
@@ -84,7 +84,7 @@ def test_a_temporary_argument_dies_at_once():
         pass
 
     f = tf.function(lambda settings: tf.zeros([]), autograph=False)
-    with record_builds():
+    with watch_builds():
         settings = Settings()
         reference = weakref.ref(settings)
         f(settings)
@@ -93,7 +93,7 @@ def test_a_temporary_argument_dies_at_once():
 
 
 def test_errors_do_not_mention_the_recorder():
-    with record_builds(), pytest.raises(ZeroDivisionError) as failure:
+    with watch_builds(), pytest.raises(ZeroDivisionError) as failure:
         tf.function(lambda: 1 / 0, autograph=False)()
     assert "recorder/hooks" not in "".join(traceback.format_tb(failure.tb))
 
@@ -101,7 +101,7 @@ def test_errors_do_not_mention_the_recorder():
 def test_what_a_trace_stores_is_bounded_and_shared():
     f = tf.function(lambda table, step: tf.zeros([]), autograph=False)
     table = list(range(MAX_NODES + 500))
-    with record_builds() as recording:
+    with watch_builds() as recording:
         f(table, 0)
         f(table, 1)
     first, second = (dict(build.arguments.children) for build in recording.builds)
@@ -112,7 +112,7 @@ def test_what_a_trace_stores_is_bounded_and_shared():
 
 def test_an_unreadable_trace_still_counts(monkeypatch):
     monkeypatch.setattr(tracker, "KEY_NAMES", ())
-    with record_builds() as recording:
+    with watch_builds() as recording:
         assert tf.function(tf.square)(3.0) == 9
     assert recording.traces == 1
 
@@ -120,17 +120,17 @@ def test_an_unreadable_trace_still_counts(monkeypatch):
 @pytest.mark.parametrize("name", ["_create_concrete_function", "_maybe_define_function"])
 def test_a_missing_hook_point_is_an_error(monkeypatch, name):
     monkeypatch.delattr(find_internals().tracer, name)
-    with pytest.raises(UnsupportedTensorFlowError, match="internals have moved"), record_builds():
+    with pytest.raises(UnsupportedTensorFlowError, match="internals have moved"), watch_builds():
         pass
 
 
 def test_a_hook_point_that_is_no_longer_used_is_an_error(monkeypatch):
     monkeypatch.setattr(find_internals().tracer, "_maybe_define_function", lambda *arguments: None)
-    with pytest.raises(UnsupportedTensorFlowError, match="lookup has changed"), record_builds():
+    with pytest.raises(UnsupportedTensorFlowError, match="lookup has changed"), watch_builds():
         pass
 
 
 def test_a_hook_point_with_new_parameters_is_an_error(monkeypatch):
     monkeypatch.setattr(find_internals().concrete_function, "_call_flat", lambda self, inputs, options: None)
-    with pytest.raises(UnsupportedTensorFlowError, match="runs a graph has changed"), record_builds():
+    with pytest.raises(UnsupportedTensorFlowError, match="runs a graph has changed"), watch_builds():
         pass

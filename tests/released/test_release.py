@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import tf_retracing
-from tf_retracing.catalog import CASES_DIR, all_cases, read_case
+from tf_retracing.bench.catalog import CASES_DIR, all_cases, read_case
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]

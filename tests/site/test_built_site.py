@@ -10,7 +10,7 @@ from axe_playwright_python.sync_playwright import Axe
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
-from tf_retracing.catalog import all_cases
+from tf_retracing.bench.catalog import all_cases
 
 pytestmark = pytest.mark.site
 WRITTEN = [path.stem for path in (Path(__file__).parents[2] / "docs").glob("*.md") if path.stem != "index"]

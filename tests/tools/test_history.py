@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
+from tf_retracing.bench.asv.files import load_results
 from tf_retracing.errors import UsageError
-from tf_retracing.results import load_results
-from tf_retracing.suite.history import append_results
-from tf_retracing.suite.processes import git
+from tools.processes import git
+from tools.suite.history import append_results
 
 
 @pytest.fixture

@@ -3,10 +3,13 @@ import math
 import random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from tf_retracing.compare.intervals import t_quantile
-from tf_retracing.compare.judge import compare
-from tf_retracing.results import Cell, Table
+from tf_retracing.bench.compare.intervals import t_quantile
+from tf_retracing.bench.compare.judge import compare
+from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.results import CaseResult, Cell
 
 STEADY = [1.00, 1.02, 0.99, 1.01, 0.98]
 
@@ -37,6 +40,9 @@ def scaled(factor, samples=STEADY):
         ("traces", None, None, "missing", 1),
         ("traces", None, 1, "improvement", 0),
         ("traces", math.nan, 1, "not compared", 0),
+        ("python_calls", 1000, 1100, "regression", 1),
+        ("python_calls", 1000, 1003, "unchanged", 0),
+        ("python_calls", 1000, 900, "improvement", 0),
         ("cold_s", STEADY, scaled(1.5), "regression", 1),
         ("cold_s", STEADY, scaled(0.5), "improvement", 0),
         ("cold_s", STEADY, STEADY[::-1], "unchanged", 0),
@@ -90,6 +96,45 @@ def test_a_missing_result_does_not_pass_and_a_new_one_does(run_compare):
     assert run_compare(one, two)[0] == 0
 
 
+def test_python_calls_are_compared_across_machines_but_not_across_code(run_compare):
+    sides = {"python_calls": {"tensor": 1000}}, {"python_calls": {"tensor": 2000}}
+    assert run_compare(*sides, machine="other")[0] == 1
+    assert run_compare(*sides, machine="other", fingerprint="0")[0] == 0
+
+
+def test_what_only_one_side_opted_into_is_not_missing(run_compare, write_result):
+    write_result({"traces": {"tensor": 1}}, tensorflow="2.15.1", workload="real")
+    assert (
+        run_compare({"traces": {"tensor": 1}, "python_calls": {"tensor": 9}}, {"traces": {"tensor": 1}})[0]
+        == 0
+    )
+
+
+def test_the_two_workloads_are_judged_apart(run_compare, write_result):
+    for tensorflow, traces in (("2.15.1", 1), ("2.22.0", 2)):
+        write_result({"traces": {"tensor": traces}}, tensorflow=tensorflow, workload="real", size=16)
+    _, out, _ = run_compare({"traces": {"tensor": 1}}, {"traces": {"tensor": 1}}, "--json")
+    assert {c["workload"]: c["verdict"] for c in json.loads(out)["changes"]} == {
+        "real": "regression",
+        "small": "unchanged",
+    }
+
+
+CELLS = st.one_of(
+    st.just(Cell("skipped")), st.lists(st.floats(1e-6, 1e9), min_size=1, max_size=6).map(Cell.of)
+)
+
+
+@given(
+    st.dictionaries(st.tuples(st.sampled_from("abc"), st.sampled_from(Metric)), CELLS),
+    st.sampled_from(["", "one"]),
+)
+def test_results_compared_with_themselves_show_no_change(cells, run):
+    result = CaseResult("case", 1, "code", {"run": run}, cells=cells)
+    verdicts = {change.verdict for change in compare({result.key: result}, {result.key: result})}
+    assert verdicts <= {"unchanged", "inconclusive", "not compared"}
+
+
 def test_two_commits(cli, write_result, tmp_path):
     for tensorflow in ("2.15.1", "2.22.0"):
         write_result({"traces": {"tensor": 1}}, tensorflow=tensorflow, commit="abcd" * 10)
@@ -141,7 +186,7 @@ def test_many_noisy_rows_rarely_raise_a_false_alarm():
         cells = {
             (str(i), "cold_s"): Cell.of([rng.lognormvariate(0, 0.5) for _ in range(5)]) for i in range(100)
         }
-        return {("case", 1): Table("case", 1, "code", {"run": "one"}, cells=cells)}
+        return {("case", 1, "small"): CaseResult("case", 1, "code", {"run": "one"}, cells=cells)}
 
     alarms = sum(
         any(change.verdict == "regression" for change in compare(side(), side())) for _ in range(100)

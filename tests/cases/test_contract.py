@@ -1,25 +1,35 @@
 """The one test that every variant of every discovered case must pass."""
 
+import tempfile
 from functools import cache, partial
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
-from tf_retracing.catalog import all_cases, find_case
-from tf_retracing.measure.passes import Skipped, count_pass
-from tf_retracing.measure.worker import in_new_process
+from tf_retracing.bench.catalog import all_cases, find_case
+from tf_retracing.bench.measure.passes import Skipped, Subject, count_pass
+from tf_retracing.bench.measure.worker import in_new_process
+from tf_retracing.case import keras_at_least
+from tools.stories import load_stories
 
+pytestmark = pytest.mark.usefixtures("in_root")
 VARIANTS = [
     pytest.param(case, variant, id=f"{case.name}-{variant.name}", marks=pytest.mark.xdist_group(case.name))
     for case in all_cases().values()
     for variant in case.variants
 ]
+REFERENCES = tempfile.TemporaryDirectory()
+REAL_SIZE = 3  # Enough for each variant to meet the real model, and for a trap to go wrong.
 
 
 @cache
-def counts(case, name, size):
-    return in_new_process(partial(count_pass, case, name, size))
+def counts(case, name, size, workload="small"):
+    return in_new_process(partial(count_pass, Subject(case, name, size, workload), Path(REFERENCES.name)))
+
+
+@cache
+def on_keras_3():
+    return in_new_process(partial(keras_at_least, "3"))
 
 
 def two_sizes(case):
@@ -32,9 +42,13 @@ def work(case, variant):
     return [found["traces"] + found["xla_compiles"] for found in passes]
 
 
+def growth(case, variant):
+    small, large = work(case, variant)
+    return large - small
+
+
 def grows_with_size(case, variant):
-    (small, large), (small_work, large_work) = two_sizes(case), work(case, variant)
-    return large_work - small_work >= large - small
+    return growth(case, variant) >= case.default_size - case.sizes[0]
 
 
 def is_wrong(case, variant):
@@ -65,12 +79,28 @@ def test_variant_keeps_its_contract(case, variant):
         assert any(
             is_wrong(case, bad) or work(case, variant)[1] < work(case, bad)[1] for bad in bad_variants(case)
         )
-    if variant.best:
-        assert not grows_with_size(case, variant)
     if variant.role == "myth":
         assert grows_with_size(case, variant) or work(case, variant) == work(case, case.first_bad)
+    if variant.raises:
+        assert all(variant.raises in found["raised"] for found in passes)
+    if variant.best and not is_wrong(case, case.first_bad):
+        assert any(growth(case, variant) < growth(case, bad) for bad in bad_variants(case))
     if variant == case.first_bad:
-        assert any(grows_with_size(case, bad) or is_wrong(case, bad) for bad in bad_variants(case))
+        # Speed-ups are taken over it, so it must have the fault, on the Keras that its page shows.
+        has_symptom = grows_with_size(case, variant) or is_wrong(case, variant) or passes[-1]["warnings"] > 0
+        assert has_symptom == (not (load_stories()[case.name].keras_2 and on_keras_3()))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("case", "variant"), [each for each in VARIANTS if each.values[0].real])
+def test_variant_serves_the_real_model(case, variant):
+    try:
+        found = counts(case, variant.name, REAL_SIZE, "real")
+    except Skipped as skip:
+        assert str(skip) == variant.why_skipped("real")
+        assert not variant.best
+        pytest.skip(str(skip))
+    assert found["correct"] == found["should_be_correct"]
 
 
 @pytest.mark.xdist_group("rebuilt_model")
@@ -82,9 +112,9 @@ def test_rebuilt_model_reproduces_the_reported_message():
 
 @pytest.mark.xdist_group("optimizer_args")
 def test_optimizer_args_quotes_the_real_keras_2_warning():
-    if not version("keras").startswith("2."):
+    if on_keras_3():
         pytest.skip("Keras 3 has no _update_step_xla")
     case = find_case("optimizer_args")
     message = counts(case, case.first_bad.name, case.default_size)["warning_messages"][0]
-    page = Path(__file__).parents[1] / "docs/cases/optimizer_args.md"
+    page = Path("docs/cases/optimizer_args.md")
     assert message.partition(" at 0x")[0] in page.read_text(encoding="utf-8")

@@ -1,9 +1,10 @@
+import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tf_retracing.catalog import all_cases, find_case, read_case
+from tf_retracing.bench.catalog import all_cases, find_case, read_case
 from tf_retracing.errors import UsageError
 
 ORIGINAL = find_case("python_scalars")
@@ -13,6 +14,7 @@ def edited(tmp_path, old, new):
     source = ORIGINAL.path.read_text()
     assert old in source
     path = tmp_path / ORIGINAL.path.name
+    shutil.copy(ORIGINAL.path.with_name("_models.py"), tmp_path)
     path.write_text(source.replace(old, new))
     return read_case(path)
 
@@ -38,6 +40,23 @@ def test_any_change_of_code_changes_the_fingerprint(tmp_path, old, new):
     assert edited(tmp_path, old, new).fingerprint != ORIGINAL.fingerprint
 
 
+def test_a_change_in_the_shared_models_changes_the_fingerprint(tmp_path):
+    path = edited(tmp_path, "K = 20", "K = 20").path
+    models = path.with_name("_models.py")
+    models.write_text(models.read_text().replace("ENCODER_WIDTH = 256", "ENCODER_WIDTH = 64"))
+    assert read_case(path).fingerprint != ORIGINAL.fingerprint
+
+
+def test_moving_the_badge_keeps_the_fingerprint(tmp_path):
+    path = edited(tmp_path, "K = 20", "K = 20").path
+    path.write_text(
+        path.read_text()
+        .replace(", best=True", "")
+        .replace('"baseline", traces=0', '"fix", traces=0, best=True')
+    )
+    assert (read_case(path).recommended.name, read_case(path).fingerprint) == ("eager", ORIGINAL.fingerprint)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -58,7 +77,7 @@ def test_commands_that_measure_nothing_do_not_import_tensorflow(arguments, tmp_p
     command = [sys.executable, "-X", "importtime", "-m", "tf_retracing", *arguments]
     imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert "tf_retracing.catalog" in modules
+    assert "tf_retracing.bench.catalog" in modules
     assert not modules & {"tensorflow", "keras", "numpy", "matplotlib"}
 
 

@@ -15,9 +15,9 @@ import psutil
 import pytest
 
 import tf_retracing
-from tf_retracing.catalog import CASES_DIR, find_case
-from tf_retracing.measure.passes import count_pass
-from tf_retracing.measure.worker import WorkerFailed, in_new_process
+from tf_retracing.bench.catalog import CASES_DIR, find_case
+from tf_retracing.bench.measure.passes import Subject, count_pass
+from tf_retracing.bench.measure.worker import WorkerFailed, in_new_process
 
 FRAGILE_CASE = '''
 """A case whose variants go wrong in every way."""
@@ -32,7 +32,11 @@ def retraces(values):
     same = tf.function(lambda value: value)
     return lambda: [same(value).numpy() for value in values]
 
-@case.variant("fix", traces=0)
+@case.variant("bad", traces=0, raises="as foretold")
+def foretold(values):
+    raise ValueError("just as foretold")
+
+@case.variant("bad", traces=0, raises="as foretold")
 def raises(values):
     raise KeyError("gone")
 
@@ -88,6 +92,10 @@ def test_failures_are_reported_and_every_other_result_is_kept(start_fragile, tmp
     assert process.returncode == 1
     assert (document["format"], document["threads"], document["cases"][0]["size"]) == (1, 1, 3)
     assert (variants["retraces"]["traces"], variants["retraces"]["correct"]) == (3, True)
+    assert [name for name, variant in variants.items() if variant["recommended"]] == ["works"]
+    assert document["cases"][0]["workload"] == "small"
+    assert variants["retraces"]["python_calls"] > 1000 * variants["works"]["python_calls"] > 0
+    assert [variants["foretold"][key] for key in ("correct", "error", "cold_s")] == [False, None, None]
     assert variants["works"]["cold_s"] == variants["works"]["samples"]["cold_s"][0]
     assert (variants["absent"]["skipped"], variants["absent"]["cold_s"]) == ("needs a later TensorFlow", None)
     assert (variants["dies"]["traces"], variants["dies"]["skipped"]) == (None, None)
@@ -126,7 +134,7 @@ def test_a_hung_worker_is_ended():
 def test_it_works_where_there_is_no_fork(monkeypatch):
     monkeypatch.setattr(multiprocessing, "get_all_start_methods", lambda: ["spawn"])
     assert in_new_process(os.getppid) == os.getpid()  # Not a fork server's child.
-    found = in_new_process(partial(count_pass, find_case("python_scalars"), "python_float", 3))
+    found = in_new_process(partial(count_pass, Subject(find_case("python_scalars"), "python_float", 3)))
     assert (found["traces"], found["correct"]) == (3, True)
 
 
@@ -138,6 +146,8 @@ def test_it_works_where_there_is_no_fork(monkeypatch):
         (["batch_shapes", "--size=0"], "takes 1 to 1000 distinct batch lengths, not 0"),
         (["batch_shapes", "--size=-3"], "not -3"),
         (["batch_shapes", "model_addition", "--size=65"], "model_addition takes 1 to 64 models"),
+        (["stale_capture", "--workload=real"], "no real workload for stale_capture"),
+        (["batch_shapes", "--workload=real", "--size=6001"], "takes 1 to 6000 batches"),
         (["--samples=0"], "must be positive"),
         (["--plot=times.txt"], "ends in one of .png"),
         (["--plot=no/such/folder/times.png"], "can't write"),

@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
+from tf_retracing.bench.asv.files import load_results
 from tf_retracing.errors import UsageError
-from tf_retracing.results import load_results
-from tf_retracing.suite import bench
-from tf_retracing.suite.rerun import ROUNDS, rerun_largest_changes
+from tools.suite import bench
+from tools.suite.rerun import ROUNDS, rerun_largest_changes
 
 
 @pytest.fixture(autouse=True)
@@ -26,25 +26,27 @@ def measured(write_result):
 
 
 def rerun(monkeypatch, write_result, status):
-    sides = []
+    targets = []
 
-    def measure(plan, side, *_):
-        sides.append(side)
-        version = side.version.tensorflow
-        write_result({"cold_s": {"tensor": [1]}}, tensorflow=version, commit=side.commit, folder=plan.results)
+    def measure(plan, target, *_):
+        targets.append(plan.selection(1, target))
+        version = target.version.tensorflow
+        write_result(
+            {"cold_s": {"tensor": [1]}}, tensorflow=version, commit=target.commit, folder=plan.results
+        )
         return status
 
     monkeypatch.setattr(bench, "_measure", measure)
-    return rerun_largest_changes("1" * 40), sides
+    return rerun_largest_changes("1" * 40), targets
 
 
 def test_only_the_changed_time_is_measured_and_it_replaces_the_last_rerun(
     measured, write_result, monkeypatch, tmp_path
 ):
-    problems, sides = rerun(monkeypatch, write_result, status=0)
-    assert (problems, len(sides)) == ([], 2 * ROUNDS)
+    problems, targets = rerun(monkeypatch, write_result, status=0)
+    assert (problems, len(targets)) == ([], 2 * ROUNDS)
     names = ["track_cold_s('tensor', 16)", "track_cold_s('eager', 16)", "track_steady_s('tensor', 16)"]
-    assert [name for name in names if re.search(sides[0].only, f"cases.python_scalars.{name}")] == names[:1]
+    assert [name for name in names if re.search(targets[0], f"cases.python_scalars.{name}")] == names[:1]
     kept = [(table.tensorflow, table.commit[0]) for table in load_results(tmp_path / "results/rerun")]
     assert sorted(kept) == [("2.15.1", "1"), ("2.16.2", "1")]
     assert len(load_results(tmp_path / "results")) == 3

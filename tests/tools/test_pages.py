@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from tf_retracing.catalog import all_cases, find_case
+from tf_retracing.bench.catalog import all_cases, find_case
+from tf_retracing.bench.results import REFERENCE_RESULTS, load_results
 from tf_retracing.errors import UsageError
-from tf_retracing.results import REFERENCE_RESULTS, load_results
-from tf_retracing.site import directives, readme
-from tf_retracing.site.builder import Builder
-from tf_retracing.site.sources import Source, load_sources
+from tools.site import directives, readme
+from tools.site.builder import Builder
+from tools.sources import Source, load_sources
 
 pytestmark = pytest.mark.usefixtures("in_root")
 SECTIONS = [

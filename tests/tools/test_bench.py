@@ -1,17 +1,18 @@
 import json
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tf_retracing.catalog import select_cases
+from tf_retracing.bench.asv.files import load_results
+from tf_retracing.bench.catalog import select_cases
+from tf_retracing.bench.measure.runtime import cpu_name
 from tf_retracing.errors import UsageError
-from tf_retracing.measure.runtime import cpu_name
-from tf_retracing.results import load_results
-from tf_retracing.suite import bench
-from tf_retracing.suite.reference import drop_other_runs
-from tf_retracing.suite.versions import Version, find_python, find_version, known_versions
+from tools.environments import Version, find_version, known_versions, require_python
+from tools.suite import bench
+from tools.suite.reference import drop_other_runs
 
 pytestmark = pytest.mark.usefixtures("in_root")
 
@@ -19,16 +20,16 @@ pytestmark = pytest.mark.usefixtures("in_root")
 @pytest.fixture
 def plan(tmp_path, monkeypatch):
     monkeypatch.setattr(bench, "register_machine", lambda: "box")
-    sides = [bench.Side("a" * 40, find_version(name)) for name in ("2.15", "2.22")]
-    return bench.Plan(sides, select_cases(["batch_shapes"]), 3, "none", tmp_path)
+    targets = [bench.Target("a" * 40, find_version(name)) for name in ("2.15", "2.22")]
+    return bench.Plan(targets, select_cases(["batch_shapes"]), 3, "none", tmp_path)
 
 
 def record_steps(monkeypatch, outcome):
     steps = []
 
-    def measure(plan, side, round_number, machine, run_id):
-        status = outcome(round_number, side.version.tensorflow)
-        steps.append((round_number, side.version.tensorflow, run_id))
+    def measure(plan, target, round_number, machine, run_id):
+        status = outcome(round_number, target.version.tensorflow)
+        steps.append((round_number, target.version.tensorflow, run_id))
         return status
 
     monkeypatch.setattr(bench, "_measure", measure)
@@ -74,12 +75,28 @@ def test_a_failed_benchmark_is_reported_even_if_later_rounds_pass(plan, monkeypa
     ]
 
 
+def selected(plan, *names):
+    """In the first round and in the second."""
+    return [
+        [bool(re.search(plan.selection(number, plan.targets[0]), name)) for name in names]
+        for number in (1, 2)
+    ]
+
+
 def test_counts_are_taken_in_the_first_round_only(plan):
     names = ["batch_shapes.track_traces", "batch_shapes.track_cold_s", "batch_shapes_sweep.track_cold_s"]
-    selected = [
-        [bool(re.search(plan.selection(number), f"cases.{name}")) for name in names] for number in (1, 2)
+    assert selected(plan, *(f"cases.{name}('bare', 12)" for name in names)) == [
+        [True, True, False],
+        [False, True, False],
     ]
-    assert selected == [[True, True, False], [False, True, False]]
+
+
+def test_on_the_real_workload_only_the_contenders_are_timed_again(plan):
+    names = [
+        f"real.batch_shapes.track_cold_s('{name}', 600)" for name in ("bare", "buckets", "convert_to_tensor")
+    ]
+    assert selected(plan, *names) == [[False] * 3] * 2
+    assert selected(replace(plan, workloads=("real",)), *names) == [[True] * 3, [True, True, False]]
 
 
 def test_a_new_machine_is_registered_with_its_hardware(tmp_path, monkeypatch):
@@ -109,13 +126,19 @@ def test_an_unknown_version_gets_the_known_ones():
 def test_a_missing_python_is_named(monkeypatch):
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     with pytest.raises(UsageError, match=r"needs Python 3\.99"):
-        find_python(Version("2.11.1", "3.99", Path()))
+        require_python(Version("2.11.1", "3.99", Path()))
 
 
-def test_a_reference_run_replaces_only_its_own_cases(write_result, tmp_path):
+def test_a_reference_run_replaces_only_its_own_cases_and_parts(write_result, tmp_path):
     for case in ("batch_shapes", "python_scalars"):
         write_result({"traces": {"eager": 0}}, case=case, commit="0" * 40)
+    write_result({"traces": {"eager": 0}}, case="batch_shapes", commit="2" * 40, workload="real")
+    write_result(
+        {"traces": {"eager": 0}}, case="batch_shapes", commit="3" * 40, workload="real", fingerprint="old"
+    )
     write_result({"traces": {"eager": 0}}, case="batch_shapes", commit="1" * 40)
-    drop_other_runs(tmp_path / "results", "1" * 40, [find_version("2.22")], select_cases(["batch_shapes"]))
+    drop_other_runs(
+        tmp_path / "results", "1" * 40, [find_version("2.22")], select_cases(["batch_shapes"]), ["small"]
+    )
     kept = [(table.case, table.commit[0]) for table in load_results(tmp_path / "results")]
-    assert kept == [("python_scalars", "0"), ("batch_shapes", "1")]
+    assert kept == [("python_scalars", "0"), ("batch_shapes", "2"), ("batch_shapes", "1")]

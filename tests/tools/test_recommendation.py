@@ -1,0 +1,48 @@
+"""The rule for the badge, and every badge against the committed results."""
+
+import pytest
+
+from tf_retracing.bench.catalog import all_cases, find_case
+from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.results import CaseResult, Cell
+from tools.paths import REFERENCE_RESULTS
+from tools.recommendation import deserving
+from tools.sources import Source
+from tools.stories import load_stories
+
+
+def result(times, wrong=()):
+    cells = {(name, Metric.COLD): Cell.of([time]) for name, time in times.items()}
+    cells |= {(name, Metric.CORRECT): Cell.of([name not in wrong]) for name in times}
+    return CaseResult("batch_shapes", 1, "", cells=cells)
+
+
+@pytest.mark.parametrize(
+    ("times", "wrong", "winner"),
+    [
+        ({"input_signature": 1.2, "buckets": 1}, [], "input_signature"),
+        ({"input_signature": 1.3, "buckets": 1}, [], "buckets"),
+        ({"input_signature": 1, "buckets": 2}, ["input_signature"], "buckets"),
+        ({"input_signature": 2, "buckets": 1}, ["buckets"], "input_signature"),
+        ({"input_signature": 11, "buckets": 9.5}, [], "buckets"),
+        ({"input_signature": 1.1, "eager": 1}, [], "eager"),
+        ({"input_signature": 1, "eager": 1.1}, [], "input_signature"),
+    ],
+)
+def test_the_rule(times, wrong, winner):
+    times = {"bare": 10, **times}
+    assert deserving(find_case("batch_shapes"), result(times), result(times, wrong)).name == winner
+
+
+@pytest.fixture(scope="module")
+def reference(request):
+    return Source.load("Reference", request.config.rootpath / REFERENCE_RESULTS)
+
+
+@pytest.mark.parametrize("case", all_cases().values(), ids=lambda case: case.name)
+def test_the_badge_follows_from_the_committed_results(case, reference, in_root):
+    headline, *others = reference.shown(case, load_stories()[case.name])
+    assert (headline.real is None) == (case.real is None)
+    assert deserving(case, headline.small, headline.real) == case.recommended
+    for measured in (headline, *others):
+        assert measured.real is None or measured.real.recommended_speed_up(case) >= 1

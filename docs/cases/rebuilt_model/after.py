@@ -1,0 +1,38 @@
+import numpy as np
+import tensorflow as tf
+
+keras = tf.keras
+x = np.linspace(-1, 1, 32, dtype="float32").reshape(-1, 1)
+y = 3 * x
+
+
+def build():
+    head = keras.layers.Dense(1)
+    model = keras.Sequential([keras.Input((1,)), head])
+    model.compile(keras.optimizers.Adam(0.1), "mse")
+    model.optimizer.build(model.trainable_variables)
+    return model
+
+
+model = build()
+state = model.optimizer.variables
+state = state() if callable(state) else state  # Keras 2
+untrained = [variable.numpy() for variable in state]
+predict = tf.function(model)
+
+
+@tf.function
+def train_step(x, y):
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_mean((model(x, training=True) - y) ** 2)
+    weights = model.trainable_variables
+    model.optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+
+
+for run in range(6):
+    for variable, value in zip(state, untrained):
+        variable.assign(value)
+    model.set_weights([np.full((1, 1), run), np.zeros(1)])
+    for _ in range(2):
+        train_step(x, y)
+    print(f"{predict(x)[-1, 0]:.2f}", end=" ")

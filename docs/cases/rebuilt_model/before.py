@@ -1,0 +1,23 @@
+import numpy as np
+import tensorflow as tf
+
+keras = tf.keras
+x = np.linspace(-1, 1, 32, dtype="float32").reshape(-1, 1)
+y = 3 * x
+
+
+def build():
+    head = keras.layers.Dense(1)
+    model = keras.Sequential([keras.Input((1,)), head])
+    model.compile(keras.optimizers.Adam(0.1), "mse")
+    model.optimizer.build(model.trainable_variables)
+    return model
+
+
+for run in range(6):
+    model = build()
+    model.set_weights([np.full((1, 1), run), np.zeros(1)])
+    model.fit(x, y, epochs=2, shuffle=False, verbose=0)
+    if run < 2:  # A second look at the first runs.
+        model.predict(x, verbose=0)
+    print(f"{model.predict(x, verbose=0)[-1, 0]:.2f}", end=" ")

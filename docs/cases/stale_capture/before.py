@@ -1,0 +1,13 @@
+import tensorflow as tf
+
+scores = tf.constant([0.15, 0.35, 0.55, 0.75, 0.95])
+
+
+@tf.function
+def flagged(scores):
+    return tf.math.count_nonzero(scores > threshold)
+
+
+for threshold in (0.2, 0.4, 0.6, 0.8):
+    count = flagged(scores)
+    print(f"above {threshold}: {count}")

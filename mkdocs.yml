@@ -1,7 +1,9 @@
 site_name: tf-retracing
 site_description: Why tf.function retraces, what it costs, and which fixes work, all measured.
-# Set by the Pages workflow. Only the 404 page and the sitemap need it: every other link is relative.
+# Set by the Pages workflow. The site works at any address without them.
 site_url: !ENV [SITE_URL, null]
+repo_url: !ENV [REPO_URL, null]
+repo_name: Source
 copyright: Apache-2.0
 
 nav:
@@ -21,12 +23,13 @@ nav:
       - Run the suite: suite.md
       - Track versions in CI: ci.md
       - Python API: api.md
+      - Architecture: architecture.md
 
 not_in_nav: /notebooks/
 exclude_docs: |
   *.py
+  !/cases/*/*.py
   __pycache__/
-  /assets/headline.svg
 
 validation:
   omitted_files: warn
@@ -50,7 +53,7 @@ theme:
       toggle: { icon: material/weather-sunny, name: Switch to light mode }
 
 extra_css: [assets/site.css]
-extra_javascript: [assets/read-warning.js, assets/paste-box.js, assets/keyboard.js]
+extra_javascript: [assets/read-warning.js, assets/paste-box.js, assets/keyboard.js, assets/site-address.js]
 
 hooks: [tools/site/hooks.py]
 

@@ -7,12 +7,15 @@ import shutil
 import site
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import all_cases
+from tf_retracing.bench.measure.worker import in_new_process
+from tools.site.running import run_script
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
@@ -44,39 +47,99 @@ def own_environment(tmp_path):
     return tmp_path / "own" / "bin"
 
 
+def block(page, language, containing):
+    [found] = [each for each in blocks(ROOT / page, language) if containing in each]
+    return found
+
+
+def run_python(code, folder):
+    (folder / "sample.py").write_text(code)
+    return json.loads(in_new_process(partial(run_script, folder / "sample.py")))
+
+
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.stem
+    "code", [pytest.param(code, id=page.stem) for page in PAGES for code in blocks(page, "python")]
 )
-def test_python_samples_run(page, tmp_path):
-    (tmp_path / "sample.py").write_text("\n".join(blocks(page, "python")) + "\nprint('reached the end')")
-    assert "reached the end" in shell("python sample.py", tmp_path)
+def test_each_python_block_runs_alone(code, tmp_path):
+    run = run_python(code + "\nprint('reached the end')", tmp_path)
+    assert (run["error"], run["output"].splitlines()[-1:]) == ("", ["reached the end"])
 
 
-def test_every_page_with_commands_has_a_test_below():
-    assert {page.name for page in PAGES if blocks(page, "sh")} == {
-        "README.md",
-        "suite.md",
-        "ci.md",
-        "explain.md",
-    }
-    assert [len(blocks(ROOT / name, "sh")) for name in ("README.md", "docs/suite.md")] == [2, 3]
+def test_the_filter_silences_only_the_function_that_it_names(tmp_path):
+    retrace = """
+class Agent:
+    def train_step(self, n): pass
+def train_step(n): pass
+def pretrain_step(n): pass
+for function in map(tf.function, (Agent().train_step, train_step, pretrain_step)):
+    for n in range(5):
+        function(n)
+"""
+    [warning] = run_python(block("docs/harmful.md", "python", "addFilter") + retrace, tmp_path)["warnings"]
+    assert "pretrain_step" in warning
+
+
+# Each block of commands, by its page and by words that only it has there.
+COMMANDS = {
+    "make": ("README.md", "make serve"),  # .ci/run runs `make` and `make test`.
+    "own environment": ("README.md", "pip install ."),
+    "install": ("docs/suite.md", "pip install"),
+    "run": ("docs/suite.md", "tf-retracing list"),
+    "asv": ("docs/suite.md", "asv machine"),
+    "bench": ("docs/ci.md", "make bench"),
+    "compare": ("docs/ci.md", "tf-retracing compare"),
+    "budgets": ("docs/explain.md", "pytest"),
+    "explain": ("docs/warning.md", "tf-retracing explain"),
+}
+
+
+def commands(name):
+    page, words = COMMANDS[name]
+    return block(page, "sh", words)
+
+
+def test_every_block_of_commands_has_a_test_below():
+    assert {each for page in PAGES for each in blocks(page, "sh")} == set(map(commands, COMMANDS))
+
+
+def test_the_paste_box_s_command(tmp_path):
+    shutil.copy(ROOT / "docs/cases/batch_shapes/before.py", tmp_path / "your_program.py")
+    assert "score [shape]" in shell(f"({commands('explain')}) 2>&1", tmp_path)
+
+
+def test_make_works_in_a_download_with_no_history(checkout, tmp_path):
+    copy = shutil.copytree(
+        checkout, tmp_path / "copy", symlinks=True, ignore=shutil.ignore_patterns(".git", ".asv")
+    )
+    assert re.search(
+        r"^tensor_argument +fix +right +1 ", shell("make quick CASES=stale_capture", copy), re.MULTILINE
+    )
+    assert "Use a git clone" in shell("make bench 2>&1", copy, status=2)
+
+
+def test_asv_names_a_missing_python_without_a_traceback(checkout, tmp_path):
+    copy = shutil.copytree(checkout, tmp_path / "copy", symlinks=True, ignore=shutil.ignore_patterns(".asv"))
+    config = copy / "asv.conf.json"
+    config.write_text(config.read_text().replace('"3.11"', '"3.99"'))
+    out = shell("asv machine --yes; UV_PYTHON_DOWNLOADS=never asv run 2>&1", copy, status=1)
+    assert "needs Python 3.99" in out
+    assert "Traceback" not in out
 
 
 def test_explain_page(tmp_path):
     shutil.copytree(ROOT / "docs/examples", tmp_path, dirs_exist_ok=True)
-    assert " passed" in shell("".join(blocks(ROOT / "docs/explain.md", "sh")), tmp_path)
+    assert " passed" in shell(commands("budgets"), tmp_path)
 
 
 def test_readme_in_your_own_environment(checkout, own_environment):
-    out = shell(blocks(ROOT / "README.md", "sh")[1], checkout, own_environment)
+    out = shell(commands("own environment"), checkout, own_environment)
     assert re.search(r"^python_float +bad +right +16 +2 ", out, re.MULTILINE)
 
 
 def test_suite_page_installs_and_runs_with_the_sample_case_added(checkout, own_environment, tmp_path):
     copy = shutil.copytree(checkout, tmp_path / "copy", symlinks=True)
-    page = ROOT / "docs/suite.md"
-    (copy / "cases/thresholds.py").write_text(blocks(page, "python")[0])
-    install, run, _ = blocks(page, "sh")
+    (copy / "cases/thresholds.py").write_text(block("docs/suite.md", "python", "Case("))
+    install, run = commands("install"), commands("run")
     shell(install, copy, own_environment)
     shutil.rmtree(copy)
     out = shell(f"{run}tf-retracing run thresholds --samples 1", tmp_path, own_environment)
@@ -96,11 +159,14 @@ def test_it_installs_without_tensorflow_and_then_says_how_to_get_it(checkout, tm
     out = shell(script, tmp_path, status=2)
     assert all(name in out for name in all_cases())
     assert "pip install tensorflow" in out
+    installed = {path.name for path in tmp_path.glob("bare/lib/*/site-packages/**/*") if path.is_dir()}
+    assert "bench" in installed
+    assert not installed & {"tools", "site", "suite", "asv_runner", "mkdocs"}
 
 
 @ASV
 def test_suite_page_runs_asv(checkout):
-    out = shell(blocks(ROOT / "docs/suite.md", "sh")[2], checkout)
+    out = shell(commands("asv"), checkout)
     (table,) = load_results(checkout / ".asv/results")
     assert "cases.stale_capture.track_traces" in out
     assert (table.tensorflow, table.runtime["threads"], table.sample_count) == ("2.22.0", "1", 1)
@@ -110,7 +176,7 @@ def test_suite_page_runs_asv(checkout):
 @ASV
 def test_ci_page_measures_two_versions_and_compares_them(checkout):
     shutil.rmtree(checkout / ".asv/results", ignore_errors=True)
-    out = shell("".join(blocks(ROOT / "docs/ci.md", "sh")), checkout)
+    out = shell(commands("bench") + commands("compare"), checkout)
     tables = load_results(checkout / ".asv/results")
     assert "### 2.15 → 2.22" in out
     assert sorted((table.runtime["keras"][0], table.sample_count) for table in tables) == [("2", 3), ("3", 3)]
@@ -130,10 +196,11 @@ def test_a_variant_that_cannot_exist_is_recorded_as_skipped(checkout):
 
 
 @ASV
-def test_a_mislabelled_environment_fails(checkout):
+def test_a_mislabelled_environment_fails(checkout, tmp_path):
     script = f"""
+        cd '{tmp_path}'
         ASV_ENV_TYPE=uv TF=2.16.2 PYTHONPATH='{checkout}' python -c "
 from benchmarks import cases
-cases.stale_capture().track_traces('eager', 2)" 2>&1
+cases.stale_capture().track_traces('eager', 10)" 2>&1
     """
     assert "labelled TensorFlow 2.16.2 but holds" in shell(script, checkout, status=1)

@@ -48,7 +48,7 @@ class Source:
         return [(case, old, new) for case in cases for old, new in pairwise(self.by_version(case))]
 
     def shown(self, case: CaseInfo, story: Story) -> list[Measured]:
-        """The newest release, after the last with Keras 2 if the case is about that. The first is the headline."""
+        """The newest release. If the case is about Keras 2, the last version with that comes first."""
         results = self.by_version(case)
         newest = ([result for result in results if "dev" not in result.tensorflow] or results)[-1:]
         keras_2 = [

@@ -29,6 +29,7 @@ jobs:
       - run: make pages
         env:
           SITE_URL: ${{ steps.pages.outputs.base_url }}
+          REPO_URL: ${{ github.server_url }}/${{ github.repository }}
       - uses: actions/upload-pages-artifact@v3
         with:
           path: site

@@ -6,7 +6,8 @@
   const input = box.querySelector("textarea");
   const answers = box.querySelector("[aria-live]");
   const rows = [...document.querySelectorAll("#warning-routes tbody tr")];
-  const namesOf = (row) => JSON.parse(row.dataset.names ?? "[]");
+  const checks = [...document.querySelectorAll("#warning-checks li")];
+  const namesOf = (row) => JSON.parse(row.dataset.names);
 
   function element(tag, ...children) {
     const node = document.createElement(tag);
@@ -14,31 +15,51 @@
     return node;
   }
 
-  function cannotTell(reason) {
-    const link = element("a", "run your program under explain");
-    link.href = "../explain/";
-    return [element("p", `Can't tell: ${reason} Paste the whole line as it was logged, or `, link, ".")];
+  const list = (items) => element("ul", ...items.map((item) => element("li", ...item.cloneNode(true).childNodes)));
+  const cannotTell = (reason) => [element("p", `Can't tell: ${reason} Paste the whole line as it was logged.`)];
+  const harmless = (text) => element("p", element("strong", "Often harmless. "), text);
+
+  function libraryFunction(name, known) {
+    const links = rows.filter((row) => namesOf(row).some((each) => known.includes(each))).flatMap((row) => [...row.querySelectorAll("a")]);
+    const causes = checks.filter((check) => links.some((link) => link.href === check.querySelector("a").href));
+    const excuses = causes.map((cause) => cause.dataset.harmless).join(" ").trim();
+    const opening = element("p", element("code", name), " is inside TensorFlow or Keras. Check in your own code:");
+    return [opening, list(causes), ...(excuses ? [harmless(excuses)] : [])];
   }
 
-  function answer({ name, known, remade }) {
-    if (!name) return cannotTell("this message has lost the function's name.");
-    const row = rows.find((row) => (known ? namesOf(row).includes(known) : row.dataset.own === (remade ? "remade" : "reused")));
-    const whose = known
-      ? " is inside TensorFlow or Keras."
-      : ` isn't a name that we know, so it is yours or a library's${remade ? ", and it may be made anew each time" : ""}.`;
-    const cases = [...row.querySelectorAll("a")].map((link) => element("li", link.cloneNode(true), `: ${link.title}`));
-    return [element("p", element("code", name), `${whose} Likely cases:`), element("ul", ...cases)];
+  function ownFunctions(names) {
+    const codes = names.flatMap((name) => [", ", element("code", name)]).slice(1);
+    return [
+      element("p", ...codes, ": yours or another library's. A name can't show the cause, so check each of these:"),
+      list(checks.filter((check) => "own" in check.dataset)),
+      harmless("If the shapes, flags or objects are few and keep coming back, the tracing stops by itself."),
+    ];
+  }
+
+  function answer({ kind, name, known }) {
+    if (kind === "autograph") {
+      return [element("p", "AutoGraph's \"could not transform\" isn't a retrace. It means that a function runs as it was written, with its if and while left to Python.")];
+    }
+    if (kind === "late-variable") {
+      return [element("p", "This error comes from a trace that creates variables. Check in your own code:"), list(checks.filter((check) => check.dataset.case === "late_variables"))];
+    }
+    return name ? libraryFunction(name, known) : cannotTell("this message has lost the function's name.");
   }
 
   function update() {
     const found = readWarnings(input.value, rows.flatMap(namesOf));
-    const nodes = found.slice(0, MOST_ANSWERS).flatMap(answer);
+    const shown = found.slice(0, MOST_ANSWERS);
+    const own = shown.filter(({ name, known }) => name && !known.length);
+    const nodes = shown.filter((each) => !own.includes(each)).flatMap(answer);
+    if (own.length) nodes.push(...ownFunctions(own.map(({ name }) => name)));
     if (found.length > MOST_ANSWERS) nodes.push(element("p", `And ${found.length - MOST_ANSWERS} more.`));
     if (!found.length && input.value.trim()) nodes.push(...cannotTell("this doesn't look like a retracing warning."));
     answers.replaceChildren(...nodes);
   }
 
   input.addEventListener("input", update);
+  // After Back, the browser restores the text only once the page has loaded, and with no input event.
+  window.addEventListener("pageshow", () => setTimeout(update));
   box.hidden = false;
   update();
 })();

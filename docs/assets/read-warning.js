@@ -1,47 +1,71 @@
 // Finds the functions named in pasted retracing warnings. Knows nothing about the page.
 
-// Drops what terminals, mail and Markdown add or eat, from a message and from a known name alike.
+// What Ray, Docker Compose, syslog, loggers and mail put before every line. They can be stacked.
+const LINE_PREFIX = new RegExp(
+  "^(?:[ \\t]*(?:" +
+    [
+      /\([^()\n]*pid=[^()\n]*\)/,
+      /[\w.-]+[ \t]+\|/,
+      /(?:[A-Z][a-z]{2} +\d+ )?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?:?/,
+      /(?:[\w.-]+ )?[\w.-]*\[[^\]\n]{1,60}\]:?/,
+      /(?:std(?:out|err) [FP]|INFO|WARNING|ERROR)[ \t]/,
+      /[>#|]/,
+    ].map((pattern) => pattern.source).join("|") +
+    "))+",
+  "gm",
+);
+const LATE_VARIABLE = /onlysupportssingleton|createvariablesonnon-?firstcall/i;
+const AUTOGRAPH = /(?:couldnottransform|Entity)<.{0,400}?(?:at0x[\da-f]+|andwillrun|$)/gi;
+
+// Drops what terminals, logs and Markdown add or eat.
 function squeeze(text) {
   return text
     .normalize("NFKC")
     .replace(/\x1b\[[\d;]*m/g, "")
-    .replace(/&(?:amp;)*lt;|\\u003c/g, "<")
-    .replace(/&(?:amp;)*gt;|\\u003e/g, ">")
-    .replace(/&nbsp;|\\[rn]|^[ \t]*(?:[>#|][ \t]*)+/gm, "")
+    .replace(/&(?:amp;)*(?:lt|#0*60|#x0*3c);|\\u003c/gi, "<")
+    .replace(/&(?:amp;)*(?:gt|#0*62|#x0*3e);|\\u003e/gi, ">")
+    .replace(LINE_PREFIX, "")
+    .replace(/&nbsp;|\\[rn]/g, "")
     .replace(/[\s\p{Cf}\\*`"'‘’“”„«»]/gu, "");
 }
 
-const comparable = (name) => name.replace(/<?locals>?/gi, "").replace(/[_<>]/g, "").replace(/\.+/g, ".").toLowerCase();
+const comparable = (name) => `.${name}`.replace(/<?locals>?/gi, "").replace(/[_<>]/g, "").replace(/\.+/g, ".").toLowerCase();
 
-function knownName(name, knownNames) {
-  const path = `.${comparable(name)}`;
-  return knownNames.find((known) => path.endsWith(`.${comparable(known)}`));
+// The known names that `name` could be. `startLost` says that its first parts may be missing.
+function matchingNames(name, knownNames, startLost) {
+  const path = comparable(name);
+  const maker = path.slice(path.lastIndexOf(".", path.length - 2));
+  return knownNames.filter((known) => {
+    const whole = comparable(known);
+    if (path.endsWith(".")) return path !== "." && whole.startsWith(maker); // Cut off after <locals>.
+    return path.endsWith(whole) || (startLost && whole.endsWith(path));
+  });
 }
 
-// Returns [{name, known, remade}], one for each function. `name` is "" where the message has lost it.
+// Returns [{kind, name, known}]. `kind` is "retrace", "late-variable" or "autograph".
+// There is one retrace for each function, and its `name` is "" where the message has lost it.
 function readWarnings(pasted, knownNames) {
-  const text = squeeze(pasted);
+  const squeezed = squeeze(pasted);
+  const text = squeezed.replace(AUTOGRAPH, "");
   // The start may be cut off, but other errors name functions too.
-  const start = String.raw`outofthelast\d+callsto|^(?=<function)|(?=<function.{1,300}?>triggered)`;
-  const message = new RegExp(String.raw`(?:${start})(.{0,400}?)(?:at(0x[\da-f]+)|triggered|of<|$)`, "gi");
-  const functions = new Map();
-  for (const [, subject, address] of text.matchAll(message)) {
-    const name = subject.replace(/^<?(?:function|boundmethod)/, "").replace(/(?<!<\w+)>$|[.…]+$/, "");
-    functions.set(name, (functions.get(name) ?? new Set()).add(address));
-  }
-  // A name alone is enough, if it is one that we know.
-  if (functions.size === 0 && knownName(text, knownNames)) functions.set(text, new Set());
+  const start = String.raw`outofthelast\d+callsto|^(?=<function)|(?=<function(?:(?!<function).){1,300}?>triggered)`;
+  const message = new RegExp(String.raw`(?:${start})(.{0,400}?)(?:at0x[\da-f]+|triggered|of<|$)`, "gi");
+  const names = new Set(
+    [...text.matchAll(message)].map(([, subject]) =>
+      subject.replace(/^<?(?:function|boundmethod)/, "").replace(/(?<!<\w+)>$|(?:\.{2,}|…)$/, ""),
+    ),
+  );
+  const isBare = names.size === 0 && /^\S+$/.test(pasted.trim());
+  if (isBare) names.add(text);
 
-  return [...functions].map(([name, addresses]) => {
-    addresses.delete(undefined);
-    // A forum that takes "<function pfor.<locals>" for a tag leaves only ".f".
-    const known = knownName(name === ".f" ? "pfor.f" : name, knownNames);
+  const found = [...names].map((name) => {
     // A callable object is printed as "<its.Class object at 0x…>", which names no function.
     const readable = /^[\p{L}\p{N}_.<>]+$/u.test(name) && !/object$/.test(name);
-    return {
-      name: readable ? name : "",
-      known,
-      remade: addresses.size > 1 || /<locals>|<lambda>|\.\.|^\./.test(name),
-    };
+    // A forum that takes "<function pfor.<locals>" for a tag leaves only ".f".
+    const known = matchingNames(name, knownNames, isBare || name.startsWith("."));
+    return { kind: "retrace", name: readable ? name : "", known };
   });
+  if (LATE_VARIABLE.test(text)) found.push({ kind: "late-variable" });
+  if (text !== squeezed) found.push({ kind: "autograph" });
+  return found;
 }

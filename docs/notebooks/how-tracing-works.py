@@ -5,6 +5,9 @@
 # the graph in a cache. That run is a *trace*. Later calls that match the cache key run the graph and skip
 # your Python, so a `print` in the body shows each trace.
 #
+# This notebook needs only TensorFlow. To diagnose your own code in it, install this package too:
+
+# %% [markdown]
 # ## The cache key
 
 # %%
@@ -44,15 +47,16 @@ def collect(record: logging.LogRecord) -> bool:
     return False
 
 
-tf.get_logger().addFilter(collect)
-
-
 def play(pattern):
     # TensorFlow counts by code object, so compile a new one for each experiment.
     function = tf.function(eval(f"lambda value: {pattern!r}"), autograph=False)
     warnings.clear()
-    for call in range(1, len(pattern) + 1):
-        function(pattern[:call].count("T"))
+    tf.get_logger().addFilter(collect)
+    try:
+        for call in range(1, len(pattern) + 1):
+            function(pattern[:call].count("T"))
+    finally:
+        tf.get_logger().removeFilter(collect)
     print(f"{pattern}: {function.experimental_get_tracing_count()} traces, warnings: {warnings}")
 
 

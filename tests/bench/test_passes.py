@@ -127,7 +127,8 @@ real = tf.config.list_physical_devices
 gpu = tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")
 tf.config.list_physical_devices = lambda kind=None: real(kind) + ([] if kind == "CPU" else [gpu])
 found = passes.count_pass(passes.Subject(find_case("predict_loop"), "predict_each", 1))
-print(json.dumps([os.environ["CUDA_VISIBLE_DEVICES"], found["xla_compiles"], found["declared_counts"][0] - found["traces"]]))
+extra_traces = found["traces"] - found["declared_counts"][0]
+print(json.dumps([os.environ["CUDA_VISIBLE_DEVICES"], found["xla_compiles"], extra_traces]))
 """
     assert in_python(code, CUDA_VISIBLE_DEVICES="0") == ["-1", 0, 0]
 
@@ -145,6 +146,7 @@ from tf_retracing.bench.measure import passes, runtime
 found = passes.count_pass(passes.Subject(find_case("optimizer_args"), "eager_apply", 2))
 modules = {case.load().inputs.__globals__.get("keras") for case in all_cases().values()} - {None}
 models = {keras.Model.__module__.partition(".")[0] for keras in modules}
-print(json.dumps([runtime.describe_runtime()["keras"][0], sorted(models), found["traces"], found["declared_counts"][0]]))
+major = runtime.describe_runtime()["keras"][0]
+print(json.dumps([major, sorted(models), found["traces"], found["declared_counts"][0]]))
 """
     assert in_python(code, TF_USE_LEGACY_KERAS="1", PYTHONPATH=str(tmp_path)) == ["2", ["tf_keras"], 6, 6]

@@ -6,7 +6,7 @@ import tf_retracing
 from tf_retracing.bench.catalog import all_cases
 
 SIZE = 5  # The rule needs five repeats.
-# distributed_step splits the CPU, which this process is too late for. tests/cases/test_scripts.py diagnoses it.
+# distributed_step splits the CPU, too late in this process. tests/cases/test_scripts.py diagnoses it.
 VARIANTS = [(c, v) for c in all_cases().values() for v in c.variants if c.name != "distributed_step"]
 BAD = [pytest.param(c, v.name, id=f"{c.name}-{v.name}") for c, v in VARIANTS if v.role == "bad"]
 BEST = [pytest.param(c, v.name, id=f"{c.name}-{v.name}") for c, v in VARIANTS if v.best]

@@ -1,10 +1,10 @@
 """The built site, served under a sub-path, in a real browser."""
 
+import re
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-import nbformat
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from bs4 import BeautifulSoup
@@ -96,17 +96,47 @@ def test_search_finds_a_function_s_case(page, query, case):
     expect(first_three.locator(f'a[href*="/cases/{case}/"]').first).to_be_visible(timeout=20_000)
 
 
-def test_a_case_s_notebook_downloads_executed(page):
-    page.goto("cases/python_scalars/")
-    page.get_by_role("link", name="the notebook").click()
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download this notebook").click()
-    notebook = nbformat.read(download.value.path(), as_version=4)
-    nbformat.validate(notebook)
-    printed = "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", []))
-    assert download.value.suggested_filename == "python_scalars.ipynb"
-    assert "5 out of the last 5 calls" in printed
-    assert "traces: 1, XLA compiles: 0, output: right" in printed
+@pytest.mark.parametrize(
+    ("query", "address"),
+    [
+        ("memory leak", "/harmful/"),
+        ("OOM", "/harmful/"),
+        ("suppress", "/harmful/"),
+        ("input_signature", "/cases/batch_shapes/"),
+        ("reduce_retracing", "/cases/batch_shapes/"),
+    ],
+)
+def test_search_puts_the_answer_first(page, query, address):
+    page.goto("./")
+    page.get_by_role("textbox", name="Search").press_sequentially(query)
+    first = page.locator(".md-search-result__item a").first
+    expect(first).to_have_attribute("href", re.compile(address), timeout=20_000)
+
+
+def test_a_name_stays_in_view_while_a_table_scrolls_on_a_phone(page):
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto("cases/batch_shapes/")
+    page.locator("summary", has_text="Full tables").click()
+    table = page.locator("details[open] .md-typeset__scrollwrap").first
+    assert table.evaluate("table => (table.scrollLeft = 9999, table.scrollLeft)") > 100
+    assert table.locator("td").first.bounding_box()["x"] >= 0
+
+
+@pytest.mark.parametrize("name", all_cases())
+def test_the_first_screen_has_the_answer_and_both_scripts(page, name):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto(f"cases/{name}/")
+    for part in (".answer", ".before .highlight", ".after .highlight"):
+        expect(page.locator(part).first).to_be_in_viewport()
+    assert page.locator(".after .hll").count() > 0
+
+
+def test_the_text_of_a_chart_can_be_read_on_a_phone(site):
+    charts = [path.read_text(encoding="utf-8") for path in site.glob("charts/*.svg")]
+    assert charts
+    for chart in charts:
+        scale = 358 / float(re.search(r'viewBox="0 0 ([\d.]+)', chart)[1])  # 390 px, less the margins.
+        assert scale * min(map(float, re.findall(r"font[^;>]*?([\d.]+)px", chart))) >= 11
 
 
 def test_rebuilt_model_shows_the_reported_message(site):

@@ -29,13 +29,17 @@ NAMES = {
     "_BaseOptimizer._update_step_xla": "optimizer_args",
     "pfor.<locals>.f": "eager_jacobian",
     "recreate_function.<locals>.restored_function_body": "saved_model",
+    "TensorFlowTrainer._make_function.<locals>.one_step_on_data": "rebuilt_model",
+    "TensorFlowTrainer.make_predict_function.<locals>.one_step_on_data": "predict_loop",
+    "MyAgent.test_function": "batch_shapes",
+    "test_function": "batch_shapes",
     "train_step": "batch_shapes",
     "my_predict_function": "batch_shapes",
     "function_of_mine": "batch_shapes",
     "Agent.größe": "batch_shapes",
-    "estimate.<locals>.slope": "function_in_loop",
-    "estimate.<locals>.f": "function_in_loop",
-    "<lambda>": "function_in_loop",
+    "estimate.<locals>.slope": "batch_shapes",
+    "estimate.<locals>.f": "batch_shapes",
+    "<lambda>": "batch_shapes",
 }
 MANGLINGS = {
     "as logged": str,
@@ -45,6 +49,20 @@ MANGLINGS = {
     "wrapped at spaces": lambda text: textwrap.fill(text, 30, break_long_words=False),
     "wrapped mid-word": lambda text: "\r\n".join(re.findall(".{1,23}", text)),
     "quoted reply": lambda text: textwrap.indent(textwrap.fill(text, 40), "> "),
+    **{
+        f"wrapped under {prefix}": lambda text, prefix=prefix: textwrap.indent(
+            textwrap.fill(text, 25), prefix
+        )
+        for prefix in (
+            "(Worker pid=1) ",
+            "\x1b[36m(RolloutWorker pid=4242, ip=127.0.0.1)\x1b[0m ",
+            "web_1  | ",
+            "2024-05-01T10:00:00.123456Z ",
+            "web-1 | [2024-05-01 10:00:00,123] ",
+            "May  1 10:00:00 box python[77]: ",
+        )
+    },
+    "numeric entities": lambda text: text.replace("<", "&#60;").replace(">", "&#x3E;"),
     "curly quotes": lambda text: f"I get “{text}” and can’t see why",  # noqa: RUF001
     "locals eaten": lambda text: text.replace("<locals>", ""),
     "escaped as HTML": html.escape,
@@ -70,7 +88,11 @@ def paste(page):
 
 
 def first_cases(answer):
-    return answer.locator("li:first-child a").all_inner_texts()
+    return cases(answer.locator("li:first-child a"))
+
+
+def cases(links):
+    return [link.get_attribute("href").split("/")[-2] for link in links.all()]
 
 
 @pytest.mark.parametrize("mangling", MANGLINGS)
@@ -89,13 +111,62 @@ def test_several_warnings_get_one_answer_for_each_function(paste):
     assert first_cases(paste(text)) == ["predict_loop", "eager_jacobian"]
 
 
-def test_one_name_at_two_addresses_is_a_function_made_anew(paste):
-    assert first_cases(paste(warning("Team.update") + warning("Team.update", "0x1f"))) == ["function_in_loop"]
+@pytest.mark.parametrize(
+    "text",
+    [
+        warning("main.<locals>.train_step"),
+        warning("train_step"),
+        warning("step") + warning("step", "0x1f"),
+        "train_step",
+    ],
+)
+def test_an_own_function_gets_every_cause_whatever_its_name_or_address(paste, text):
+    answer = paste(text)
+    assert {"batch_shapes", "python_scalars", "function_in_loop", "python_objects"} <= set(
+        cases(answer.locator("a"))
+    )
+    expect(answer).to_contain_text("Often harmless")
 
 
-def test_a_known_name_alone_is_enough_and_leads_to_its_page(paste, page):
+@pytest.mark.parametrize("ending", ["", ".", "...", "…"])
+def test_a_name_cut_off_after_locals(paste, ending):
+    for name in (PREDICT, "pfor.<locals>.f", "estimate.<locals>.slope"):
+        text = warning(name).partition("<locals>")[0] + "<locals>" + ending
+        assert first_cases(paste(text)) == [NAMES[name]]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "tf.function only supports singleton tf.Variables created on the first call. Make sure",
+        "tf.function-decorated function tried to create variables on non-first call.",
+    ],
+)
+def test_the_singleton_variables_error(paste, message):
+    assert first_cases(paste(f"ValueError: {message}")) == ["late_variables"]
+
+
+def test_autograph_s_warning_is_not_a_retrace(paste):
+    autograph = f"AutoGraph could not transform <function {PREDICT} at 0x7f00> and will run it as-is.\n"
+    expect(paste(autograph)).to_contain_text("isn't a retrace")
+    assert first_cases(paste(autograph)) == []
+    assert first_cases(paste(autograph + warning("pfor.<locals>.f"))) == ["eager_jacobian"]
+
+
+@pytest.mark.parametrize("text", [warning(PREDICT), warning("step"), "no idea what this is"])
+def test_every_answer_ends_with_the_explain_command(paste, page, text):
+    command = page.locator("#paste-box .last-step code")
+    expect(command).to_be_hidden()
+    paste(text)
+    expect(command).to_have_text("tf-retracing explain your_program.py")
+    expect(command).to_be_visible()
+
+
+def test_a_known_name_alone_leads_to_its_page_and_back_keeps_the_answer(paste, page):
     paste("_update_step_xla").get_by_role("link").click()
     expect(page).to_have_url(re.compile(r"/some/project/cases/optimizer_args/$"))
+    page.go_back()
+    expect(page.locator("#paste-box [aria-live]")).to_contain_text("_update_step_xla")
 
 
 @pytest.mark.parametrize(
@@ -115,7 +186,7 @@ def test_it_says_when_it_cannot_tell_and_keeps_input_as_text(paste, text):
 
 def test_markup_in_a_name_stays_text(paste):
     answer = paste(warning("<b>.<locals>.<i>"))
-    expect(answer.locator("code")).to_have_text("<b>.<locals>.<i>")
+    expect(answer.locator("code").first).to_have_text("<b>.<locals>.<i>")
     assert answer.locator("b, i").count() == 0
 
 
@@ -124,4 +195,4 @@ def test_without_javascript_there_is_the_table_and_no_dead_box(browser, base_url
         page = context.new_page()
         page.goto(f"{base_url}warning/")
         expect(page.locator("#paste-box")).to_be_hidden()
-        expect(page.get_by_role("row", name="_update_step_xla")).to_contain_text("optimizer_args")
+        expect(page.get_by_role("row", name="_update_step_xla")).to_contain_text("optimizer")

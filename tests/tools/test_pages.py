@@ -1,69 +1,99 @@
 """The generators, without building the site."""
 
+import json
 import math
 import re
 from pathlib import Path
 
 import pytest
 
+from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import all_cases, find_case
-from tf_retracing.bench.results import REFERENCE_RESULTS, load_results
+from tf_retracing.bench.compare.judge import PYTHON_CALLS_TOLERANCE
 from tf_retracing.errors import UsageError
+from tools.paths import NOISE, REFERENCE_RESULTS
 from tools.site import directives, readme
+from tools.site.before_after import changed_lines
 from tools.site.builder import Builder
 from tools.sources import Source, load_sources
+from tools.stories import Story
 
 pytestmark = pytest.mark.usefixtures("in_root")
-SECTIONS = [
-    "Symptom",
-    "Why it happens",
-    "The bad code",
-    "Fixes",
-    "Measurements",
-    "Advice that doesn't work",
-    "When the fix isn't worth it",
-    "Reproduce it",
-]
+MYTHS = "Advice that doesn't work"
+SECTIONS = ["What it gains", "Why it happens", "Fixes", MYTHS, "Measurements", "Reproduce it"]
+FIX = find_case("python_scalars").recommended.name
 
 
 @pytest.fixture
 def expand(tmp_path):
-    def run(directive):
+    def run(directive, **story):
         source = Source.load("Your run", tmp_path / "results")
-        build = Builder([source], {"python_scalars": {}}, "cases/python_scalars.md")
-        return directives.call(directive, build)
+        stories = {"python_scalars": Story("python_scalars", **story)}
+        return directives.call(directive, Builder([source], stories, page="cases/python_scalars.md"))
 
     return run
 
 
-@pytest.mark.parametrize("name", all_cases())
-def test_every_case_page_has_the_same_sections_and_no_typed_figure(name):
-    page = Path(f"docs/cases/{name}.md").read_text(encoding="utf-8")
-    assert re.findall(r"^## (.*)", page, re.MULTILINE) == SECTIONS
+@pytest.mark.parametrize("case", all_cases().values(), ids=lambda case: case.name)
+def test_every_case_page_has_the_same_sections_every_fix_and_no_typed_figure(case):
+    page = Path(f"docs/cases/{case.name}.md").read_text(encoding="utf-8")
+    has_myths = any(variant.role in ("myth", "trap") for variant in case.variants)
+    assert re.findall(r"^## ([^{\n]*\w)", page, re.MULTILINE) == [
+        s for s in SECTIONS if has_myths or s != MYTHS
+    ]
+    assert re.findall(r'variant\("(\w+)"\)', page) == [
+        v.name for v in case.variants if v.role in ("fix", "baseline")
+    ]
     assert not re.findall(r"\d(?:×|x faster| ?(?:ms|s|MB|GB|seconds|%)(?!\w))", page)
+    assert case.real or "Size can't change" in page
 
 
-def test_code_comes_from_the_module_with_each_helper_once(expand):
-    bad, fixes = expand('code("bad")'), expand('code("fix")')
-    assert "def python_float(job: Job) -> Pass:\n    sample = tf.function(top_k_softmax)\n" in bad
-    assert "def top_k_softmax" in bad
-    assert "def top_k_softmax" not in fixes
-    assert "@case.variant" not in bad + fixes
+def test_the_lines_that_differ_are_marked():
+    assert changed_lines("a\nb\n\nc\n", "new\na\nB\n\nc\n") == ([2], [1, 3])
+
+
+def test_the_gain_leads_with_the_real_workload_and_says_where_it_comes_from(expand, write_result):
+    write_result({"cold_s": {"python_float": [9.0], FIX: [0.1], "eager": [1.0]}})
+    write_result({"cold_s": {"python_float": [12.0], FIX: [2.0], "eager": [3.0]}}, workload="real")
+    page = expand("gain()", without_retracing="eager", rest_of_gain="from batching")
+    assert "takes 2.0 s instead of 12 s: **6.0× as fast**" in page
+    assert "`eager`, gives 4.0×. The remaining 1.5× is from batching" in page
+    assert "the speed-up is 90×" in page
+
+
+def test_a_gain_over_a_variant_that_never_traces_is_not_put_down_to_retracing(expand, write_result):
+    write_result({"cold_s": {"python_float": [9.0], FIX: [1.0]}, "traces": {"python_float": 0, FIX: 1}})
+    assert "none of that comes from retracing" in expand("gain()")
+
+
+def test_a_wrong_answer_is_marked_at_every_size_and_has_no_speed_up(expand, write_result):
+    metrics = {
+        "correct": {"python_float": 1, "closure": 0, "tensor": 0},
+        "traces": {"python_float": 77, "closure": 1, "tensor": 1},
+        "cold_s": {"python_float": [9.0], "closure": [1.0], "tensor": [1.0]},
+    }
+    write_result(metrics)
+    write_result(metrics, suffix="_full_sweep", size=200)
+    page = expand("measurements()")
+    assert page.count("|  | **wrong** | 1 |") == 4
+    assert page.count("|  | right | 77 |") == 2
 
 
 def test_failed_and_skipped_results_are_words_not_numbers(expand, write_result):
     write_result({"cold_s": {"python_float": [2.0], "tensor": [0.1], "variable": None, "eager": math.nan}})
     page = expand("measurements()")
-    rows = {row[0]: row[1] for row in re.findall(r"`(\w+)`.*</span> \|(.*)", page)}
+    rows = {row[0]: row[1] for row in re.findall(r"`(\w+)`<br>.*</span> \|(.*)", page)}
     assert rows["tensor"] == " 20× | 100 ms |"
     assert (rows["variable"], rows["eager"]) == ("  | failed |", "  | skipped |")
     assert "Quick profile" in page
 
 
-@pytest.mark.parametrize("directive", ["measurements()", "headline_chart()", "myths()", 'heat_map("bad")'])
+@pytest.mark.parametrize(
+    "directive", ["measurements()", "headline()", "gain()", "myths()", 'heat_map("bad")']
+)
 def test_a_changed_case_shows_as_not_measured(expand, write_result, directive):
     for tensorflow in ("2.15.1", "2.22.0"):
-        times = {"python_float": [7.7], "concrete_function": [1.0], "reduce_retracing": [7.7]}
+        times = {"python_float": [7.7], FIX: [1.0], "reduce_retracing": [7.7]}
         write_result({"cold_s": times}, tensorflow=tensorflow, fingerprint="older code")
     page = expand(directive)
     assert "not measured" in page.lower()
@@ -71,8 +101,8 @@ def test_a_changed_case_shows_as_not_measured(expand, write_result, directive):
 
 
 def test_a_fix_that_loses_is_said_to(expand, write_result):
-    write_result({"cold_s": {"python_float": [2.0], "concrete_function": [0.3], "eager": [0.1]}})
-    assert "than `eager`, cold: 3.0× at 16 distinct values" in expand("losses()")
+    write_result({"cold_s": {"python_float": [2.0], FIX: [0.3], "eager": [0.1]}})
+    assert "loses to `eager` on the small workload (300 ms against 100 ms)" in expand("losses()")
 
 
 def test_changes_between_versions_are_listed(expand, write_result):
@@ -112,11 +142,18 @@ def test_the_published_build_names_the_command_for_an_unmeasured_case(write_resu
 
 
 def test_the_readme_is_in_step_with_the_reference_results():
-    def words(text):  # A plot's coordinates vary with the platform's fonts.
-        return re.findall(r">([^<>]+)</text>", text) or text
+    assert readme.README.read_text(encoding="utf-8") == readme.generated(), "Run: make readme"
 
-    for path, text in readme.generated().items():
-        assert words(path.read_text(encoding="utf-8")) == words(text), "Run: make readme"
+
+def test_the_readme_links_only_to_what_can_be_read_unbuilt():
+    targets = [Path(link) for link in re.findall(r"\]\((.*?)\)", readme.README.read_text(encoding="utf-8"))]
+    files = [file for target in targets for file in (target.glob("*.py") if target.is_dir() else [target])]
+    assert len(files) > len(targets)
+    assert [file for file in files if "{{ " in file.read_text(encoding="utf-8")] == []
+
+
+def test_the_tolerance_on_python_calls_is_well_above_their_measured_spread():
+    assert 2 * json.loads(NOISE.read_text())["python_calls"] <= PYTHON_CALLS_TOLERANCE
 
 
 def test_the_reference_results_open_and_name_no_path():

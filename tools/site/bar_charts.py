@@ -35,7 +35,9 @@ def speed_ups(rows: list[tuple[str, float, float]]) -> Figure:
     figure, axes = _rows(len(rows), margin_inches=0.95)
     titles, real, small = zip(*rows, strict=True)
     colour = ROLE_COLOURS["fix"]
-    axes.barh(range(len(rows)), [gain - 1 for gain in real], _BAR, left=1, color=colour, label="real workload")
+    axes.barh(
+        range(len(rows)), [gain - 1 for gain in real], _BAR, left=1, color=colour, label="real workload"
+    )
     axes.plot(small, range(len(rows)), "o", color=INK, markerfacecolor="none", label="small workload")
     for row, title in enumerate(titles):
         _label(axes, row, f"{title}: {ratio(real[row])}")

@@ -49,13 +49,14 @@ def _gain_sentences(case: CaseInfo, story: Story, measured: Measured) -> str:
 
 
 def _comparison(case: CaseInfo, result: CaseResult) -> str:
-    fix, bad = (
-        f"{seconds(result.cell(v.name, Metric.COLD).value or 0)}"
-        + (f" ({work})" if (work := _work(result, v)) else "")
-        for v in (case.recommended, case.first_bad)
-    )
+    fix, bad = (_cost(result, variant) for variant in (case.recommended, case.first_bad))
     speed_up = ratio(result.recommended_speed_up(case))
-    return f"The recommended fix, `{case.recommended.name}`, takes {fix} instead of {bad}: **{speed_up} as fast**."
+    return f"`{case.recommended.name}`, the fix above, takes {fix} instead of {bad}: **{speed_up} as fast**."
+
+
+def _cost(result: CaseResult, variant: VariantInfo) -> str:
+    time, work = seconds(result.cell(variant.name, Metric.COLD).value or 0), _work(result, variant)
+    return f"{time} ({work})" if work else time
 
 
 def share_from_not_retracing(case: CaseInfo, story: Story, result: CaseResult) -> float | None:

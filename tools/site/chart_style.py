@@ -1,4 +1,4 @@
-"""What the site's charts share: a width that suits a phone, units on the axes, and a light and a dark form."""
+"""What the site's charts share: a phone's width, units on the axes, and a light and a dark form."""
 
 import io
 from collections.abc import Callable

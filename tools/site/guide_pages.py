@@ -100,7 +100,8 @@ def myths(build: Builder) -> str:
                 advice = f"{badge(variant)} {plain(variant.summary)} {build.link(case, f'#{variant.name}')}"
                 output = cell_text(Metric.CORRECT, result.cell(variant.name, Metric.CORRECT))
                 rows.append([advice, output.replace("wrong", "**wrong**"), _work(result, variant.name, case)])
-        return f"{markdown(rows, left=2)}\n\nOn each case's real workload, where that was measured.\n{{ .provenance }}"
+        note = "On each case's real workload, where that was measured.\n{ .provenance }"
+        return f"{markdown(rows, left=2)}\n\n{note}"
 
     return build.for_each_source(render, "make")
 

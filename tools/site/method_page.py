@@ -32,8 +32,8 @@ def noise(build: Builder) -> str:
         return "Not measured."
     found = json.loads(NOISE.read_bytes())
     return (
-        f"Over {found['rounds']} runs of each of {found['variants']} variants on the small workload, Python calls "
-        f"differed by at most {found['python_calls']:.2%}, and memory by at most "
+        f"Over {found['rounds']} runs of each of {found['variants']} variants on the small workload, "
+        f"Python calls differed by at most {found['python_calls']:.2%}, and memory by at most "
         f"{figure(Metric.MEMORY, found['memory_bytes'])}, which is its noise floor.\n\n"
         f"From `make noise`. {describe(found['runtime'])}.\n{{ .provenance }}"
     )

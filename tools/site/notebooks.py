@@ -65,7 +65,8 @@ def case_notebook(case: CaseInfo, title: str) -> NotebookNode:
 def _trial(variant: VariantInfo) -> str:
     call = f"try_out({variant.name})"
     if variant.raises:
-        return f"try:\n    {call}\nexcept Exception as error:\n    print(str(error).strip().splitlines()[-1].strip())"
+        last_line = "str(error).strip().splitlines()[-1].strip()"
+        return f"try:\n    {call}\nexcept Exception as error:\n    print({last_line})"
     return call
 
 

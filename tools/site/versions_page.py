@@ -47,7 +47,8 @@ def _tinted(time: float | None, usual: float) -> str:
     if time is None:
         return "–"
     strength = min(abs(math.log(time / usual, FULL_TINT)), 1)
-    return f'<span class="{"slower" if time > usual else "faster"}" style="--tint:{strength:.2f}">{time / usual:.1f}</span>'
+    kind = "slower" if time > usual else "faster"
+    return f'<span class="{kind}" style="--tint:{strength:.2f}">{time / usual:.1f}</span>'
 
 
 def unit_cost(build: Builder, case_name: str, kind: str) -> str:

@@ -22,7 +22,8 @@ def warning_routes(build: Builder) -> str:
     ]
     checks = [
         f'<li data-case="{case}"{" data-own" if story.own_function else ""} '
-        f'data-harmless="{html.escape(story.harmless)}">{_link(build, case)}: {_with_code(story.check)}</li>'
+        f'data-harmless="{html.escape(story.harmless.replace("`", ""))}">'
+        f"{_link(build, case)}: {_with_code(story.check)}</li>"
         for case, story in build.stories.items()
         if story.check
     ]

@@ -13,7 +13,7 @@ from tf_retracing.recording import Argument, Function, Kind, RaggedLayout, Shape
 
 MAX_TEXT = 40
 MAX_NODES = 2000
-_MAX_DEPTH = 30
+MAX_DEPTH = 30
 _TENSOR_TYPES = {
     "TensorSpec": "Tensor",
     "BoundedTensorSpec": "Tensor",
@@ -92,7 +92,7 @@ class ArgumentReader:
         return self._shared.setdefault(node, node)
 
     def _node(self, value: Any, nodes: "itertools.count[int]", depth: int) -> Argument:
-        if depth > _MAX_DEPTH:
+        if depth > MAX_DEPTH:
             return _TOO_BIG
         if type(value).__name__ == "TensorSpec":  # By far the commonest.
             return self._share(_tensor(value, "Tensor"))

@@ -50,3 +50,4 @@ def test_the_scripts_stand_for_the_bad_variant_and_the_recommended_fix(case):
     assert (case.first_bad.raises or "") in before["error"]
     if bad["correct"] and bad["traces"]:
         assert before["findings"][0]["cause"] != "unknown"
+        assert before["findings"][0]["case"] == case.name

@@ -10,6 +10,7 @@ class Scorer(tf.Module):
 
 
 scorer = Scorer()
+scorer.score.get_concrete_function(tf.TensorSpec([None, 4]))
 with tempfile.TemporaryDirectory() as folder:
     tf.saved_model.save(scorer, folder, signatures={})
     loaded = tf.saved_model.load(folder)

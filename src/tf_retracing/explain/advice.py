@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.faults import Fault, calls_of
 from tf_retracing.explain.signature import input_signature
-from tf_retracing.recording import Function, Origin
+from tf_retracing.recording import PER_REPLICA, Function, Origin
 
 _BUCKETS = "Pad the inputs to a few fixed sizes, such as powers of two, and mask the padding."
 
@@ -71,7 +71,11 @@ def _shape(fault: Fault, function: Function) -> Advice:
         )
     if function.origin is Origin.KERAS:
         return Advice(reason, f"Give the model inputs of one rank. {_BUCKETS}", "batch_shapes")
-    signature = input_signature(function, calls_of(fault.culprits))
+    calls = calls_of(fault.culprits)
+    if any(parameter.type_name == PER_REPLICA for _, parameter in calls[0].children):
+        fix = "Use @tf.function(reduce_retracing=True), or give the dataset's element_spec as its signature."
+        return Advice(reason, fix, "distributed_step")
+    signature = input_signature(function, calls)
     case = "saved_model" if function.origin is Origin.SAVED_MODEL else "batch_shapes"
     if signature is None:
         fix = (

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tf_retracing.recorder.weak_table import Serials
-from tf_retracing.recording import Argument, Function, Kind, RaggedLayout, Shape
+from tf_retracing.recording import PER_REPLICA, Argument, Function, Kind, RaggedLayout, Shape
 
 MAX_TEXT = 40
 MAX_NODES = 2000
@@ -188,6 +188,8 @@ def _open(value: Any) -> _Container | None:
     if name in ("DatasetSpec", "IteratorSpec"):
         element = value._element_spec
         return _record(name.removesuffix("Spec"), [("element_spec", element)])
+    if name == "PerReplicaSpec":
+        return _record(PER_REPLICA, [("values", tuple(value._value_specs))])
     if hasattr(kind, "_tf_extension_type_fields"):
         names = [field.name for field in value._tf_extension_type_fields()]
         return _record(kind.__name__.removesuffix(".Spec"), [(name, getattr(value, name)) for name in names])

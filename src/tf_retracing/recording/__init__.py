@@ -1,6 +1,7 @@
 """What the recorder saw, as plain data. Never imports TensorFlow."""
 
 from tf_retracing.recording.events import (
+    PER_REPLICA,
     Argument,
     Build,
     Function,
@@ -14,6 +15,7 @@ from tf_retracing.recording.events import (
 )
 
 __all__ = [
+    "PER_REPLICA",
     "Argument",
     "Build",
     "Function",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 Shape = tuple[int | None, ...] | None
+PER_REPLICA = "PerReplica"  # The type name of a value that tf.distribute has split among replicas.
 
 
 class Kind(enum.IntEnum):  # An int hashes quickly, and every Argument is hashed.

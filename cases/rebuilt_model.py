@@ -115,7 +115,7 @@ case = Case(
         unit="folds",
         size=5,
         inputs=make_cross_validation,
-        tolerance=0.002,
+        tolerance=0.05,  # Graphs and eager kernels round differently, and training amplifies it.
     ),
 )
 

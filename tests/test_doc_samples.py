@@ -188,8 +188,13 @@ def test_ci_page_measures_two_versions_and_compares_them(checkout):
 
 
 @ASV
-def test_a_variant_that_cannot_exist_is_recorded_as_skipped(checkout):
-    shell("make bench TF=2.15 CASES=predict_loop ROUNDS=2 RESULTS=.asv/skips", checkout)
+def test_a_commit_is_measured_with_its_own_benchmarks_and_a_skip_is_recorded(checkout):
+    script = """
+        trap 'git checkout -q benchmarks' EXIT
+        echo 'raise ImportError' > benchmarks/cases.py
+        make bench TF=2.15 CASES=predict_loop ROUNDS=2 RESULTS=.asv/skips
+    """
+    shell(script, checkout)
     (table,) = load_results(checkout / ".asv/skips")
     assert {table.cell("vectorized", metric).state for metric in ("traces", "cold_s")} == {"skipped"}
     assert len(table.cell("stacked", "cold_s").samples) == 2

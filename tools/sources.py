@@ -94,7 +94,8 @@ def provenance(results: list[CaseResult]) -> str:
     samples = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
     method = f"Medians of {samples} samples; spread is the interquartile range"
     if counts[-1] <= 1:
-        method = "**Quick profile:** one sample, so no spread, and a time can be off by a factor of two"
+        label = "A sweep with" if any(result.sweep for result in results) else "**Quick profile:**"
+        method = f"{label} one sample, so no spread, and a time can be off by a factor of two"
     runtime = results[-1].runtime
     if len({result.tensorflow for result in results}) > 1:
         runtime = {key: runtime[key] for key in ("cpu", "threads") if key in runtime}

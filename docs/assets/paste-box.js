@@ -32,7 +32,7 @@
     return [
       element("p", ...codes, ": yours or another library's. A name can't show the cause, so check each of these:"),
       list(checks.filter((check) => "own" in check.dataset)),
-      harmless("If the shapes, flags or objects are few and keep coming back, the tracing stops by itself."),
+      harmless("A few shapes, flags or objects that keep coming back cost one trace each, as does each replica of a strategy."),
     ];
   }
 

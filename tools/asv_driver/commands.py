@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -56,7 +57,7 @@ def run(target: Target, selection: str, results: Path, *, machine: str, run_id: 
     # The optional benchmarks have to be discovered before `selection` can choose among them.
     environment = {**os.environ, "TF_RETRACING_FULL_SWEEP": "1", "TF_RETRACING_REAL": "1"}
     environment["TF_RETRACING_RUN"] = run_id
-    config = _write_config(WORK / "bench.conf.json", results, [target.version] if target.version else [])
+    config = _write_config(WORK / "bench.conf.json", results, target)
     command = ["asv", "run", f"--config={config}", f"--machine={machine}", "--show-stderr"]
     # asv's own rounds would finish one environment before starting the next, so drift would favour one.
     command += ["--attribute=rounds=1", f"--bench={selection}"]
@@ -79,7 +80,7 @@ def run(target: Target, selection: str, results: Path, *, machine: str, run_id: 
 
 def publish(results: Path, report: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        config = _write_config(Path(folder) / "asv.conf.json", results, [])
+        config = _write_config(Path(folder) / "asv.conf.json", results, None)
         command = ["asv", "publish", "--no-pull", f"--config={config}", f"--html-dir={report}"]
         done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
@@ -90,16 +91,28 @@ def _repository() -> Path:
     return Path() if Path(".git").exists() else _STAND_IN_REPOSITORY
 
 
-def _write_config(path: Path, results: Path, versions: list[Version]) -> Path:
-    """A copy of asv.conf.json for other versions and results. asv resolves paths from the copy's folder."""
+def _write_config(path: Path, results: Path, target: Target | None) -> Path:
+    """A copy of asv.conf.json for another version and results. asv resolves paths from the copy's folder."""
     root = Path.cwd()
     config = json.loads(Path("asv.conf.json").read_text().replace("{conf_dir}", root.as_posix()))
     config.update({key: str(root / config[key]) for key in ("benchmark_dir", "env_dir", "html_dir")})
     config.update(repo=str(root / _repository()), results_dir=str(root / results))
     config["plugins"] = []  # They can't be found from there, and `run` has looked for the Python itself.
-    config["include"] = [{"python": v.python, "env": {"TF": v.tensorflow}} for v in versions]
+    config["include"] = []
+    if target and target.version:
+        config["include"] = [{"python": target.version.python, "env": {"TF": target.version.tensorflow}}]
+        config["benchmark_dir"] = str(root / _benchmarks_of(target.commit))
     write_atomically(path, json.dumps(config))
     return path
+
+
+def _benchmarks_of(commit: str) -> Path:
+    """asv would run the working tree's benchmarks/ against the commit's package, which it may not fit."""
+    archive, folder = WORK / "benchmarks.zip", WORK / "committed"
+    shutil.rmtree(folder, ignore_errors=True)
+    git("archive", f"--output={archive}", commit, "benchmarks")
+    shutil.unpack_archive(archive, folder)
+    return folder / "benchmarks"
 
 
 def _show_progress(line: str) -> None:

@@ -47,10 +47,11 @@ def _panel(build: Builder, path: Path, marked: list[int]) -> str:
     warnings = [warning.partition(" Tracing is expensive")[0] + " …" for warning in run["warnings"]]
     work = work_done(run["traces"], run["xla_compiles"])
     download = f"[Download {path.name}]({build.case.name}/{path.name}){{ download={path.name} }}"
+    lines = " ".join(map(str, marked))
     parts = [
         f'<div class="{path.stem}" markdown>',
         f"**{path.stem.capitalize()}: {work}** {download}",
-        fenced(path.read_text(encoding="utf-8"), f'python hl_lines="{" ".join(map(str, marked))}"'),
+        fenced(path.read_text(encoding="utf-8"), f'python hl_lines="{lines}"' if marked else "python"),
         printed("\n".join([*warnings, run["output"].rstrip(), run["error"]])),
         "</div>",
     ]

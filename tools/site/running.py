@@ -18,7 +18,7 @@ from typing import Any
 
 import tf_retracing
 
-WARNING = re.compile(r"WARNING:tensorflow:\d+ out of the last \d+ calls .*")
+WARNING = re.compile(r"WARNING:tensorflow:\d+ out of the last \d+ calls (?s:.*?) triggered .*")
 _START_UP_NOISE = ("I0000 ", "W0000 ", "E0000 ", "WARNING: All log messages", "To enable the following")
 
 
@@ -30,7 +30,7 @@ def run_script(path: Path) -> str:
             runpy.run_path(str(path), run_name="__main__")
         except Exception as failure:
             error = str(failure).strip().splitlines()[-1].strip()
-    outcome = {"output": streams["stdout"], "warnings": WARNING.findall(streams["stderr"]), "error": error}
+    outcome = {"output": streams["stdout"], "warnings": _warnings(streams["stderr"]), "error": error}
     return json.dumps({**outcome, "tensorflow": sys.modules["tensorflow"].__version__, **report.to_dict()})
 
 
@@ -65,7 +65,7 @@ def run_cells(cells: list[str]) -> str:
             result = shell.run_cell(cell, store_history=True)
         result.raise_error()
         # TensorFlow's start-up lines go to the same stream as its warnings, and would render as red blocks.
-        streams["stderr"] = "".join(f"{warning}\n" for warning in WARNING.findall(streams["stderr"]))
+        streams["stderr"] = "".join(f"{warning}\n" for warning in _warnings(streams["stderr"]))
         shown: list[dict[str, Any]] = [
             {"output_type": "stream", "name": name, "text": text} for name, text in streams.items() if text
         ]
@@ -76,6 +76,13 @@ def run_cells(cells: list[str]) -> str:
             )
         outputs.append(shown)
     return json.dumps(outputs)
+
+
+def _warnings(log: str) -> list[str]:
+    """A method's warning holds its object's repr, which can run to pages."""
+    return [
+        re.sub(r"(?s) of \w+\(.*\)> triggered", " of …> triggered", each) for each in WARNING.findall(log)
+    ]
 
 
 @contextlib.contextmanager

@@ -84,7 +84,8 @@ def test_variant_keeps_its_contract(case, variant):
     if variant.raises:
         assert all(variant.raises in found["raised"] for found in passes)
     if variant.best and not is_wrong(case, case.first_bad):
-        assert any(growth(case, variant) < growth(case, bad) for bad in bad_variants(case))
+        # A tie is possible: model_addition's fix traces once for each model, its bug once for each team.
+        assert any(growth(case, variant) <= growth(case, bad) for bad in bad_variants(case))
     if variant == case.first_bad:
         # Speed-ups are taken over it, so it must have the fault, on the Keras that its page shows.
         has_symptom = grows_with_size(case, variant) or is_wrong(case, variant) or passes[-1]["warnings"] > 0

@@ -22,7 +22,7 @@ def test_a_number_needs_the_dtype_that_it_meets():
     divide, x = tf.function(lambda x, n: x / n), tf.constant(6.0)
     for wrong in (tf.constant(2), np.float64(2)):
         with pytest.raises(TypeError):
-            divide(x, wrong)
+            tf.function(divide.python_function)(x, wrong)  # A copy, since 2.11 counts a trace that raises.
     assert [float(divide(x, tf.constant(n, x.dtype))) for n in (2, 3)] == [3, 2]
     assert divide.experimental_get_tracing_count() == 1
 

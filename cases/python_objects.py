@@ -92,7 +92,7 @@ class OptionTuple(NamedTuple):
     volatility: float = VOLATILITY
 
 
-@case.variant("fix", traces=1, best=True)
+@case.variant("fix", traces=1)
 def named_tuple(book: Book) -> Pass:
     """Use a NamedTuple, which TensorFlow looks inside, with a tensor for what varies."""
     price = tf.function(option_price)
@@ -176,7 +176,7 @@ def mutate_one_object(book: Book) -> Pass:
     return lambda: [quote(strike) for strike in book.strikes]
 
 
-@case.variant("baseline", traces=0)
+@case.variant("fix", traces=0, best=True)
 def eager(book: Book) -> Pass:
-    """No tf.function."""
+    """Drop tf.function. A few large operations gain nothing from a graph."""
     return lambda: [option_price(book.shocks, Option(strike)).numpy() for strike in book.strikes]

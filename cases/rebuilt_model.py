@@ -168,7 +168,7 @@ def restarter(model: keras.Model) -> Callable[[Weights], keras.Model]:
     return restart
 
 
-@case.variant("fix", traces=lambda n: MODEL_TRACES + dataset_traces(n))
+@case.variant("fix", traces=lambda n: MODEL_TRACES + dataset_traces(n), best=True)
 def reset(study: Study) -> Pass:
     """Keep one model, and reset its weights and its optimizer. tf.data still traces."""
     return fit_each(study, restarter(new_model(study, study.runs[0].start)))
@@ -187,7 +187,7 @@ def reset_on_batch(study: Study) -> Pass:
     return lambda: [train(run, restart(run.start)) for run in study.runs]
 
 
-@case.variant("fix", traces=2, best=True)
+@case.variant("fix", traces=2)
 def reset_own_step(study: Study) -> Pass:
     """Reset one model, and train it with a tf.function of your own, which traces once on every Keras."""
     model = new_model(study, study.runs[0].start)

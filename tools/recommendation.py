@@ -29,7 +29,7 @@ def deserving(case: CaseInfo, small: CaseResult, real: CaseResult | None) -> Var
         return right[0]
     times = {v: time for v in case.variants if is_right(v) and (time := real.cell(v.name, Metric.COLD).value)}
     fastest = min(right, key=times.__getitem__)
-    if fastest.role == "baseline":  # Dropping tf.function wins.
+    if fastest.role == "baseline" or fastest.name == "eager":  # Dropping tf.function wins.
         return fastest
     limit = min(times[case.first_bad], NEAR_THE_FASTEST * min(times.values()))
     return next((variant for variant in right if times[variant] <= limit), fastest)

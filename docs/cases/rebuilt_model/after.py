@@ -18,21 +18,11 @@ model = build()
 state = model.optimizer.variables
 state = state() if callable(state) else state  # Keras 2
 untrained = [variable.numpy() for variable in state]
-predict = tf.function(model)
-
-
-@tf.function
-def train_step(x, y):
-    with tf.GradientTape() as tape:
-        loss = tf.reduce_mean((model(x, training=True) - y) ** 2)
-    weights = model.trainable_variables
-    model.optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
-
-
 for run in range(6):
     for variable, value in zip(state, untrained):
         variable.assign(value)
     model.set_weights([np.full((1, 1), run), np.zeros(1)])
-    for _ in range(2):
-        train_step(x, y)
-    print(f"{predict(x)[-1, 0]:.2f}", end=" ")
+    model.fit(x, y, epochs=2, shuffle=False, verbose=0)
+    if run < 2:  # A second look at the first runs.
+        model.predict(x, verbose=0)
+    print(f"{model.predict(x, verbose=0)[-1, 0]:.2f}", end=" ")

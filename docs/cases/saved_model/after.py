@@ -4,18 +4,19 @@ import tensorflow as tf
 
 
 class Scorer(tf.Module):
-    @tf.function(input_signature=[tf.TensorSpec([None, 4])])
+    @tf.function
     def score(self, x):
         return tf.reduce_sum(tf.tanh(x))
 
 
 scorer = Scorer()
-scorer.score.get_concrete_function(tf.TensorSpec([None, 4]))
+graph = scorer.score.get_concrete_function(tf.TensorSpec([None, 4]))
 with tempfile.TemporaryDirectory() as folder:
-    tf.saved_model.save(scorer, folder, signatures={})
+    tf.saved_model.save(scorer, folder, signatures=graph)
     loaded = tf.saved_model.load(folder)
 
+serve = loaded.signatures["serving_default"]
 total = 0.0
 for rows in (3, 7, 5, 12, 6, 9, 20, 11):
-    total += loaded.score(tf.ones([rows, 4]))
+    total += serve(x=tf.ones([rows, 4]))["output_0"]
 print(f"total score: {total:.1f}")

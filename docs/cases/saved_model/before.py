@@ -10,9 +10,9 @@ class Scorer(tf.Module):
 
 
 scorer = Scorer()
-scorer.score.get_concrete_function(tf.TensorSpec([None, 4]))
+graph = scorer.score.get_concrete_function(tf.TensorSpec([None, 4]))
 with tempfile.TemporaryDirectory() as folder:
-    tf.saved_model.save(scorer, folder, signatures={})
+    tf.saved_model.save(scorer, folder, signatures=graph)
     loaded = tf.saved_model.load(folder)
 
 total = 0.0

@@ -27,7 +27,7 @@ compare = "$(BIN)/tf-retracing" compare --results $(GATE_RESULTS) --format markd
 
 .NOTPARALLEL:
 .PHONY: all announce setup quick site pages serve test test-slow test-site contract lint lint-workflows
-.PHONY: bench reference rerun readme gate gate-nightly gate-check noise push-results lock check-releases clean
+.PHONY: bench reference rerun readme gate gate-nightly gate-check noise explain-costs push-results lock check-releases clean
 
 all: announce quick site
 	@echo
@@ -107,6 +107,9 @@ gate-check: $(SETUP)
 
 noise: $(SETUP)
 	$(SUITE) noise --rounds $(ROUNDS)
+
+explain-costs: $(SETUP)
+	$(SUITE) explain-costs --rounds $(ROUNDS)
 
 push-results: $(SETUP)
 	$(SUITE) push-results --results $(GATE_RESULTS) --remote $(REMOTE)

@@ -16,13 +16,14 @@ ALLOWED = {
     "case": {"numpy", "tensorflow"},
     "cases": {"case", "numpy", "tensorflow"},
     "recording": set(),
-    "recorder": {"recording"},
+    "recorder": {"recording", "psutil", "after_import", "sitecustomize"},  # The last two, by startup/.
+    "launch": {"recorder", "recording", "psutil", "IPython"},
     "explain": {"recorder", "recording"},
     "bench": {"case", "cases", "recorder", "matplotlib", "numpy", "psutil", "tensorflow"},
-    "cli": {"bench", "case", "explain"},
+    "cli": {"bench", "case", "explain", "launch", "recording"},
     "__init__": {"explain", "recorder"},
     "__main__": {"cli"},
-    "pytest_plugin": {"__init__", "pytest"},
+    "pytest_plugin": {"__init__", "explain", "recording", "pytest"},
 }
 
 

@@ -89,6 +89,7 @@ COMMANDS = {
     "bench": ("docs/ci.md", "make bench"),
     "compare": ("docs/ci.md", "tf-retracing compare"),
     "budgets": ("docs/explain.md", "pytest"),
+    "cluster": ("docs/explain.md", "tf-retracing report"),
     "explain": ("docs/warning.md", "tf-retracing explain"),
 }
 
@@ -129,6 +130,8 @@ def test_asv_names_a_missing_python_without_a_traceback(checkout, tmp_path):
 def test_explain_page(tmp_path):
     shutil.copytree(ROOT / "docs/examples", tmp_path, dirs_exist_ok=True)
     assert " passed" in shell(commands("budgets"), tmp_path)
+    assert "2 findings" in shell(commands("cluster"), tmp_path)
+    assert "<svg" in (tmp_path / "retracing.html").read_text()
 
 
 def test_readme_in_your_own_environment(checkout, own_environment):

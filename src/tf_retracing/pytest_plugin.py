@@ -1,12 +1,14 @@
 """The `trace_budget` fixture and marker. Every pytest run loads this, so it must not import TensorFlow."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
 import pytest
 
 import tf_retracing
+from tf_retracing.explain.budget import budgets_made, warn
+from tf_retracing.recording import Site
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -18,9 +20,16 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture
-def trace_budget() -> Callable[..., AbstractContextManager[tf_retracing.Report]]:
+def trace_budget(
+    request: pytest.FixtureRequest,
+) -> Iterator[Callable[..., AbstractContextManager[tf_retracing.Report]]]:
     """Limit the tracing in a block: `with trace_budget(retraces=0): ...`."""
-    return tf_retracing.trace_budget
+    made = budgets_made()
+    yield tf_retracing.trace_budget
+    if budgets_made() == made:
+        file, line, _ = request.node.location
+        message = "This test asks for trace_budget and never calls it, so no budget was checked."
+        warn(message, Site(file, (line or 0) + 1))
 
 
 # An old-style wrapper, since the new style would stop pytest from starting wherever pluggy is old.

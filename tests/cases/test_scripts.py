@@ -48,6 +48,6 @@ def test_the_scripts_stand_for_the_bad_variant_and_the_recommended_fix(case):
     assert (before["output"] == after["output"]) == bad["correct"]
     assert bool(before["error"]) == bool(case.first_bad.raises)
     assert (case.first_bad.raises or "") in before["error"]
-    if bad["correct"] and bad["traces"]:
+    if bad["traces"] or not bad["correct"]:
         assert before["findings"][0]["cause"] != "unknown"
         assert before["findings"][0]["case"] == case.name

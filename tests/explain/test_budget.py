@@ -87,6 +87,39 @@ def test_as_a_decorator(double):
         call(2)
 
 
+def test_a_pass_that_depends_on_earlier_traces_is_loud(double, recwarn):
+    double(1), double(2)
+    with trace_budget(traces=0):
+        double(1), double(2)
+    with trace_budget():
+        double(1)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="holds only because <lambda> had been traced"), trace_budget():
+        double(1), double(2)
+
+
+def test_a_failure_that_depends_on_earlier_traces_says_so_and_a_copy_is_free_of_them(double):
+    double(1)
+    with pytest.raises(TraceBudgetExceeded, match=r"before this block.*f.python_function"), trace_budget():
+        double(2)
+    with trace_budget():
+        assert tf.function(double.python_function)(2) == 4
+
+
+def test_a_budget_that_checks_nothing_is_loud():
+    with pytest.warns(UserWarning, match="never entered"):
+        trace_budget(0)
+    with pytest.warns(UserWarning, match="before the function's body"):
+        trace_budget()(lambda: (yield))
+
+
+def test_an_unused_budget_is_loud_in_pytest_even_where_warnings_are_errors(pytester):
+    pytester.makepyfile("def test_a(trace_budget): pass\ndef test_b(trace_budget): trace_budget(0)")
+    result = pytester.runpytest_inprocess("-W", "error::UserWarning")
+    result.assert_outcomes(passed=2)
+    result.stdout.fnmatch_lines(["*never calls it*", "*never entered*"])
+
+
 @pytest.mark.parametrize("limit", [-1, 1.5, "2", True])
 def test_bad_limit(limit):
     with pytest.raises(ValueError, match="retraces must be a whole number"):

@@ -1,8 +1,7 @@
 """`tf-retracing explain` runs a program as python would. Most programs here skip TensorFlow, to be quick."""
 
 import json
-import subprocess
-import sys
+import os
 import textwrap
 
 import pytest
@@ -22,29 +21,6 @@ DESCRIBES_ITSELF = """
 """
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(*parts, name="program.py"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text("".join(map(textwrap.dedent, parts)))
-
-    return write
-
-
-@pytest.fixture
-def python(tmp_path):
-    def python(*arguments):
-        command = [sys.executable, *arguments]
-        return subprocess.run(command, cwd=tmp_path, input="typed", capture_output=True, encoding="utf-8")
-
-    return python
-
-
-@pytest.fixture
-def explain(python):
-    return lambda *arguments: python("-m", "tf_retracing", "explain", *arguments)
-
-
 @pytest.mark.parametrize("target", [["app/__main__.py"], ["app"], ["-m", "app"]])
 def test_program_sees_what_python_shows_it(write, python, explain, target):
     write(DESCRIBES_ITSELF, name="app/__main__.py")
@@ -52,7 +28,7 @@ def test_program_sees_what_python_shows_it(write, python, explain, target):
     plain, explained = python(*command), explain(*command)
     assert "typed" in plain.stdout
     assert explained.stdout == plain.stdout
-    assert explained.stderr.startswith("tf-retracing: all is well")
+    assert explained.stderr.startswith("tf-retracing: nothing was recorded")
 
 
 @pytest.mark.parametrize(
@@ -65,13 +41,14 @@ def test_program_sees_what_python_shows_it(write, python, explain, target):
         "def broken(:",
         "import sys; sys.stdout.close(); sys.stderr.close()",
         "import os; os.fork() and os.wait()",
+        "import os; os._exit(3)",
     ],
 )
 def test_program_ends_as_under_python(write, python, explain, ending):
     write(ending + "\n")
     plain, explained = python("program.py"), explain("program.py")
     assert explained.returncode == plain.returncode
-    before, _ = explained.stderr.split("tf-retracing: all is well")
+    before, _ = explained.stderr.split("tf-retracing: nothing was recorded")
     assert before == plain.stderr
 
 
@@ -81,6 +58,11 @@ def test_program_ends_as_under_python(write, python, explain, ending):
         (["missing.py"], "missing.py"),
         (["-m", "missing"], "No module named missing"),
         ([], "name the program"),
+        (["missing.ipynb"], "can't open the notebook"),
+        (["."], "no __main__.py"),
+        (["--save", ".", "program.py"], "isn't empty"),
+        (["--save", "program.py", "program.py"], "can't make the folder"),
+        (["--html", ".", "program.py"], "is a directory"),
         (["--json", "nowhere/report.json", "program.py"], "directory doesn't exist"),
     ],
 )
@@ -112,6 +94,82 @@ def test_findings_reach_the_report_the_json_and_the_status(write, explain, tmp_p
     assert "program.py:10: <lambda> [python-value]" in result.stderr
     [finding] = json.loads((tmp_path / "report.json").read_text())["findings"]
     assert (finding["file"], finding["line"], finding["argument"]) == ("program.py", 10, "step")
+
+
+def test_a_run_that_records_nothing_fails_the_check(write, explain):
+    write("print('no TensorFlow here')")
+    result = explain("--fail-on-findings", "program.py")
+    assert (result.returncode, result.report["processes"], result.report["is_complete"]) == (1, 0, False)
+
+
+def test_the_users_own_sitecustomize_still_runs(write, explain, tmp_path):
+    write("print('customised')", name="hooks/sitecustomize.py")
+    write("import sitecustomize; print(sitecustomize.__file__)")
+    result = explain("program.py", env={**os.environ, "PYTHONPATH": str(tmp_path / "hooks")})
+    assert result.stdout.splitlines()[-2:] == ["customised", str(tmp_path / "hooks/sitecustomize.py")]
+
+
+def test_a_child_that_cannot_be_recorded_is_a_note(write, explain):
+    write("import subprocess, sys; subprocess.run([sys.executable, '-I', '-c', 'pass'])")
+    assert "wasn't recorded" in explain("program.py").report["notes"][0]
+
+
+def notebook(*cells):
+    cells = [
+        {"cell_type": "code", "source": textwrap.dedent(cell).splitlines(keepends=True)} for cell in cells
+    ]
+    return json.dumps({"cells": [{"cell_type": "markdown", "source": "# Title"}, *cells]})
+
+
+def test_a_notebook_runs_in_its_folder_and_stops_at_an_error(write, explain):
+    cells = [
+        "%matplotlib inline\n!echo shell",
+        "%%time\nimport os; display(os.listdir())",
+        "1 / 0",
+        "print(4)",
+    ]
+    write(notebook(*cells), name="work/study.ipynb")
+    result = explain("work/study.ipynb")
+    assert (result.returncode, result.stdout) == (1, "shell\n['study.ipynb']\n")
+    assert "study.ipynb, cell 4" in result.stderr
+
+
+@pytest.mark.notebook
+def test_a_notebook_may_use_other_magics(write, explain):
+    write(notebook("greeting = 'hello'", "lines = !echo {greeting}\nprint(lines)"), name="study.ipynb")
+    assert explain("study.ipynb").stdout == "['hello']\n"
+
+
+@pytest.mark.parametrize("text", ["print(1)", "[]", '{"cells": [{}]}'])
+def test_a_broken_notebook(write, explain, text):
+    write(text, name="study.ipynb")
+    result = explain("study.ipynb")
+    assert result.returncode == 2
+    assert "is not a notebook" in result.stderr
+
+
+@pytest.mark.slow
+def test_a_finding_in_a_notebook_names_its_cell_and_autograph_works(write, explain):
+    define = """
+        import tensorflow as tf
+        @tf.function
+        def clip(x, limit):
+            if x > limit:
+                x = x * 0
+            return x
+    """
+    write(notebook(define, "for limit in range(6):\n    clip(tf.constant(3), limit)"), name="study.ipynb")
+    [finding] = explain("study.ipynb").report["findings"]
+    assert (finding["file"], finding["line"]) == ("study.ipynb, cell 3", 2)
+    assert finding["source"] == "clip(tf.constant(3), limit)"
+
+
+@pytest.mark.slow
+def test_a_command(write, explain):
+    write(RETRACES, "def test_it():\n    retrace()\n", name="test_it.py")
+    result = explain("--fail-on-findings", "pytest", "-q")
+    assert (result.returncode, result.report["findings"][0]["file"]) == (1, "test_it.py")
+    assert "1 passed" in result.stdout
 
 
 @pytest.mark.slow

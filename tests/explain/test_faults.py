@@ -13,6 +13,7 @@ import pytest
 import tensorflow as tf
 
 import tf_retracing
+from tf_retracing.explain.rule import BYTES_A_SECOND
 
 SIZES = (3, 5, 6, 7, 9, 10)
 FAULTS = []
@@ -199,7 +200,7 @@ def extra_keyword():
         f(ones(1), name=f"step {n}")  # here
 
 
-@fault("python-value", "x['rates'][1]")
+@fault("python-value", "x['rates']")
 def number_in_a_container():
     f = traced()
     for n in SIZES:
@@ -220,7 +221,7 @@ def nested_in_one_trace():
 
     @tf.function
     def outer(x):
-        for step in range(8):
+        for step in range(12):
             x = inner(x, step)  # here
         return x
 
@@ -321,6 +322,13 @@ def evaluate_in_a_loop():
     model = small_model()
     for _ in SIZES:
         model.evaluate(ones(2, 2), ones(2, 1), verbose=0)  # here
+
+
+@fault("new-dataset")
+def fit_on_one_batch_at_a_time():
+    model = small_model()
+    for _ in SIZES:
+        model.fit(ones(2, 2), ones(2, 1), verbose=0)  # here
 
 
 @fault("new-dataset")
@@ -459,14 +467,15 @@ def test_unchanged_arguments_are_not_mentioned():
     assert report.findings[0].changes == ("x['ids']: shape (10,) → (3, 1) → (5, 1) → (6, 1) → … (7 in all)",)
 
 
-def test_findings_are_ranked_by_time_lost():
+def test_findings_are_ranked_by_time_and_memory():
     with tf_retracing.record() as report:
         second_argument()
         vectorized_map()
         keyword_only()
     seconds = [finding.seconds for finding in report.findings]
     assert len(seconds) == 3
-    assert seconds == sorted(seconds, reverse=True)
+    costs = [finding.seconds + finding.memory_bytes / BYTES_A_SECOND for finding in report.findings]
+    assert costs == sorted(costs, reverse=True)
     assert sum(seconds) <= report.seconds
 
 

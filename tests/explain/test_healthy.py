@@ -131,6 +131,51 @@ def test_healthy(program):
     assert report.findings == []
 
 
+def a_search_of_dropout_rates():
+    for rate in (0.1, 0.2, 0.3, 0.4, 0.5):
+        model = keras.Sequential([keras.Input((2,)), keras.layers.Dropout(rate), keras.layers.Dense(1)])
+        model.compile("sgd", "mse")
+        model.train_on_batch(ones(2, 2), ones(2, 1))
+
+
+def one_fit_and_one_score_for_each_fold():
+    model = small_model()
+    for _ in range(7):
+        model.fit(ones(8, 2), ones(8, 1), batch_size=4, verbose=0)
+        model.evaluate(ones(2, 2), ones(2, 1), verbose=0)
+
+
+def a_handful_of_nested_traces():
+    inner = tf.function(lambda x, axis: x + axis, autograph=False)
+    tf.function(lambda x: [inner(x, axis) for axis in range(7)], autograph=False)(ones(1))
+
+
+def five_functions_that_tensorflow_takes_for_one():
+    functions = [tf.function(lambda x: x, autograph=False) for _ in range(5)]
+    for function in functions * 12:
+        function(ones(1))
+
+
+@pytest.mark.parametrize(
+    ("program", "note"),
+    [
+        (a_search_of_dropout_rates, "differ in architecture"),
+        (one_fit_and_one_score_for_each_fold, "one for each training"),
+        (a_handful_of_nested_traces, "doesn't recur"),
+        (
+            five_functions_that_tensorflow_takes_for_one,
+            "for a finding. TensorFlow's warning about it is harmless",
+        ),
+    ],
+)
+def test_work_that_is_no_fault_is_a_note(program, note):
+    with tf_retracing.record() as report:
+        program()
+    assert report.findings == []
+    assert note in report.notes[0]
+    assert "all is well" in str(report)
+
+
 def test_saving_and_loading(tmp_path):
     model = keras.Sequential([keras.Input((2,)), *(keras.layers.Dense(2) for _ in range(5))])
     with tf_retracing.record() as report:

@@ -4,7 +4,8 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tf_retracing.explain.faults import calls_of, find_faults
+from tf_retracing.explain.builds import calls_of
+from tf_retracing.explain.faults import judge_builds
 from tf_retracing.explain.signature import input_signature
 from tf_retracing.recorder import watch_builds
 from tf_retracing.recording import Argument, Build, Function, Kind, ModelCall, Origin, Site
@@ -85,7 +86,7 @@ def recordings(draw):
 def test_each_build_is_blamed_at_most_once(builds, strict):
     blamed = [
         build.index
-        for fault in find_faults(builds, strict=strict)
+        for fault in judge_builds(builds, strict=strict).faults
         for build in fault.culprits + fault.followers
     ]
     assert sorted(blamed) == sorted(set(blamed))

@@ -1,6 +1,8 @@
 """The report as text, data and HTML."""
 
 import json
+import multiprocessing
+import time
 
 import pytest
 import tensorflow as tf
@@ -67,6 +69,23 @@ def test_it_comes_after_an_exception():
             f(value)
         raise KeyboardInterrupt
     assert report.findings[0].cause == "python-value"
+
+
+def test_a_block_that_raises_is_not_called_healthy():
+    with pytest.raises(KeyError), tf_retracing.record() as report:
+        raise KeyError
+    assert "The run was incomplete" in str(report)
+    assert "all is well" not in str(report)
+
+
+def test_a_block_with_workers_says_that_it_could_not_see_them():
+    with tf_retracing.record() as report:
+        worker = multiprocessing.get_context("spawn").Process(target=time.sleep, args=(60,))
+        worker.start()
+    worker.kill()
+    worker.join()
+    assert "Child processes weren't recorded" in report.notes[0]
+    assert "all is well" not in str(report)
 
 
 def test_it_cannot_be_mistaken_for_healthy_before_the_end():

@@ -19,6 +19,9 @@ def hooked_attributes():
     return (
         internals.tracer._create_concrete_function,
         internals.concrete_function._call_flat,
+        internals.function.__init__,
+        internals.variable_maker.__call__,
+        internals.logging.warning,
         internals.traceback_utils._EXCLUDED_PATHS,
     )
 

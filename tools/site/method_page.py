@@ -6,7 +6,8 @@ from tf_retracing.bench.compare import judge
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import describe, figure, markdown
 from tf_retracing.explain import rule
-from tf_retracing.recorder import arguments
+from tf_retracing.recorder import arguments, trace_reads
+from tf_retracing.recorder.captures import values
 from tools import recommendation
 from tools.paths import GATE_CHECK, NOISE
 from tools.site.builder import Builder
@@ -17,7 +18,10 @@ OVERHEADS = {
     "xla_cache_hit": "A cache hit under `jit_compile`",
     "tracing": "A run that does nothing but trace",
 }
-_MODULES = {"judge": judge, "rule": rule, "arguments": arguments, "recommendation": recommendation}
+_MODULES = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (judge, rule, arguments, trace_reads, values, recommendation)
+}
 
 
 def setting(build: Builder, name: str, style: str = ",g") -> str:

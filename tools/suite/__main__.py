@@ -20,6 +20,7 @@ from tools.processes import git
 from tools.suite import locks
 from tools.suite.bench import SWEEPS, WORKLOADS, Plan, run_plan
 from tools.suite.contract import run_contract
+from tools.suite.explain_costs import measure_explain
 from tools.suite.gate_check import check_gate
 from tools.suite.history import append_results
 from tools.suite.noise import measure_noise
@@ -119,6 +120,12 @@ def noise(args: argparse.Namespace) -> int:
     return 0
 
 
+def explain_costs(args: argparse.Namespace) -> int:
+    """Measure explain's estimates, its start-up and its growth."""
+    print(measure_explain(args.rounds))
+    return 0
+
+
 def _rounds(text: str) -> int:
     if not text.isdigit() or int(text) < 1:
         raise argparse.ArgumentTypeError("ROUNDS must be at least 1.")
@@ -171,6 +178,7 @@ def main() -> int:
     options.add_argument("--parts", nargs="*", choices=PARTS, required=True)
     options.add_argument("--rounds", type=_rounds, required=True)
     command(noise).add_argument("--rounds", type=_rounds, required=True)
+    command(explain_costs).add_argument("--rounds", type=_rounds, required=True)
     command(rerun)
     command(contract, "tf")
     command(lock, "tf")

@@ -5,13 +5,14 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
-from tf_retracing.cli import compare, explain, list_cases, run
+from tf_retracing.cli import compare, explain, list_cases, report, run
 from tf_retracing.errors import UsageError
 
 COMMANDS = {
     "list": (list_cases, "list the cases"),
     "run": (run, "measure cases on this environment's TensorFlow"),
     "explain": (explain, "run a program and explain its retraces"),
+    "report": (report, "explain a recording that `explain --save` wrote"),
     "compare": (compare, "compare two TensorFlow versions or two commits, from asv's results"),
 }
 

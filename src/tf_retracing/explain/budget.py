@@ -1,23 +1,30 @@
 """Fail a block that traces more than it should."""
 
 import contextlib
+import inspect
+import sys
+import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any, TypeVar
 
 from tf_retracing.explain import render
-from tf_retracing.explain.finding import diagnose, short_path
+from tf_retracing.explain.builds import grouped, is_outermost
+from tf_retracing.explain.diagnosis import diagnose
+from tf_retracing.explain.places import place
 from tf_retracing.explain.report import Report, report_and_recording
-from tf_retracing.recording import Recording
+from tf_retracing.recording import Recording, Site
+
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
+_AFRESH = "For a result that no other test can change, test a fresh copy: tf.function(f.python_function)."
 
 
 class TraceBudgetExceeded(AssertionError):
     """A block went over its trace budget. The message is the diagnosis."""
 
 
-def trace_budget(
-    traces: int | None = None, *, retraces: int | None = None
-) -> "contextlib._GeneratorContextManager[Report]":
+def trace_budget(traces: int | None = None, *, retraces: int | None = None) -> "_Budget":
     """Limit the tracing in a `with` block or a decorated function.
 
     With no limit given, first traces are allowed and retraces are not. An exception from the block
@@ -38,11 +45,60 @@ def trace_budget(
         if limit is not None and (isinstance(limit, bool) or not isinstance(limit, int) or limit < 0):
             hint = " As a decorator, write @trace_budget()." if callable(limit) else ""
             raise ValueError(f"{name} must be a whole number of at least 0, not {limit!r}.{hint}")
-    return _enforced(traces, 0 if traces is None and retraces is None else retraces)
+    caller = sys._getframe(1)
+    site = Site(caller.f_code.co_filename, caller.f_lineno)
+    return _Budget(traces, 0 if traces is None and retraces is None else retraces, site)
+
+
+def budgets_made() -> int:
+    return _Budget.made
+
+
+def warn(message: str, site: Site) -> None:
+    """Never raises: a suite that turns warnings into errors passed before these existed, and must still."""
+    try:
+        warnings.warn_explicit(message, UserWarning, site.file, site.line)
+    except UserWarning as warning:
+        warnings.showwarning(warning, UserWarning, site.file, site.line)
+
+
+class _Budget(contextlib.ContextDecorator):
+    made = 0
+
+    def __init__(self, traces: int | None, retraces: int | None, site: Site) -> None:
+        _Budget.made += 1
+        self._limits, self._site = (traces, retraces), site
+        self._open: list[contextlib.AbstractContextManager[Report]] = []
+        self._is_used = False
+
+    def __enter__(self) -> Report:
+        self._is_used = True
+        block = _enforced(*self._limits, self._site)
+        report = block.__enter__()
+        self._open.append(block)
+        return report
+
+    def __exit__(self, *exception: Any) -> bool | None:
+        __tracebackhide__ = True
+        return self._open.pop().__exit__(*exception)
+
+    def __call__(self, function: Decorated) -> Decorated:
+        self._is_used = True
+        lazy = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+        if any(is_lazy(function) for is_lazy in lazy):
+            warn("This trace budget ends before the function's body runs. Use `with` inside it.", self._site)
+        return super().__call__(function)
+
+    def _recreate_cm(self) -> "_Budget":
+        return _Budget(*self._limits, self._site)
+
+    def __del__(self) -> None:
+        if not self._is_used:
+            warn("This trace budget was never entered, so it checked nothing. Use it in `with`.", self._site)
 
 
 @contextlib.contextmanager
-def _enforced(traces: int | None, retraces: int | None) -> Iterator[Report]:
+def _enforced(traces: int | None, retraces: int | None, site: Site) -> Iterator[Report]:
     __tracebackhide__ = True  # pytest then shows the failure at the user's block.
     directory = Path.cwd()
     with report_and_recording(directory) as (report, recording):
@@ -53,10 +109,45 @@ def _enforced(traces: int | None, retraces: int | None) -> Iterator[Report]:
         if limit is not None and used > limit
     ]
     if excesses:
-        headline = f"Trace budget exceeded: {'; '.join(excesses)}."
-        findings = diagnose(recording.builds, directory, strict=True)
-        message = render.as_text(headline, findings, report.seconds)
-        raise TraceBudgetExceeded(message if findings else f"{message}\n{_traced(recording, directory)}")
+        raise TraceBudgetExceeded(_failure(excesses, recording, directory))
+    cold_traces, cold_retraces = _if_cold(report, recording)
+    # A limit of no traces at all says that the code is meant to be warm.
+    if traces != 0 and (cold_traces > _or_any(traces) or cold_retraces > _or_any(retraces)):
+        names = ", ".join(sorted({function.name for function in recording.warm_graphs}))
+        warn(
+            f"This trace budget holds only because {names} had been traced before it. {_AFRESH} "
+            "If that warm-up is meant, say so with trace_budget(traces=0).",
+            site,
+        )
+
+
+def _if_cold(report: Report, recording: Recording) -> tuple[int, int]:
+    """The traces and retraces that the block would have had, had it built the older graphs that it ran."""
+    warm = recording.warm_graphs
+    graphs = sum(warm.values())
+    return report.traces + graphs, report.retraces + graphs - len(
+        warm
+    )  # Each function's first is no retrace.
+
+
+def _or_any(limit: int | None) -> float:
+    return float("inf") if limit is None else limit
+
+
+def _failure(excesses: list[str], recording: Recording, directory: Path) -> str:
+    findings = diagnose([recording], directory, strict=True).findings
+    message = render.as_text(f"Trace budget exceeded: {'; '.join(excesses)}.", findings, recording.seconds)
+    if not findings:
+        message += f"\n{_traced(recording, directory)}"
+    firsts = [
+        traces[0] for traces in grouped(filter(is_outermost, recording.builds), lambda each: each.function)
+    ]
+    if names := ", ".join(sorted({first.function.name for first in firsts if not first.is_first})):
+        earlier = (
+            f"{render.printable(names)} had been traced before this block, so each trace here is a retrace."
+        )
+        message += f"\n\n{earlier} {_AFRESH}"
+    return message
 
 
 def _traced(recording: Recording, directory: Path) -> str:
@@ -66,6 +157,6 @@ def _traced(recording: Recording, directory: Path) -> str:
     )
     lines = []
     for (site, name), count in counts.most_common(render.SHOWN_FINDINGS):
-        place = f"{short_path(site.file, directory)}:{site.line}: " if site else ""
-        lines.append(render.printable(f"  {place}{name}, {render.counted(count, 'trace')}"))
+        where = f"{place(site, directory)}: " if site else ""
+        lines.append(render.printable(f"  {where}{name}, {render.counted(count, 'trace')}"))
     return "\n".join(lines)

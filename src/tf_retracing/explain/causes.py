@@ -1,5 +1,7 @@
 """Why work was repeated. docs/explain.md describes each cause."""
 
+import enum
+
 from tf_retracing.text_enum import TextEnum
 
 
@@ -14,4 +16,14 @@ class Cause(TextEnum):
     NEW_MODEL = "new-model"
     NEW_DATASET = "new-dataset"
     XLA_SHAPE = "xla-shape"
+    STALE_CAPTURE = "stale-capture"
+    LATE_VARIABLE = "late-variable"
     UNKNOWN = "unknown"
+
+
+class Excuse(enum.Enum):
+    """Why work that repeats like a fault is none."""
+
+    ARCHITECTURES = enum.auto()
+    FOLDS = enum.auto()
+    NESTED_ONCE = enum.auto()

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tf_retracing.explain.causes import Cause
-from tf_retracing.recording import Argument, Kind
+from tf_retracing.recording import PER_REPLICA, Argument, Kind
 
 SHOWN_VALUES = 4
+SEQUENCES = ("list", "tuple")
+_SHOWN_ITEMS = 2
 _CAUSES = {
     Kind.VARIABLE: Cause.VARIABLE,
     Kind.VALUE: Cause.PYTHON_VALUE,
@@ -47,13 +49,48 @@ def find_changes(calls: Sequence[Argument]) -> list[Variation]:
         for (path, aspect), values in seen.items()
         if len(values) > 1
     ]
-    return sorted(changes, key=lambda change: -len(change.texts))
+    resized = [
+        each for each in changes if each.cause == Cause.STRUCTURE and each.nodes[0].type_name in SEQUENCES
+    ]
+
+    def rank(change: Variation) -> tuple[int, bool]:
+        """A list whose length varies takes the blame for its items."""
+        items = [each for each in changes if _is_inside(each, change)] if change in resized else []
+        is_item = any(_is_inside(change, whole) for whole in resized)
+        return -max(len(each.texts) for each in (change, *items)), is_item
+
+    return sorted(changes, key=rank)
+
+
+def holds_python_values(node: Argument) -> bool:
+    """Whether it is a list or tuple of nothing but numbers and strings, at any depth."""
+    items = (child for _, child in node.children)
+    return node.type_name in SEQUENCES and all(
+        item.kind is Kind.VALUE or holds_python_values(item) for item in items
+    )
+
+
+def _is_inside(item: Variation, whole: Variation) -> bool:
+    return item.path.startswith(f"{whole.path}[")
 
 
 def _walk(path: str, node: Argument) -> Iterator[tuple[str, Argument]]:
+    if node.type_name == PER_REPLICA:  # The user wrote one batch, and not its shares.
+        for _, shares in node.children:
+            for _, share in shares.children:
+                yield from _walk(path, share)
+        return
     yield path, node
-    for step, child in node.children:
-        yield from _walk(path + step, child)
+    if not holds_python_values(node):
+        for step, child in node.children:
+            yield from _walk(path + step, child)
+
+
+def _contents(node: Argument) -> str:
+    if node.kind is Kind.VALUE:
+        return node.text
+    items = [_contents(child) for _, child in node.children[:_SHOWN_ITEMS]]
+    return f"[{', '.join(items)}{', …' * (len(node.children) > _SHOWN_ITEMS)}]"
 
 
 def _aspects(node: Argument) -> Iterator[tuple[_Aspect, object, str]]:
@@ -67,3 +104,5 @@ def _aspects(node: Argument) -> Iterator[tuple[_Aspect, object, str]]:
         text = None if node.kind is Kind.CONTAINER else node.text
         yield _CAUSES[node.kind], (node.type_name, text, node.digest), node.text
         yield _KIND, node.kind, node.text
+        if node.children and holds_python_values(node):
+            yield Cause.PYTHON_VALUE, node, _contents(node)

@@ -1,16 +1,25 @@
 """Sort a recording's builds into faults, so that each build is blamed at most once."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import TypeVar
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from tf_retracing.explain import rule
-from tf_retracing.explain.causes import Cause
+from tf_retracing.explain.builds import (
+    calls_of,
+    grouped,
+    is_nested_own,
+    is_outermost,
+    joined,
+    method_of,
+    model_of,
+    root_of,
+    stage_of,
+)
+from tf_retracing.explain.causes import Cause, Excuse
 from tf_retracing.explain.changes import Variation, find_changes
-from tf_retracing.recording import Argument, Build, Origin
-
-Item = TypeVar("Item")
+from tf_retracing.recording import Build, Origin
 
 
 @dataclass
@@ -23,10 +32,25 @@ class Fault:
     repeats: int  # How many models, functions, datasets or sets of arguments.
     changes: list[Variation] = field(default_factory=list)
     followers: list[Build] = field(default_factory=list)  # Builds that happened only because a culprit did.
+    excuse: Excuse | None = None
+
+    @property
+    def builds(self) -> list[Build]:
+        return self.culprits + self.followers
+
+    @property
+    def wasted(self) -> list[Build]:
+        needed = set(self.needed)
+        return [build for build in self.builds if build not in needed]
 
 
-def find_faults(builds: Sequence[Build], *, strict: bool = False) -> list[Fault]:
-    """The faults in a recording. If `strict`, any repeat is one, however harmless."""
+class Judgement(NamedTuple):
+    faults: list[Fault]
+    excused: list[Fault]  # Their builds may still be blamed for something else.
+
+
+def judge_builds(builds: Sequence[Build], *, strict: bool = False) -> Judgement:
+    """The faults in one process. If `strict`, any repeat is one, however harmless."""
     finder = _Finder(builds, strict)
     # Broad causes go first: a rebuilt model also makes new functions and new datasets.
     for search in (
@@ -40,30 +64,13 @@ def find_faults(builds: Sequence[Build], *, strict: bool = False) -> list[Fault]
     ):
         for fault in list(search()):
             finder.accept(fault)
-    return finder.faults
-
-
-def count_retraces(builds: Sequence[Build]) -> int:
-    """How many builds repeat earlier work, not counting those that follow from another."""
-    seen: set[object] = set()
-    retraces = 0
-    for build in builds:
-        if build.xla_compiles:
-            retraces += not build.is_first
-        elif _is_outermost(build):
-            key = (build.site, _stage(build), build.function.definition)
-            retraces += not build.is_first or key in seen
-            seen.add(key)
-        elif _is_nested_own(build):
-            nested_key = (_root(build), build.function.definition)
-            retraces += nested_key in seen
-            seen.add(nested_key)
-    return retraces
+    return Judgement(finder.faults, finder.excused)
 
 
 class _Finder:
     def __init__(self, builds: Sequence[Build], strict: bool) -> None:
         self.faults: list[Fault] = []
+        self.excused: list[Fault] = []
         self._builds, self._strict = builds, strict
         self._blamed: set[Build] = set()
         self._children: dict[Build | None, list[Build]] = defaultdict(list)
@@ -72,6 +79,9 @@ class _Finder:
 
     def accept(self, fault: Fault) -> None:
         if self._blamed.issuperset(fault.culprits):
+            return
+        if fault.excuse and not self._strict:
+            self.excused.append(fault)
             return
         self._blamed.update(fault.culprits)
         needed = set(fault.needed)
@@ -90,15 +100,17 @@ class _Finder:
         self.faults.append(fault)
 
     def new_models(self) -> Iterator[Fault]:
-        models = _grouped(self._keras_traces(), _model)
+        models = grouped(self._keras_traces(), model_of)
         fresh = [traces for traces in models if any(_is_new_keras_function(trace) for trace in traces)]
-        for group in _grouped(fresh, lambda traces: traces[0].site):
+        for group in grouped(fresh, lambda traces: traces[0].site):
             if self._judge(len(group), rule.too_many_models([rule.Use.of(traces) for traces in group])):
-                yield Fault(Cause.NEW_MODEL, _joined(group), list(group[0]), len(group))
+                steps = [list(filter(_is_keras_function, traces)) for traces in group]
+                excuse = _if_different(steps)
+                yield Fault(Cause.NEW_MODEL, joined(group), list(group[0]), len(group), excuse=excuse)
 
     def recompiled_models(self) -> Iterator[Fault]:
-        for traces in _grouped(self._keras_traces(), _model):
-            firsts = _grouped(filter(_is_new_keras_function, traces), lambda trace: trace.function.name)
+        for traces in grouped(self._keras_traces(), model_of):
+            firsts = grouped(filter(_is_new_keras_function, traces), lambda trace: trace.function.name)
             most = max(firsts, key=len, default=[])
             if self._judge(len(most), len(most) >= rule.FEW):
                 first_repeat = most[1]
@@ -112,27 +124,36 @@ class _Finder:
 
     def new_datasets(self) -> Iterator[Fault]:
         datasets = [trace for trace in self._traces() if trace.function.origin is Origin.DATASET]
-        for traces in _grouped(datasets, lambda trace: trace.site):
-            stages = _grouped(traces, lambda trace: (_stage(trace), trace.function.definition))
+        folds = self._folds(datasets)
+        for traces in grouped(datasets, lambda trace: trace.site):
+            stages = grouped(traces, lambda trace: (stage_of(trace), trace.function.definition))
             # Each model is entitled to its first dataset.
-            needed = [each[0] for stage in stages for each in _grouped(stage, _model)]
-            repeats = max(len(stage) - len(_grouped(stage, _model)) for stage in stages)
+            needed = [each[0] for stage in stages for each in grouped(stage, model_of)]
+            repeats = max(len(stage) - len(grouped(stage, model_of)) for stage in stages)
             if self._judge(repeats + 1, repeats >= rule.FEW):
-                yield Fault(Cause.NEW_DATASET, traces, needed, max(map(len, stages)))
+                calls = _calls_by_model(traces)
+                excuse = (
+                    Excuse.FOLDS
+                    if all(calls[model] <= rule.CALLS_A_FOLD * folds[model] for model in calls)
+                    else None
+                )
+                yield Fault(Cause.NEW_DATASET, traces, needed, max(map(len, stages)), excuse=excuse)
 
     def changing_arguments(self) -> Iterator[Fault]:
         yield from self._changing_arguments(self._traces())
 
     def nested_functions(self) -> Iterator[Fault]:
         """Functions that retrace many times within one trace of their caller."""
-        nested = [build for build in self._builds if build not in self._blamed and _is_nested_own(build)]
-        for traces in _grouped(nested, _root):
-            yield from self._new_functions(traces)
-            yield from self._changing_arguments(traces)
+        nested = [build for build in self._builds if build not in self._blamed and is_nested_own(build)]
+        for traces in grouped(nested, root_of):
+            for search in (self._new_functions, self._changing_arguments):
+                for fault in search(traces):
+                    is_handful = fault.repeats <= rule.MANY_GRAPHS
+                    yield replace(fault, excuse=Excuse.NESTED_ONCE) if is_handful else fault
 
     def xla_shapes(self) -> Iterator[Fault]:
         compiles = [build for build in self._builds if build.xla_compiles and build not in self._blamed]
-        for group in _grouped(compiles, lambda build: build.function):
+        for group in grouped(compiles, lambda build: build.function):
             if all(build.is_first for build in group):
                 continue
             changes = [change for change in find_changes(calls_of(group)) if change.cause == Cause.SHAPE]
@@ -144,15 +165,15 @@ class _Finder:
                 yield Fault(Cause.XLA_SHAPE, group, needed, len(group), changes if visible else [])
 
     def _new_functions(self, traces: Sequence[Build]) -> Iterator[Fault]:
-        functions = [each for each in _grouped(traces, lambda trace: trace.function) if each[0].is_first]
-        for group in _grouped(functions, lambda each: (each[0].site, each[0].function.definition)):
+        functions = [each for each in grouped(traces, lambda trace: trace.function) if each[0].is_first]
+        for group in grouped(functions, lambda each: (each[0].site, each[0].function.definition)):
             if self._judge(len(group), rule.too_many_functions(group)):
                 firsts = [traces[0] for traces in group]
                 cause = Cause.NEW_MODEL if _serve_separate_models(firsts) else Cause.NEW_FUNCTION
-                yield Fault(cause, _joined(group), list(group[0]), len(group))
+                yield Fault(cause, joined(group), list(group[0]), len(group), excuse=_if_different(group))
 
     def _changing_arguments(self, traces: Sequence[Build]) -> Iterator[Fault]:
-        for group in _grouped(traces, lambda trace: trace.function):
+        for group in grouped(traces, lambda trace: trace.function):
             if group[-1].is_first:
                 continue
             calls = calls_of(group)
@@ -170,56 +191,27 @@ class _Finder:
                 others = [change for change in changes if change.cause != Cause.SHAPE]
                 changes = others if others and rule.accounts_for_most(others[0], group) else changes
             cause = Cause.VARIABLE if per_variable else changes[0].cause if changes else Cause.UNKNOWN
-            yield Fault(cause, group, [trace for trace in group[:1] if trace.is_first], len(group), changes)
+            needed = [trace for trace in group[:1] if trace.is_first]
+            excuse = _if_different([[trace] for trace in group])
+            yield Fault(cause, group, needed, len(group), changes, excuse=excuse)
+
+    def _folds(self, datasets: Sequence[Build]) -> Counter[int | None]:
+        """For each model whose calls of fit were whole trainings, how many there were."""
+        steps: Counter[int | None] = Counter()
+        for build in self._builds:
+            if is_outermost(build) and _is_keras_function(build) and method_of(build) == "fit":
+                steps[model_of(build)] += build.runs
+        fits = _calls_by_model([trace for trace in datasets if method_of(trace) == "fit"])
+        return Counter({model: count for model, count in fits.items() if rule.are_folds(count, steps[model])})
 
     def _judge(self, count: int, is_fault: bool) -> bool:
         return count > 1 if self._strict else is_fault
 
     def _traces(self) -> list[Build]:
-        return [build for build in self._builds if _is_outermost(build) and build not in self._blamed]
+        return [build for build in self._builds if is_outermost(build) and build not in self._blamed]
 
     def _keras_traces(self) -> list[Build]:
         return [trace for trace in self._traces() if trace.model_call]
-
-
-def calls_of(builds: Sequence[Build]) -> list[Argument]:
-    """The arguments of some builds, after those of the build that came before them."""
-    return [call for call in (builds[0].previous, *(build.arguments for build in builds)) if call is not None]
-
-
-def _grouped(items: Iterable[Item], key: Callable[[Item], object]) -> list[list[Item]]:
-    groups: dict[object, list[Item]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
-
-
-def _joined(groups: Iterable[Sequence[Build]]) -> list[Build]:
-    return [build for group in groups for build in group]
-
-
-def _model(build: Build) -> int | None:
-    return build.model_call.model if build.model_call else None
-
-
-def _stage(build: Build) -> object:
-    return build.model_call.stage if build.model_call else None
-
-
-def _root(build: Build) -> Build:
-    while build.parent is not None:
-        build = build.parent
-    return build
-
-
-def _is_outermost(build: Build) -> bool:
-    return not build.xla_compiles and build.parent is None and not build.is_routine
-
-
-def _is_nested_own(build: Build) -> bool:
-    if build.xla_compiles or build.parent is None or build.is_routine:
-        return False
-    return build.function.origin is Origin.USER and not _root(build).is_routine
 
 
 def _serve_separate_models(traces: Sequence[Build]) -> bool:
@@ -228,5 +220,23 @@ def _serve_separate_models(traces: Sequence[Build]) -> bool:
     return is_model and len({trace.variables for trace in traces}) > 1
 
 
+def _if_different(models: Sequence[Sequence[Build]]) -> Excuse | None:
+    return Excuse.ARCHITECTURES if rule.are_different_models(models) else None
+
+
+def _calls_by_model(datasets: Sequence[Build]) -> dict[int | None, int]:
+    """Each call traces every function of its pipeline once."""
+    return {
+        model_of(traces[0]): max(
+            Counter((stage_of(each), each.function.definition) for each in traces).values()
+        )
+        for traces in grouped(datasets, model_of)
+    }
+
+
+def _is_keras_function(build: Build) -> bool:
+    return build.function.origin is Origin.KERAS
+
+
 def _is_new_keras_function(build: Build) -> bool:
-    return build.is_first and build.function.origin is Origin.KERAS
+    return build.is_first and _is_keras_function(build)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from tf_retracing.explain.finding import Finding
 
 SHOWN_FINDINGS = 20
+_SHOWN_BYTES = 2_000_000  # Less than this is the allocator's noise.
 _WIDTH = 100
 _LABEL_WIDTH = 11
 _LEFT = 'style="text-align:left"'
@@ -26,7 +27,7 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 
-def as_text(headline: str, findings: Sequence[Finding], run_seconds: float) -> str:
+def as_text(headline: str, findings: Sequence[Finding], run_seconds: float, notes: Sequence[str] = ()) -> str:
     blocks = [headline]
     for number, finding in enumerate(findings[:SHOWN_FINDINGS], 1):
         lines = [f"{number}. {printable(_title(finding))}"]
@@ -36,10 +37,15 @@ def as_text(headline: str, findings: Sequence[Finding], run_seconds: float) -> s
             for index, part in enumerate(parts):
                 lines.append(f"   {'' if index else label}".ljust(_LABEL_WIDTH) + part)
         blocks.append("\n".join(lines))
-    return "\n\n".join(blocks + _left_out(findings))
+    blocks += _left_out(findings, "cheaper finding")
+    blocks += [
+        textwrap.fill(f"Note: {printable(note)}", _WIDTH, subsequent_indent="      ", break_on_hyphens=False)
+        for note in notes[:SHOWN_FINDINGS]
+    ]
+    return "\n\n".join(blocks + _left_out(notes, "more note"))
 
 
-def as_html(headline: str, findings: Sequence[Finding], run_seconds: float) -> str:
+def as_html(headline: str, findings: Sequence[Finding], run_seconds: float, notes: Sequence[str]) -> str:
     parts = [f"<p>{_escape(headline)}</p>"]
     for number, finding in enumerate(findings[:SHOWN_FINDINGS], 1):
         parts.append(f"<p><strong>{number}. {_escape(_title(finding))}</strong></p><table>")
@@ -47,7 +53,8 @@ def as_html(headline: str, findings: Sequence[Finding], run_seconds: float) -> s
             cell = f"<code>{_escape(text)}</code>" if is_code else _escape(text)
             parts.append(f"<tr><th {_LEFT}>{label}</th><td {_LEFT}>{cell}</td></tr>")
         parts.append("</table>")
-    parts += [f"<p>{line}</p>" for line in _left_out(findings)]
+    lines = [*_left_out(findings, "cheaper finding"), *(f"Note: {note}" for note in notes[:SHOWN_FINDINGS])]
+    parts += [f"<p>{_escape(line)}</p>" for line in lines + _left_out(notes, "more note")]
     # The classes stop Jupyter from typesetting a value that holds dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -56,9 +63,22 @@ def _escape(text: str) -> str:
     return html.escape(printable(text))
 
 
-def _left_out(findings: Sequence[Finding]) -> list[str]:
-    extra = len(findings) - SHOWN_FINDINGS
-    return [f"And {counted(extra, 'cheaper finding')}, listed in the JSON report."] if extra > 0 else []
+def _left_out(items: Sequence[object], noun: str) -> list[str]:
+    extra = len(items) - SHOWN_FINDINGS
+    return [f"And {counted(extra, noun)}, listed in the JSON report."] if extra > 0 else []
+
+
+def _cost(finding: Finding, run_seconds: float) -> str:
+    if not (finding.traces or finding.xla_compiles):
+        return f"In {finding.processes} processes" if finding.processes > 1 else ""
+    work = work_done(finding.traces, finding.xla_compiles)
+    if finding.processes > 1:
+        work += f" in {finding.processes} processes"
+    share = min(finding.seconds / finding.processes / run_seconds, 1) if run_seconds else 0
+    lost = f"{'at least ' * finding.is_lower_bound}{finding.seconds:.2f} s lost, {share:.0%} of the run"
+    held = [f"{finding.memory_bytes / 1e6:,.0f} MB held"] if finding.memory_bytes >= _SHOWN_BYTES else []
+    warned = [f"{counted(finding.warnings, 'warning')} from TensorFlow"] if finding.warnings else []
+    return "; ".join([work, lost, *held, *warned])
 
 
 def _title(finding: Finding) -> str:
@@ -68,15 +88,13 @@ def _title(finding: Finding) -> str:
 
 def _rows(finding: Finding, run_seconds: float) -> list[tuple[str, str, bool]]:
     """A label, a text, and whether the text is code."""
-    share = min(finding.seconds / run_seconds, 1) if run_seconds else 0
-    work = work_done(finding.traces, finding.xla_compiles)
-    cost = f"{work}; {finding.seconds:.2f} s lost, {share:.0%} of the run"
     fix, _, code = finding.fix.partition("\n") if finding.input_signature else (finding.fix, "", "")
     rows = [
         ("Line", finding.source, True),
+        ("Made", finding.made_at or "", True),
         ("Cause", finding.reason, False),
         *(("", change, True) for change in finding.changes),
-        ("Cost", cost, False),
+        ("Cost", _cost(finding, run_seconds), False),
         ("Fix", fix, False),
         ("", code, True),
     ]

@@ -2,15 +2,18 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+import signal
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from tf_retracing.errors import UsageError
 from tf_retracing.explain import render
-from tf_retracing.explain.faults import count_retraces
-from tf_retracing.explain.finding import Finding, diagnose
+from tf_retracing.explain.builds import count_retraces
+from tf_retracing.explain.diagnosis import diagnose
+from tf_retracing.explain.finding import Finding
 from tf_retracing.recorder import watch_builds
-from tf_retracing.recording import Recording
+from tf_retracing.recording import Recording, Run, Saved
 
 JSON_FORMAT = 1
 
@@ -18,10 +21,13 @@ JSON_FORMAT = 1
 @dataclasses.dataclass(frozen=True)
 class _Outcome:
     findings: list[Finding]
+    notes: list[str]
     traces: int
     retraces: int
     xla_compiles: int
     seconds: float
+    processes: int
+    is_complete: bool
 
 
 class Report:
@@ -32,11 +38,27 @@ class Report:
 
     def __init__(self) -> None:
         self._result: _Outcome | None = None
+        self._was_cut_short = False
 
     @property
     def findings(self) -> list[Finding]:
-        """The findings, the costliest first. A healthy block has none."""
+        """Wrong answers and errors, and then waste, the costliest first. A healthy block has none."""
         return self._outcome.findings
+
+    @property
+    def notes(self) -> list[str]:
+        """What couldn't be seen, and what was seen and is no fault, such as a harmless warning."""
+        return self._outcome.notes
+
+    @property
+    def processes(self) -> int:
+        """How many recorded processes imported TensorFlow."""
+        return self._outcome.processes
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether TensorFlow was seen, the run ended well, and nothing is known to have been missed."""
+        return self._outcome.is_complete
 
     @property
     def traces(self) -> int:
@@ -68,10 +90,10 @@ class Report:
     def __repr__(self) -> str:
         if self._result is None:
             return "<Report of a block that has not been recorded to its end>"
-        return render.as_text(self._headline(), self.findings, self.seconds)
+        return render.as_text(self._headline(), self.findings, self.seconds, self.notes)
 
     def _repr_html_(self) -> str:
-        return render.as_html(self._headline(), self.findings, self.seconds)
+        return render.as_html(self._headline(), self.findings, self.seconds, self.notes)
 
     @property
     def _outcome(self) -> _Outcome:
@@ -80,10 +102,41 @@ class Report:
         return self._result
 
     def _headline(self) -> str:
+        if not self.processes:
+            return "tf-retracing: nothing was recorded, since no process was seen to import TensorFlow."
         totals = f"{render.work_done(self.traces, self.xla_compiles)} in {self.seconds:.1f} s"
-        if not self.findings:
-            return f"tf-retracing: all is well, no wasteful retracing ({totals})."
-        return f"tf-retracing: {render.counted(len(self.findings), 'finding')} ({totals})."
+        totals += f", {self.processes} processes" if self.processes > 1 else ""
+        if self.findings:
+            verdict = render.counted(len(self.findings), "finding")
+        elif self.is_complete:
+            verdict = "all is well, no wasteful retracing"
+        else:
+            verdict = "no finding in what could be seen"
+        return f"tf-retracing: {verdict} ({totals})." + " The run was incomplete." * self._was_cut_short
+
+    def _fill(
+        self,
+        processes: Sequence[Recording],
+        directory: Path,
+        seconds: float,
+        endings: Sequence[str],
+        unseen: Sequence[str] = (),
+    ) -> None:
+        """`endings` says how the run was cut short, if it was."""
+        diagnosis = diagnose(processes, directory)
+        gaps = [*endings, *unseen, *diagnosis.blind_spots]
+        self._was_cut_short = bool(endings)
+        seen = sum(process.saw_tensorflow for process in processes)
+        self._result = _Outcome(
+            findings=diagnosis.findings,
+            notes=gaps + diagnosis.harmless,
+            traces=sum(process.traces for process in processes),
+            retraces=sum(count_retraces(process.builds) for process in processes),
+            xla_compiles=sum(process.xla_compiles for process in processes),
+            seconds=seconds,
+            processes=seen,
+            is_complete=bool(seen) and not gaps,
+        )
 
 
 @contextlib.contextmanager
@@ -106,16 +159,40 @@ def record() -> Iterator[Report]:
 def report_and_recording(directory: Path) -> Iterator[tuple[Report, Recording]]:
     """Like `record`, but also yields the raw recording."""
     report = Report()
-    recording = None
+    recording, endings = None, []
     try:
         with watch_builds() as recording:
             yield report, recording
+    except BaseException as error:
+        if not (isinstance(error, SystemExit) and not error.code):
+            endings.append(f"The block was ended by {type(error).__name__}.")
+        raise
     finally:
         if recording is not None and recording.is_complete:
-            report._result = _Outcome(
-                findings=diagnose(recording.builds, directory),
-                traces=recording.traces,
-                retraces=count_retraces(recording.builds),
-                xla_compiles=recording.xla_compiles,
-                seconds=recording.seconds,
-            )
+            report._fill([recording], directory, recording.seconds, endings)
+
+
+def report_on(saved: Saved) -> Report:
+    """The report of a whole program."""
+    if saved.errors:
+        raise UsageError(saved.errors[0])
+    runs = saved.runs
+    seconds = max(run.ended for run in runs) - min(run.started for run in runs) if runs else 0.0
+    endings = [ending for ending in dict.fromkeys(map(_ending, runs)) if ending]
+    if saved.is_truncated or not runs:
+        endings.append("The recording is truncated. This is what is left of it.")
+    unseen = list(saved.unseen)
+    if left_running := sum(run.left_running for run in runs):
+        unseen.append(f"The program left {left_running} of its processes running, and they may trace more.")
+    report = Report()
+    report._fill(saved.processes, Path(runs[0].directory) if runs else Path.cwd(), seconds, endings, unseen)
+    return report
+
+
+def _ending(run: Run) -> str | None:
+    if run.status is None:
+        return "The program is still running, or its recording was cut off."
+    if run.status < 0:
+        names = {each.value: each.name for each in signal.Signals}
+        return f"The program was ended by {names.get(-run.status, f'signal {-run.status}')}."
+    return f"The program exited with status {run.status}." if run.status else None

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tf_retracing.explain.builds import grouped
 from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.changes import Variation
 from tf_retracing.recording import Argument, Build
@@ -18,6 +19,8 @@ MANY_DTYPES = 4  # There are so few dtypes that FEW would hardly ever be reached
 REUSED = 10  # A graph or model that ran less often is short-lived.
 AMORTISED = 100  # A model that ran this often has repaid its traces, even if it was then dropped.
 BUCKET_RUNS = 3  # On average. Some buckets are rare.
+CALLS_A_FOLD = 2  # One line may score both a fold's training rows and its held-out ones.
+BYTES_A_SECOND = 50_000_000  # In the ranking, this much memory weighs as much as a second.
 MAX_FLAG_COMBINATIONS = 4  # Two Boolean arguments. More than that is data, not settings.
 
 
@@ -70,6 +73,19 @@ def too_many_models(uses: Sequence[Use]) -> bool:
     # Five models in turn are usually a five-fold cross-validation, so fewer runs excuse them.
     enough = REUSED if len(uses) <= FEW else AMORTISED
     return _short_lived(uses, enough) >= FEW
+
+
+def are_different_models(models: Sequence[Sequence[Build]]) -> bool:
+    """Whether the models, each given as its traces, are many only because their architectures differ."""
+    if not _have_own_variables([traces[0] for traces in models]):
+        return False
+    alike = grouped(models, lambda traces: traces[0].architecture)
+    return len(alike) > 1 and not any(too_many_models(list(map(Use.of, group))) for group in alike)
+
+
+def are_folds(fits: int, steps: int) -> bool:
+    """Whether calls of fit are whole trainings, as opposed to the steps of an online loop."""
+    return steps >= REUSED * fits or (fits <= MANY_MODELS and steps > fits)
 
 
 def mostly_repeats(calls: Sequence[Argument | None], builds: Sequence[Build]) -> bool:

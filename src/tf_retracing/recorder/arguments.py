@@ -5,11 +5,12 @@ import itertools
 import re
 import types
 import weakref
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tf_retracing.recorder.weak_table import Serials
-from tf_retracing.recording import PER_REPLICA, Argument, Function, Kind, RaggedLayout, Shape
+from tf_retracing.recording import PER_REPLICA, VARARGS, Argument, Function, Kind, RaggedLayout, Shape
 
 MAX_TEXT = 40
 MAX_NODES = 2000
@@ -67,16 +68,17 @@ class ArgumentReader:
         if list(named) == ["args_kwargs"]:  # 2.11 keeps all the arguments in one nameless parameter.
             args, kwargs = named["args_kwargs"].components
             return self.from_call(args.components, kwargs.mapping, function)
+        if function.is_forwarded:
+            return self.from_call(_pop_spread(named, "args"), named, function)
         if function.varargs:
-            spread = [name for name in named if re.fullmatch(rf"{function.varargs}_\d+", name)]
-            named[function.varargs] = tuple(named.pop(name) for name in spread)
+            named[function.varargs] = _pop_spread(named, function.varargs)
         return self._parameters(named)
 
     def from_call(self, args: Sequence[Any], kwargs: Mapping[str, Any], function: Function) -> Argument:
         """Describe the arguments of a call, under their parameters' names."""
         named = dict(zip(function.positional, args, strict=False))
         if function.varargs or len(args) > len(named):
-            named[function.varargs or "args"] = tuple(args[len(named) :])
+            named[function.varargs or "args"] = _Varargs(args[len(named) :])
         return self._parameters({**named, **kwargs})
 
     def from_value(self, value: Any) -> Argument:
@@ -86,7 +88,7 @@ class ArgumentReader:
         # Each parameter has its own allowance of nodes, so a huge one can't hide the next.
         children = tuple((shorten(name), self.from_value(value)) for name, value in named.items())
         text = shorten(f"({', '.join(sorted(named))})")
-        return self._share(Argument(Kind.CONTAINER, "call", text, hash(frozenset(named)), children=children))
+        return self._share(Argument(Kind.CONTAINER, "call", text, _digest_of_keys(named), children=children))
 
     def _share(self, node: Argument) -> Argument:
         return self._shared.setdefault(node, node)
@@ -138,6 +140,20 @@ class ArgumentReader:
         if issubclass(type(value), enum.Enum):
             return Argument(Kind.VALUE, type(value).__name__, show(value), serial)
         return Argument(Kind.OBJECT, type(value).__name__, f"{show(value)} #{serial}", serial)
+
+
+class _Varargs(tuple[Any, ...]):
+    pass
+
+
+def _pop_spread(named: dict[str, Any], varargs: str) -> _Varargs:
+    """TensorFlow names the items of *args as args_0, args_1 and so on."""
+    return _Varargs(named.pop(name) for name in list(named) if re.fullmatch(rf"{varargs}_\d+", name))
+
+
+def _digest_of_keys(keys: Iterable[object]) -> int:
+    """The same in every process, unlike the hash of a string, so that workers' calls can be compared."""
+    return hash(frozenset(zlib.crc32(ascii(key).encode()) if type(key) is str else key for key in keys))
 
 
 def _tensorflow_type(value: object) -> str | None:
@@ -195,6 +211,8 @@ def _open(value: Any) -> _Container | None:
         return _record(kind.__name__.removesuffix(".Spec"), [(name, getattr(value, name)) for name in names])
     if issubclass(kind, tuple) and hasattr(kind, "_fields"):
         return _record(kind.__name__, zip(value._fields, value, strict=True), is_named_tuple=True)
+    if kind is _Varargs:
+        return _sequence(VARARGS, value)
     if issubclass(kind, (list, tuple)):
         return _sequence("list" if issubclass(kind, list) else "tuple", value)
     if issubclass(kind, dict):
@@ -211,7 +229,7 @@ def _mapping(mapping: Mapping[Any, Any]) -> _Container:
     keys = [show(key) for key in mapping]
     text = shorten(f"{{{', '.join(keys[:MAX_TEXT])}}}")
     steps = ((f"[{key}]", item) for key, item in zip(keys, mapping.values(), strict=True))
-    return Argument(Kind.CONTAINER, "dict", text, hash(frozenset(mapping))), steps
+    return Argument(Kind.CONTAINER, "dict", text, _digest_of_keys(mapping)), steps
 
 
 def _record(type_name: str, fields: Iterable[tuple[str, Any]], *, is_named_tuple: bool = False) -> _Container:

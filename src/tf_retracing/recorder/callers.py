@@ -1,6 +1,7 @@
 """Read the Python stack: which line of the user's set off the work, and through what."""
 
 import functools
+import linecache
 import re
 import sys
 import sysconfig
@@ -13,10 +14,13 @@ from typing import Any
 from tf_retracing.recorder.internals import FUNCTION_PACKAGE
 from tf_retracing.recorder.weak_table import Serials
 from tf_retracing.recording import ModelCall, Site
+from tf_retracing.versions import minor_version
 
 KERAS_MODULES = ("keras.", "tf_keras.", "tensorflow.python.keras.")
 _LIBRARY_MODULES = ("tensorflow.", "tf_retracing.", *KERAS_MODULES)
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_NOT_USERS = (sysconfig.get_path("stdlib"), sysconfig.get_path("scripts"), "<frozen")
+GENERATED = "__autograph_generated_file"
+_MAX_SOURCE = 160
 _MODEL_METHODS = {"fit", "evaluate", "predict", "train_on_batch", "test_on_batch", "predict_on_batch"}
 # These trace many functions with the same code by design, and the caller can't prevent it.
 _ROUTINES = {
@@ -36,25 +40,30 @@ class Callers:
     dataset_function: Any = None
     in_routine: bool = False
     library: str | None = None
+    library_call: str | None = None  # The name of that library's function.
+    compiling: int | None = None  # The serial number of a Keras model whose compile() is running.
 
 
 @functools.lru_cache(maxsize=4096)
 def is_users(file: str, module: str) -> bool:
     """Whether code is the user's own: not Python's, not installed, and not this package's."""
-    if module == "__main__" or module.startswith("tf_retracing.cases."):
+    if module.startswith("tf_retracing.cases."):
         return True
     installed = re.search(r"[\\/](site|dist)-packages[\\/]", file)
-    return not (
-        installed or file.startswith((_STANDARD_LIBRARY, "<frozen")) or module.startswith(_LIBRARY_MODULES)
-    )
+    return not (installed or file.startswith(_NOT_USERS) or module.startswith(_LIBRARY_MODULES))
+
+
+def site_at(file: str, line: int) -> Site:
+    """With its text, since a saved recording may be read after the file has changed, or far from it."""
+    return Site(file, line, linecache.getline(file, line or 0).strip()[:_MAX_SOURCE])
 
 
 def read_callers(start: FrameType, models: Serials) -> Callers:
     """Walk outwards from a frame as far as the innermost line of the user's own code."""
     callers = Callers()
-    for frame in _outwards(start):
+    for frame in outwards(start):
         module, name = _module(frame), frame.f_code.co_name
-        if site := _users_site(frame, module):
+        if site := users_site(frame):
             callers.site = site
             break
         if module.startswith(KERAS_MODULES):
@@ -62,31 +71,34 @@ def read_callers(start: FrameType, models: Serials) -> Callers:
             if name in _MODEL_METHODS and not callers.model_call and "self" in frame.f_locals:
                 model = frame.f_locals["self"]
                 label = f"{type(model).__name__}.{name}"
-                callers.model_call = ModelCall(models.of(model), label, frame.f_lineno)
+                keras = _version_of(module.partition(".")[0])
+                callers.model_call = ModelCall(models.of(model), label, frame.f_lineno, keras)
+            elif name == "compile" and "self" in frame.f_locals:
+                callers.compiling = models.of(frame.f_locals["self"])
         elif name == "__init__" and module == "tensorflow.python.data.ops.structured_function":
             callers.dataset_function = callers.dataset_function or frame.f_locals["func"]
         elif module.startswith(_LIBRARY_MODULES):
             callers.in_routine |= name in _ROUTINES.get(module, ())
-        elif (package := module.partition(".")[0]) not in sys.stdlib_module_names:
-            callers.library = package
+        elif (package := module.partition(".")[0]) not in sys.stdlib_module_names and package != "__main__":
+            callers.library, callers.library_call = package, name
     return callers
 
 
 def main_thread_site() -> Site | None:
     """Where the main thread is, for work in a thread that runs none of the user's code."""
     start = sys._current_frames().get(threading.main_thread().ident or 0)
-    return next(filter(None, (_users_site(frame, _module(frame)) for frame in _outwards(start))), None)
+    return next(filter(None, (users_site(frame) for frame in outwards(start))), None)
 
 
 def dispatch_frames(start: FrameType) -> Iterator[FrameType]:
     """The frames of the `tf.function` machinery that is handling the current call, innermost first."""
-    for frame in _outwards(start):
+    for frame in outwards(start):
         if not _module(frame).startswith(FUNCTION_PACKAGE):
             return
         yield frame
 
 
-def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
+def outwards(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
         yield frame
         frame = frame.f_back
@@ -96,22 +108,28 @@ def _module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
-def _users_site(frame: FrameType, module: str) -> Site | None:
-    file = frame.f_code.co_filename
-    site = _before_autograph(frame) if "__autograph_generated_file" in file else None
-    if site:
-        return site if is_users(site.file, module) else None
-    if is_users(file, module) and "__autograph_generated_file" not in file:
-        return Site(file, frame.f_lineno)
-    return None
+@functools.cache
+def _version_of(package: str) -> tuple[int, ...]:
+    return minor_version(str(getattr(sys.modules[package], "__version__", "")))
 
 
-def _before_autograph(generated: FrameType) -> Site | None:
+def users_site(frame: FrameType) -> Site | None:
+    """The line that a frame has reached, if its code is the user's."""
+    file, line = frame.f_code.co_filename, frame.f_lineno
+    if GENERATED in file:
+        original = _before_autograph(frame)
+        if original is None:
+            return None
+        file, line = original
+    return site_at(file, line) if is_users(file, _module(frame)) else None
+
+
+def _before_autograph(generated: FrameType) -> tuple[str, int] | None:
     """Map a line of AutoGraph's rewritten code back to its source."""
     location = (generated.f_code.co_filename, generated.f_lineno)
-    for frame in _outwards(generated):
+    for frame in outwards(generated):
         if frame.f_code.co_name == "converted_call":
             source_map = getattr(frame.f_locals.get("converted_f"), "ag_source_map", {})
             if origin := source_map.get(location):
-                return Site(origin.loc.filename, origin.loc.lineno)
+                return origin.loc.filename, origin.loc.lineno
     return None

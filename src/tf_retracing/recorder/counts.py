@@ -3,9 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
-from tf_retracing.recorder.hooks import replaced
 from tf_retracing.recorder.internals import find_internals
 from tf_retracing.recorder.session import watch_builds
 from tf_retracing.versions import require_tensorflow
@@ -38,19 +36,13 @@ def count_work() -> Iterator[WorkCounts]:
     of shapes passed to a `jit_compile=True` function that is called from Python.
     """
     require_tensorflow()
-    logging, counts = find_internals().logging, WorkCounts()
-    warn = logging.warning
-
-    def note_and_warn(message: Any, *args: Any, **kwargs: Any) -> None:
-        if isinstance(message, str) and "triggered tf.function retracing" in message:
-            counts.warning_messages.append(message)
-        warn(message, *args, **kwargs)
-
+    find_internals()
+    counts = WorkCounts()
     with contextlib.ExitStack() as stack:
-        stack.enter_context(replaced(logging, "warning", note_and_warn))
         recording = stack.enter_context(watch_builds())
         try:
             yield counts
         finally:
             stack.close()
             counts.traces, counts.xla_compiles = recording.traces, recording.xla_compiles
+            counts.warning_messages = [warning.message for warning in recording.warnings]

@@ -6,20 +6,24 @@ import types
 from typing import Any
 
 from tf_retracing.recorder.arguments import ArgumentReader
-from tf_retracing.recorder.callers import KERAS_MODULES, Callers, is_users
-from tf_retracing.recording import Function, Origin, Site
+from tf_retracing.recorder.callers import KERAS_MODULES, Callers, is_users, site_at
+from tf_retracing.recording import Function, Maker, Origin
 
 _MAX_WRAPPERS = 50
 _MAX_NAME = 80
 
 
-def describe_function(function: Any, callers: Callers, reader: ArgumentReader) -> Function:
+def describe_function(
+    function: Any, callers: Callers, reader: ArgumentReader, maker: Maker | None
+) -> Function:
     """Describe a `tf.function`, or the tracer that TensorFlow uses in place of one."""
+    forwarded_to = _forwarded_to(function)
+    function = function if forwarded_to is None else forwarded_to
     wrapped = function.python_function if callers.dataset_function is None else callers.dataset_function
-    target, owner = _unwrap(wrapped)
+    target, owner = unwrap(wrapped)
     is_plain = isinstance(target, types.FunctionType)
     name = target.__qualname__.rpartition("<locals>.")[2] if is_plain else type(target).__name__
-    source = Site(target.__code__.co_filename, target.__code__.co_firstlineno) if is_plain else None
+    source = site_at(target.__code__.co_filename, target.__code__.co_firstlineno) if is_plain else None
     module = str(target.__globals__.get("__name__") if is_plain else type(target).__module__)
     is_own = source is not None and is_users(source.file, module)
     origin = _origin(name, module, is_own, callers)
@@ -44,6 +48,8 @@ def describe_function(function: Any, callers: Callers, reader: ArgumentReader) -
         positional=positional,
         varargs=varargs,
         defaults=tuple((key, reader.from_value(value)) for key, value in _defaults(target).items()),
+        is_forwarded=forwarded_to is not None,
+        maker=maker,
     )
 
 
@@ -72,21 +78,19 @@ def newest_key(function: Any) -> Any:
     return None
 
 
-def captured_variables(concrete: Any) -> frozenset[int]:
-    """Numbers that identify the variables and other resources that a graph captures."""
-    captures = concrete.graph.external_captures
-    return frozenset(tensor._id for tensor in captures if _is_resource(tensor))
-
-
-def _is_resource(tensor: Any) -> bool:
-    return getattr(getattr(tensor, "dtype", None), "name", None) == "resource" and hasattr(tensor, "_id")
+def _forwarded_to(function: Any) -> Any:
+    """`strategy.run(f)` traces a wrapper of its own in place of the `tf.function` f."""
+    wrapper = function.python_function
+    if getattr(wrapper, "__module__", None) == "tensorflow.python.distribute.mirrored_run":
+        return inspect.getclosurevars(wrapper).nonlocals.get("fn")
+    return None
 
 
 def _is_keras_model(base: type) -> bool:
     return base.__name__ == "Model" and str(base.__module__).startswith(KERAS_MODULES)
 
 
-def _unwrap(target: Any) -> tuple[Any, Any]:
+def unwrap(target: Any) -> tuple[Any, Any]:
     """The code under all decorators, partials and method bindings, and the object that it is bound to."""
     owner = None
     for _ in range(_MAX_WRAPPERS):

@@ -1,4 +1,4 @@
-"""The two wrappers that replace TensorFlow's own functions while a recording is open."""
+"""The wrappers that replace TensorFlow's own functions while a recording is open."""
 
 import contextlib
 import functools
@@ -7,10 +7,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from tf_retracing.recorder import runs
+from tf_retracing.recorder.callers import outwards
 from tf_retracing.recorder.internals import Internals
+from tf_retracing.recorder.late_variables import describe_late_variable, is_late_variable
 from tf_retracing.recorder.tracker import Tracker
 from tf_retracing.recorder.xla_meter import XlaMeter
 from tf_retracing.recorder.xla_watch import XlaWatch
+from tf_retracing.recording import LAST_RUN, RUNS
 
 
 @contextlib.contextmanager
@@ -26,11 +30,18 @@ def replaced(holder: object, name: str, replacement: object) -> Iterator[None]:
 
 def install_hooks(internals: Internals, tracker: Tracker, meter: XlaMeter | None) -> contextlib.ExitStack:
     """Hook TensorFlow. Closing the result restores it."""
-    tracer, concrete, tracebacks = internals.tracer, internals.concrete_function, internals.traceback_utils
-    watch_runs = _watch_runs(concrete._call_flat, tracker, meter)
+    wrappers: list[tuple[object, str, Callable[..., Callable[..., Any]]]] = [
+        (internals.tracer, "_create_concrete_function", _watch_traces),
+        (internals.concrete_function, "_call_flat", functools.partial(_watch_runs, meter=meter)),
+        (internals.function, "__init__", _watch_functions),
+        (internals.variable_maker, "__call__", _watch_variables),
+        (internals.logging, "warning", _watch_warnings),
+    ]
     stack = contextlib.ExitStack()
-    stack.enter_context(replaced(tracer, "_create_concrete_function", _watch_traces(tracer, tracker)))
-    stack.enter_context(replaced(concrete, "_call_flat", watch_runs))
+    for holder, name, wrap in wrappers:
+        original = getattr(holder, name)
+        stack.enter_context(replaced(holder, name, functools.wraps(original)(wrap(original, tracker))))
+    tracebacks = internals.traceback_utils
     if hasattr(tracebacks, "_EXCLUDED_PATHS"):  # Keeps the wrappers out of the program's error messages.
         stack.enter_context(
             replaced(tracebacks, "_EXCLUDED_PATHS", (*tracebacks._EXCLUDED_PATHS, str(Path(__file__))))
@@ -38,10 +49,7 @@ def install_hooks(internals: Internals, tracker: Tracker, meter: XlaMeter | None
     return stack
 
 
-def _watch_traces(tracer: Any, tracker: Tracker) -> Callable[..., Any]:
-    create = tracer._create_concrete_function
-
-    @functools.wraps(create)
+def _watch_traces(create: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
     def create_and_record(*args: Any, **kwargs: Any) -> Any:
         with tracker.tracing(sys._getframe(1)) as made:
             made.append(create(*args, **kwargs))
@@ -51,29 +59,70 @@ def _watch_traces(tracer: Any, tracker: Tracker) -> Callable[..., Any]:
 
 
 def _watch_runs(run: Callable[..., Any], tracker: Tracker, meter: XlaMeter | None) -> Callable[..., Any]:
-    graphs = tracker.graphs.by_id
+    graphs, pipelines = tracker.graphs.by_id, tracker.pipelines
     xla = XlaWatch(tracker, meter)
 
     # This runs on every cache hit, where even passing on *args and **kwargs shows in the benchmark.
-    @functools.wraps(run)
     def run_and_record(
         concrete: Any, inputs: Any, captured_inputs: Any, cancellation_manager: Any = None
     ) -> Any:
-        graph = graphs.get(id(concrete)) or tracker.graph_of(concrete)
-        trace = graph.trace
-        if trace is not None:
-            trace.runs += 1
-            trace.last_run = tracker.newest_index
+        graph = graphs.get(id(concrete)) or tracker.graph_of(concrete, sys._getframe(1))
+        counters = graph.counters
+        counters[RUNS] += 1
+        counters[LAST_RUN] = tracker.newest_index
+        if graph.reads:
+            runs.check_reads(tracker, graph)
+        if pipelines.open:
+            runs.end_pipeline(tracker, sys._getframe(1))
         if cancellation_manager is not None:  # Only older versions have it.
             return run(concrete, inputs, captured_inputs, cancellation_manager)
         if graph.uses_xla is False:
             return run(concrete, inputs, captured_inputs)
         before = xla.read()
-        result = run(concrete, inputs, captured_inputs)
-        try:  # noqa: SIM105, as contextlib.suppress is slow enough to show here.
-            xla.after_run(concrete, graph, inputs, before)
+        if graph.uses_xla:
+            result = run(concrete, inputs, captured_inputs)
+        else:
+            with runs.first_run(tracker, concrete, graph):
+                result = run(concrete, inputs, captured_inputs)
+        try:
+            if graph.uses_xla:
+                xla.after_run(concrete, graph, inputs, before)
         except Exception:  # The program must get its result. The recording's total still has the compilation.
             pass
         return result
 
     return run_and_record
+
+
+def _watch_functions(initialise: Callable[..., None], tracker: Tracker) -> Callable[..., None]:
+    def initialise_and_record(function: Any, *args: Any, **kwargs: Any) -> None:
+        initialise(function, *args, **kwargs)
+        with contextlib.suppress(Exception):
+            tracker.made(function, sys._getframe(1))
+
+    return initialise_and_record
+
+
+def _watch_variables(create: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
+    def create_and_record(*args: Any, **kwargs: Any) -> Any:
+        # Keras's compile() makes the variables of a metric, which saves hooking Keras to see it.
+        if any(frame.f_code.co_name == "compile" for frame in outwards(sys._getframe(1))):
+            with contextlib.suppress(Exception):
+                tracker.compiling(sys._getframe(1))
+        try:
+            return create(*args, **kwargs)
+        except ValueError as error:
+            if is_late_variable(error) and (trace := tracker.open_trace):
+                tracker.publish(describe_late_variable(sys._getframe(1), trace))
+            raise
+
+    return create_and_record
+
+
+def _watch_warnings(warn: Callable[..., None], tracker: Tracker) -> Callable[..., None]:
+    def record_and_warn(message: Any, *args: Any, **kwargs: Any) -> None:
+        if isinstance(message, str) and "triggered tf.function retracing" in message:
+            tracker.warned(message, sys._getframe(1))
+        warn(message, *args, **kwargs)
+
+    return record_and_warn

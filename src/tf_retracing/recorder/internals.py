@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,7 @@ class Internals:
     tracer: Any  # Has _create_concrete_function, which runs on every cache miss and on no hit.
     concrete_function: Any  # Has _call_flat, which runs every graph.
     function: type  # What tf.function returns.
+    variable_maker: type  # The metaclass of variables.
     logging: Any
     traceback_utils: Any
 
@@ -36,6 +38,7 @@ def find_internals() -> Internals:
             tracer=getattr(tracer, "TracingCompiler", tracer),
             concrete_function=_first_module("concrete_function", "monomorphic_function").ConcreteFunction,
             function=_first_module("polymorphic_function").Function,
+            variable_maker=importlib.import_module("tensorflow.python.ops.variables").VariableMetaclass,
             logging=_first_module("polymorphic_function").logging,
             traceback_utils=importlib.import_module("tensorflow.python.util.traceback_utils"),
         )
@@ -50,6 +53,11 @@ def find_internals() -> Internals:
     if run_parameters[2:] not in (["captured_inputs"], ["captured_inputs", "cancellation_manager"]):
         raise _unsupported("the way it runs a graph has changed")
     return internals
+
+
+def is_eager() -> bool:
+    """Otherwise calling a graph only adds an operation to one that is being traced."""
+    return bool(sys.modules["tensorflow"].executing_eagerly())
 
 
 def _unsupported(reason: object) -> UnsupportedTensorFlowError:

@@ -6,12 +6,14 @@ import threading
 import time
 from collections.abc import Iterator
 
+from tf_retracing.recorder.graphs import warm_graphs
 from tf_retracing.recorder.hooks import install_hooks
-from tf_retracing.recorder.importing import once_tensorflow_is_imported
 from tf_retracing.recorder.internals import UnsupportedTensorFlowError, find_internals
-from tf_retracing.recorder.tracker import Tracker
+from tf_retracing.recorder.startup.after_import import AfterImport
+from tf_retracing.recorder.tracker import Sink, Tracker
+from tf_retracing.recorder.workers import WorkerWatch
 from tf_retracing.recorder.xla_meter import find_xla_meter
-from tf_retracing.recording import Recording
+from tf_retracing.recording import RUNS, Recording, Unseen, XlaTotal
 from tf_retracing.versions import require_tensorflow
 
 _lock = threading.RLock()
@@ -28,28 +30,46 @@ def watch_builds() -> Iterator[Recording]:
         require_tensorflow()
     recording = Recording()
     failures: list[UnsupportedTensorFlowError] = []
-    start = time.perf_counter()
+    workers, start = WorkerWatch(), time.perf_counter()
     with contextlib.ExitStack() as stack:
 
         def attach() -> None:
             try:
-                stack.enter_context(_attached(recording))
+                stack.enter_context(_in_memory(recording))
             except UnsupportedTensorFlowError as error:
                 failures.append(error)
                 raise
 
-        stack.enter_context(once_tensorflow_is_imported(attach))
+        stack.callback(AfterImport("tensorflow", attach).retire)
         try:
             yield recording
         finally:
             recording.seconds = time.perf_counter() - start
+            if workers.saw_any():
+                recording.add(
+                    Unseen("Child processes weren't recorded. `tf-retracing explain` records them.")
+                )
             if failures:  # The program may have caught it around its import, and nothing was recorded.
                 raise failures[0]
             recording.is_complete = True
 
 
 @contextlib.contextmanager
-def _attached(recording: Recording) -> Iterator[None]:
+def _in_memory(recording: Recording) -> Iterator[None]:
+    with attached(recording) as tracker:
+        recording.saw_tensorflow = True
+        graphs = tracker.graphs.by_id
+        runs_before = {graph: graph.counters[RUNS] for graph in list(graphs.values())}
+        try:
+            yield
+        finally:
+            recording.warm_graphs = warm_graphs(list(graphs.values()), runs_before)
+            recording.builds.sort(key=lambda build: build.index)
+
+
+@contextlib.contextmanager
+def attached(sink: Sink) -> Iterator[Tracker]:
+    """Send the events of the imported TensorFlow to a sink."""
     global _hooked
     with _lock:
         internals = find_internals()
@@ -58,16 +78,15 @@ def _attached(recording: Recording) -> Iterator[None]:
             tracker = Tracker(internals)
             _hooked = tracker, install_hooks(internals, tracker, meter)
         tracker, hooks = _hooked
-        tracker.recordings += (recording,)
+        tracker.sinks += (sink,)
     before = meter.compiles.value if meter else 0
     try:
-        yield
+        yield tracker
     finally:
         with _lock:
-            tracker.recordings = tuple(each for each in tracker.recordings if each is not recording)
-            if not tracker.recordings:
+            tracker.sinks = tuple(each for each in tracker.sinks if each is not sink)
+            if not tracker.sinks:
                 hooks.close()
                 _hooked = None
-        recording.builds.sort(key=lambda build: build.index)
-        seen = sum(build.xla_compiles for build in recording.builds)
-        recording.xla_compiles = meter.compiles.value - before if meter else seen
+        if meter and meter.compiles.value > before:
+            sink.add(XlaTotal(meter.compiles.value - before))

@@ -1,4 +1,4 @@
-"""Turn TensorFlow's cache misses and graph runs into Build events."""
+"""Turn TensorFlow's cache misses and XLA's compilations into Build events."""
 
 import contextlib
 import itertools
@@ -8,30 +8,35 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any
+from typing import Any, Protocol
 
-from tf_retracing.recorder import functions
+from tf_retracing.recorder import functions, graph_facts
 from tf_retracing.recorder.arguments import ArgumentReader
 from tf_retracing.recorder.callers import Callers, dispatch_frames, main_thread_site, read_callers
+from tf_retracing.recorder.captures import Read
+from tf_retracing.recorder.graphs import Graph
 from tf_retracing.recorder.internals import KEY_NAMES, Internals
+from tf_retracing.recorder.memory import resident_bytes
+from tf_retracing.recorder.numbers import number_uses
+from tf_retracing.recorder.pipelines import PipelineTimer
+from tf_retracing.recorder.trace_reads import TraceReads
 from tf_retracing.recorder.weak_table import Serials, WeakTable
-from tf_retracing.recording import Argument, Build, Function, Origin, Recording
+from tf_retracing.recording import Argument, Build, Event, Function, Maker, Origin, RetracingWarning
 
 # TensorFlow traces these to initialise the variables that another trace has just created.
 _INITIALISERS = ("initialize_variables", "fn_with_cond")
 _GRADIENT = re.compile(r"__backward_(.*)_\d+")
 _UNREADABLE = Function("<unknown function>", (), Origin.LIBRARY)
+# The traces of a function that are searched for its numbers. The first values, 0 and 1, are in any graph.
+_SAMPLED_TRACES = range(3, 6)
 
 
-@dataclass(slots=True)
-class Graph:
-    """Notes on a live concrete function."""
+class Sink(Protocol):
+    """A recording in memory, or on disk."""
 
-    trace: Build | None  # None if it was traced before recording began.
-    function: Function | None = None
-    uses_xla: bool | None = None
-    compiled: dict[object, Build] = field(default_factory=dict)  # By the shapes of the inputs.
-    newest_compile: Build | None = None
+    def add(self, event: Event) -> None: ...
+
+    def amend(self, build: Build) -> None: ...
 
 
 @dataclass(slots=True)
@@ -41,6 +46,7 @@ class _Cache:
     function: Function
     newest: Build | None = None
     traces: int = 0
+    reads: dict[object, Sequence[Read]] = field(default_factory=dict)  # Kept by TraceReads.
 
 
 class _Thread(threading.local):
@@ -53,84 +59,157 @@ class Tracker:
     """Shared by all the open recordings, so that nesting them adds no cost."""
 
     def __init__(self, internals: Internals) -> None:
-        self.recordings: tuple[Recording, ...] = ()
+        self.sinks: tuple[Sink, ...] = ()
         self.graphs: WeakTable[Graph] = WeakTable()
         self.newest_index = 0
+        self.open_anywhere: list[Build] = []  # The traces in progress, in any thread.
+        self.models = Serials()
+        self.pipelines = PipelineTimer()
+        self.reads = TraceReads(self.publish)
         self._internals = internals
         self._indices = itertools.count(1)
         self._caches: WeakTable[_Cache] = WeakTable()
+        self._makers: WeakTable[Maker] = WeakTable()
+        self._compilers: dict[int, Maker] = {}  # By the serial number of the Keras model.
         self._newest_compiles: dict[str, Build] = {}
         self._variable_sets: dict[frozenset[int], frozenset[int]] = {}
-        self._models = Serials()
+        self._resident_bytes = resident_bytes()  # When the newest build ended.
         self._reader = ArgumentReader()
         self._thread = _Thread()
+
+    @property
+    def open_trace(self) -> Build | None:
+        """The innermost trace in progress. tf.distribute continues its caller's in each replica's thread."""
+        traces = self._thread.open or (self.open_anywhere if _replica() is not None else ())
+        return traces[-1] if traces else None
 
     @contextlib.contextmanager
     def tracing(self, lookup: FrameType) -> Iterator[list[Any]]:
         """Surround a trace. `lookup` is the frame that missed the cache; put the new graph in the list."""
-        build, cache = self._begin_trace(lookup)
+        build, cache, target = self._begin_trace(lookup)
         made: list[Any] = []
-        enclosing = self._thread.open[-1] if self._thread.open else None
+        enclosing = self.open_trace
+        self.pipelines.trace_begins(build)
         self._thread.open.append(build)
-        start = time.perf_counter()
+        self.open_anywhere.append(build)
+        build.resident_bytes, start = resident_bytes(), time.perf_counter()
         try:
-            yield made
+            with self.reads.of_trace(build, target, cache.reads) as reads:
+                yield made
         finally:
             self._thread.open.pop()
-        seconds = time.perf_counter() - start
+            self.open_anywhere.remove(build)
+        seconds, self._resident_bytes = time.perf_counter() - start, resident_bytes()
+        grown = self._resident_bytes - build.resident_bytes
         build.seconds += seconds
+        build.grown_bytes += grown
         if enclosing:
             enclosing.seconds -= seconds
+            enclosing.grown_bytes -= grown
+        self._finish_trace(build, cache, target, made[0], reads)
+
+    def _finish_trace(
+        self, build: Build, cache: _Cache, target: Any, concrete: Any, reads: list[Read]
+    ) -> None:
         # A function that creates variables is traced twice. The second graph's runs count for the first.
-        principal = (
-            build.parent if build.is_routine and build.parent and build.parent is cache.newest else build
-        )
+        is_second = build.is_routine and not build.replica and build.parent is cache.newest
+        principal = build.parent if build.parent and is_second else build
         cache.newest = self._thread.finished = principal
         cache.traces += 1
         with contextlib.suppress(Exception):
-            self.graphs.put(made[0], Graph(principal, build.function))
-            variables = functions.captured_variables(made[0])
+            variables = graph_facts.captured_variables(concrete)
             principal.variables = self._variable_sets.setdefault(variables, variables)
-        self._publish(build)
+            principal.architecture = graph_facts.architecture(concrete) if variables else 0
+            build.large_array = self.reads.large_array(concrete, reads)
+        if cache.traces in _SAMPLED_TRACES and build.arguments and build.previous:
+            with contextlib.suppress(Exception):
+                code = getattr(target, "__code__", None)
+                build.number_uses = number_uses(concrete, code, build.arguments, build.previous)
+        self.pipelines.trace_ends(build)
+        self.publish(build)
+        if principal is not build:
+            for sink in self.sinks:
+                sink.amend(principal)
+        self.graphs.put(concrete, Graph(principal, principal.counters, build.function, reads))
 
     def compiled(self, caller: FrameType, concrete: Any, shapes: object, count: int, seconds: float) -> None:
         """Note that running a graph set off XLA compilations."""
-        graph = self.graph_of(concrete)
-        callers = read_callers(caller, self._models)
-        frames = list(dispatch_frames(caller))
-        if graph.function is None:
-            owner = self._tf_function(frames)
-            graph.function = (
-                functions.describe_graph(concrete) if owner is None else self._cache(owner, callers).function
-            )
+        graph = self.graph_of(concrete, caller)
+        callers = read_callers(caller, self.models)
+        function = graph.function = graph.function or functions.describe_graph(concrete)
         is_first = graph.trace is not None and graph.newest_compile is None
-        build = self._new_build(graph.function, callers, self._passed(frames, graph.function), is_first)
+        build = self._new_build(
+            function, callers, self._passed(list(dispatch_frames(caller)), function), is_first
+        )
         build.parent, build.xla_compiles, build.seconds = graph.trace, count, seconds
         build.previous = graph.newest_compile.arguments if graph.newest_compile else None
+        build.is_auto_clustered = graph.is_auto_clustered
+        # Reading memory before every run would slow them all, so this is the growth since the last build.
+        build.resident_bytes, self._resident_bytes = self._resident_bytes, resident_bytes()
+        build.grown_bytes = self._resident_bytes - build.resident_bytes
         if forward := _GRADIENT.fullmatch(concrete.graph.name):
             # A gradient is compiled because its function was, so it is never blamed in its own right.
             build.parent, build.is_first, build.is_routine = self._newest_compiles.get(forward[1]), True, True
         else:
             self._newest_compiles[concrete.graph.name] = build
         graph.compiled[shapes] = graph.newest_compile = build
-        self._publish(build)
+        self.publish(build)
 
-    def graph_of(self, concrete: Any) -> Graph:
-        return self.graphs.get(concrete) or self.graphs.put(concrete, Graph(None))
+    def made(self, function: Any, caller: FrameType) -> None:
+        """Note where a `tf.function` was made. One of Keras's is put down to its model's compile()."""
+        callers = read_callers(caller, self.models)
+        if callers.model_call:
+            maker = self._compilers.get(callers.model_call.model)
+        else:
+            maker = callers.site and Maker(callers.site, callers.library_call)
+        if maker:
+            self._makers.put(function, maker)
 
-    def _begin_trace(self, lookup: FrameType) -> tuple[Build, _Cache]:
+    def compiling(self, caller: FrameType) -> None:
+        """Note where a Keras model is being compiled."""
+        callers = read_callers(caller, self.models)
+        if callers.compiling and callers.site:
+            self._compilers[callers.compiling] = Maker(callers.site, callers.library_call)
+
+    def warned(self, message: str, caller: FrameType) -> None:
+        cache = self._caches.get(self._tf_function(list(dispatch_frames(caller))))
+        self.publish(RetracingWarning(message, cache.newest if cache else None))
+
+    def graph_of(self, concrete: Any, caller: FrameType) -> Graph:
+        """The notes on a graph that is being run, which may have been traced before recording began."""
+        if graph := self.graphs.get(concrete):
+            return graph
+        graph = self.graphs.put(concrete, Graph(None, [0, -1, 0, 0]))
+        with contextlib.suppress(Exception):
+            if (owner := self._tf_function(list(dispatch_frames(caller)))) is not None:
+                graph.function = self._cache(owner, read_callers(caller, self.models)).function
+        return graph
+
+    def publish(self, event: Event) -> None:
+        for sink in self.sinks:
+            sink.add(event)
+
+    def _begin_trace(self, lookup: FrameType) -> tuple[Build, _Cache, Any]:
+        """The build, its function's notes, and the Python function, which must not be stored."""
         callers = Callers()
         try:
-            callers = read_callers(lookup, self._models)
-            build, cache = self._read_trace(lookup, callers)
+            callers = read_callers(lookup, self.models)
+            build, cache, target = self._read_trace(lookup, callers)
         except Exception:
             # The program must go on, and the trace must still count. It will be reported as unknown.
-            build, cache = self._new_build(_UNREADABLE, callers, None, False), _Cache(_UNREADABLE)
-        if build.parent is None and self._thread.open:
-            build.parent = self._thread.open[-1]
-        return build, cache
+            build, cache, target = (
+                self._new_build(_UNREADABLE, callers, None, False),
+                _Cache(_UNREADABLE),
+                None,
+            )
+        build.parent = build.parent or self.open_trace
+        if recursion := [each for each in self._thread.open if each.function is build.function]:
+            build.is_first, build.previous = False, recursion[-1].arguments
+        if replica := _replica():  # Each device needs its own graph of whatever the first replica traced.
+            build.replica, build.is_routine, build.parent = replica, True, build.parent or cache.newest
+        return build, cache, target
 
-    def _read_trace(self, lookup: FrameType, callers: Callers) -> tuple[Build, _Cache]:
+    def _read_trace(self, lookup: FrameType, callers: Callers) -> tuple[Build, _Cache, Any]:
         scope = lookup.f_locals
         tracer = scope.get("tracing_options") or scope["self"]
         name = getattr(tracer, "name", None) or tracer._name
@@ -138,7 +217,7 @@ class Tracker:
             function = Function(name, (None, name), Origin.LIBRARY)
             build = self._new_build(function, callers, None, True)
             build.parent, build.is_routine = self._thread.finished, True
-            return build, _Cache(function)
+            return build, _Cache(function), None
 
         owner = self._tf_function(list(dispatch_frames(lookup))) or tracer
         cache = self._cache(owner, callers)
@@ -159,7 +238,7 @@ class Tracker:
                 build.parent, build.is_routine = cache.newest, True
         elif not build.is_first:
             build.previous = self._read_key(functions.newest_key(owner), cache.function)
-        return build, cache
+        return build, cache, functions.unwrap(owner.python_function)[0]
 
     def _new_build(
         self, function: Function, callers: Callers, arguments: Argument | None, is_first: bool
@@ -175,6 +254,7 @@ class Tracker:
             is_first,
             is_routine=callers.in_routine,
             library=callers.library,
+            started=time.time(),
         )
 
     def _tf_function(self, frames: Sequence[FrameType]) -> Any:
@@ -183,7 +263,7 @@ class Tracker:
 
     def _cache(self, owner: Any, callers: Callers) -> _Cache:
         return self._caches.get(owner) or self._caches.put(
-            owner, _Cache(functions.describe_function(owner, callers, self._reader))
+            owner, _Cache(functions.describe_function(owner, callers, self._reader, self._makers.get(owner)))
         )
 
     def _read_key(self, function_type: Any, function: Function) -> Argument | None:
@@ -203,6 +283,8 @@ class Tracker:
                     )
         return None
 
-    def _publish(self, build: Build) -> None:
-        for recording in self.recordings:
-            recording.builds.append(build)
+
+def _replica() -> int | None:
+    """The number of the tf.distribute replica whose thread this is."""
+    thread = threading.current_thread()
+    return vars(thread)["replica_id"] if type(thread).__name__ == "_MirroredReplicaThread" else None

@@ -1,13 +1,19 @@
 """Match XLA compilations to the calls that set them off."""
 
+import os
+import re
 import sys
 import threading
 import time
 from collections.abc import Sequence
 from typing import Any
 
-from tf_retracing.recorder.tracker import Graph, Tracker
+from tf_retracing.recorder.graph_facts import called_definitions
+from tf_retracing.recorder.graphs import Graph
+from tf_retracing.recorder.internals import is_eager
+from tf_retracing.recorder.tracker import Tracker
 from tf_retracing.recorder.xla_meter import XlaMeter
+from tf_retracing.recording import LAST_RUN, RUNS
 
 _MUST_COMPILE = "_XlaMustCompile"
 Reading = tuple[int, int]  # Compilations, and microseconds.
@@ -27,19 +33,15 @@ class XlaWatch:
 
     def after_run(self, concrete: Any, graph: Graph, inputs: Sequence[Any], before: Reading) -> None:
         """Record what a run compiled, and count the run towards the compilation that served it."""
-        if graph.uses_xla is None:
-            graph.uses_xla = _uses_xla(concrete)
-            if not graph.uses_xla:
-                return
         shapes = tuple([_shape(each) for each in inputs])
         if self._meter is None:
             self._infer(concrete, graph, shapes, before)
-        elif self._meter.compiles.value != before[0] and _is_eager():
+        elif self._meter.compiles.value != before[0] and is_eager():
             self._claim(concrete, shapes, before)
         build = graph.compiled.get(shapes)
         if build is not None:
-            build.runs += 1
-            build.last_run = self._tracker.newest_index
+            build.counters[RUNS] += 1
+            build.counters[LAST_RUN] = self._tracker.newest_index
 
     def _claim(self, concrete: Any, shapes: object, before: Reading) -> None:
         # Calls in several threads may overlap one compilation, and only one of them may have it.
@@ -51,7 +53,7 @@ class XlaWatch:
 
     def _infer(self, concrete: Any, graph: Graph, shapes: object, before: Reading) -> None:
         """Without the runtime's count, assume that each new set of shapes compiles a function traced here."""
-        if graph.trace and graph.trace.function.jit_compile and shapes not in graph.compiled and _is_eager():
+        if graph.trace and graph.trace.function.jit_compile and shapes not in graph.compiled and is_eager():
             self._record(concrete, shapes, 1, self.read()[1] - before[1])
 
     def _record(self, concrete: Any, shapes: object, count: int, microseconds: int) -> None:
@@ -68,16 +70,17 @@ def _shape(tensor: Any) -> object:
         return None
 
 
-def _is_eager() -> bool:
-    """Otherwise the call only added an operation to a graph that is being traced."""
-    return bool(sys.modules["tensorflow"].executing_eagerly())
-
-
-def _uses_xla(concrete: Any) -> bool:
+def uses_xla(concrete: Any) -> bool:
     """Whether a graph, or any that it calls, has jit_compile=True."""
-    called = concrete.graph._functions.values()
-    definitions = (getattr(each, "cached_definition", None) or each.definition for each in called)
-    return _must_compile(concrete._attrs) or any(_must_compile(each.attr) for each in definitions)
+    return _must_compile(concrete._attrs) or any(
+        _must_compile(each.attr) for each in called_definitions(concrete)
+    )
+
+
+def is_auto_clustering() -> bool:
+    """Whether TensorFlow may hand parts of any graph to XLA."""
+    by_flag = re.search(r"--tf_xla_auto_jit=(?!0|-1)", os.environ.get("TF_XLA_FLAGS", ""))
+    return bool(by_flag or sys.modules["tensorflow.python.eager.context"].context()._optimizer_jit)
 
 
 def _must_compile(attributes: Any) -> bool:

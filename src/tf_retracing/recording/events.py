@@ -1,11 +1,15 @@
 """What the recorder writes down. Plain data: nothing here refers to a user's object, a tensor or a graph."""
 
 import enum
+from collections.abc import MutableSequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 Shape = tuple[int | None, ...] | None
 PER_REPLICA = "PerReplica"  # The type name of a value that tf.distribute has split among replicas.
+VARARGS = "*args"  # The type name of the tuple in which a function collects its further arguments.
+# The places in Build.counters.
+RUNS, LAST_RUN, START_NANOSECONDS, START_BYTES = range(4)
 
 
 class Kind(enum.IntEnum):  # An int hashes quickly, and every Argument is hashed.
@@ -55,6 +59,7 @@ class Site(NamedTuple):
 
     file: str
     line: int
+    text: str = ""
 
 
 class ModelCall(NamedTuple):
@@ -63,6 +68,35 @@ class ModelCall(NamedTuple):
     model: int  # A serial number.
     name: str
     stage: int  # The line that the method had reached: fit prepares its two datasets on different lines.
+    keras: tuple[int, ...] = ()  # Its major and minor version.
+
+    @property
+    def method(self) -> str:
+        return self.name.rpartition(".")[2]
+
+
+class Maker(NamedTuple):
+    """The user's line that made a `tf.function`, and the library's function that did it for them, if any."""
+
+    site: Site
+    call: str | None = None
+
+
+class Syntax(enum.Enum):
+    """Something that a function's source does with a parameter."""
+
+    PYTHON_ONLY = enum.auto()  # Such as formatting it, or passing it to NumPy.
+    INDEX = enum.auto()
+    FRACTIONAL = enum.auto()  # Division, or arithmetic with a float.
+
+
+class NumberUse(NamedTuple):
+    """What became of a Python number in one trace."""
+
+    path: str
+    dtypes: tuple[str, ...]  # Of the graph's constants that have its value.
+    float_dtypes: tuple[str, ...]  # Of all the graph's small constants.
+    syntax: tuple[Syntax, ...]
 
 
 @dataclass(eq=False, frozen=True, slots=True)
@@ -80,6 +114,8 @@ class Function:
     positional: tuple[str, ...] = ()
     varargs: str | None = None
     defaults: tuple[tuple[str, Argument], ...] = ()
+    is_forwarded: bool = False  # Whether tf.distribute calls it through a wrapper of *args and **kwargs.
+    maker: Maker | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -99,20 +135,142 @@ class Build:
     seconds: float = 0.0  # Without those of nested traces.
     variables: frozenset[int] = frozenset()  # Serial numbers of those that the graph captures.
     library: str | None = None  # The package, other than TensorFlow and Keras, that the site called into.
-    runs: int = 0
-    last_run: int = -1  # The index of the newest build when this one last ran.
+    replica: int = 0  # Of the tf.distribute replica that traced it.
+    is_auto_clustered: bool = False
+    architecture: int = 0  # A digest of the operations and the variables' shapes, if it has variables.
+    number_uses: tuple[NumberUse, ...] = ()
+    large_array: str | None = None  # Names an array that was copied into the graph.
+    started: float = 0.0  # Seconds since 1970.
+    resident_bytes: int = 0  # The process's memory when it started.
+    grown_bytes: int = 0  # What it added to that, without nested traces.
+    # These change after the build is recorded. In a saved recording they live in a mapped file.
+    counters: MutableSequence[int] = field(default_factory=lambda: [0, -1, 0, 0])
+
+    @property
+    def runs(self) -> int:
+        return self.counters[RUNS]
+
+    @property
+    def last_run(self) -> int:
+        """The index of the newest build when this one last ran."""
+        return self.counters[LAST_RUN]
+
+    @property
+    def total_seconds(self) -> float:
+        """With the time to optimise the graph on its first run, or to start Keras's pipeline."""
+        return self.seconds + self.counters[START_NANOSECONDS] / 1e9
+
+    @property
+    def total_bytes(self) -> int:
+        return self.grown_bytes + self.counters[START_BYTES]
+
+
+class RetracingWarning(NamedTuple):
+    """TensorFlow's own."""
+
+    message: str
+    build: Build | None  # The trace that set it off.
+
+
+class StaleCapture(NamedTuple):
+    """A graph ran although a value that was read while tracing it had changed."""
+
+    build: Build
+    name: str
+    traced: str
+    current: str
+    read_at: Site | None
+    run_at: Site | None
+
+
+class LateVariable(NamedTuple):
+    """A trace raised because it tried to create a variable."""
+
+    function: Function
+    call_at: Site | None
+    created_at: Site | None
+    owner: str | None  # The name of its class.
+    is_optimizer: bool
+
+
+class XlaTotal(NamedTuple):
+    """The runtime's own count, which includes compilations that no call can be blamed for."""
+
+    compiles: int
+
+
+class Unseen(NamedTuple):
+    """Something that the recorder couldn't look at."""
+
+    reason: str
+
+
+Event = Build | RetracingWarning | StaleCapture | LateVariable | XlaTotal | Unseen
 
 
 @dataclass
 class Recording:
-    """Everything seen in one block."""
+    """Everything seen in one process, or in one block."""
 
     builds: list[Build] = field(default_factory=list)
-    xla_compiles: int = 0
+    warnings: list[RetracingWarning] = field(default_factory=list)
+    stale_captures: list[StaleCapture] = field(default_factory=list)
+    late_variables: list[LateVariable] = field(default_factory=list)
+    unseen: set[str] = field(default_factory=set)
+    counted_compiles: int = 0
+    saw_tensorflow: bool = False
+    # For a block alone:
     seconds: float = 0.0
     is_complete: bool = False
+    warm_graphs: dict[Function, int] = field(default_factory=dict)  # Those from before it that it ran.
+
+    def add(self, event: Event) -> None:
+        match event:
+            case Build():
+                self.builds.append(event)
+            case RetracingWarning():
+                self.warnings.append(event)
+            case StaleCapture():
+                self.stale_captures.append(event)
+            case LateVariable():
+                self.late_variables.append(event)
+            case XlaTotal():
+                self.counted_compiles = event.compiles
+            case Unseen():
+                self.unseen.add(event.reason)
+
+    def amend(self, build: Build) -> None:
+        """A recorded build has changed. This holds the build itself, so there is nothing to do."""
 
     @property
     def traces(self) -> int:
         """How many graphs were built."""
         return sum(not build.xla_compiles for build in self.builds)
+
+    @property
+    def xla_compiles(self) -> int:
+        return max(self.counted_compiles, sum(build.xla_compiles for build in self.builds))
+
+
+@dataclass
+class Run:
+    """One command, as `explain` saw it from outside."""
+
+    program: str
+    directory: str
+    started: float
+    ended: float  # Or when it was last heard of.
+    status: int | None = None  # Negative for a signal, and None if no ending was recorded.
+    memory: list[tuple[float, int]] = field(default_factory=list)  # Of all its processes, by time.
+    left_running: int = 0  # Recorded processes that outlived it.
+
+
+@dataclass
+class Saved:
+    """The contents of a recording's folder."""
+
+    runs: list[Run] = field(default_factory=list)
+    processes: list[Recording] = field(default_factory=list)
+    unseen: list[str] = field(default_factory=list)  # Why some process wasn't recorded.
+    errors: list[str] = field(default_factory=list)  # Why TensorFlow couldn't be hooked.
+    is_truncated: bool = False

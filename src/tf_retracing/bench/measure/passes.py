@@ -40,7 +40,7 @@ def count_pass(subject: Subject, shared: Path | None = None) -> Reading:
 
     Given a temporary folder as `shared`, a case's variants compute the reference's output once between them.
     """
-    case, variant, inputs = _set_up(subject)
+    case, variant, inputs = set_up(subject)
     raised = None
     with count_work() as counts:
         try:
@@ -64,7 +64,7 @@ def count_pass(subject: Subject, shared: Path | None = None) -> Reading:
 
 def count_python_calls(subject: Subject) -> Reading:
     """Run a cold pass under cProfile. It has a process to itself, so the recorder's calls don't count."""
-    _, variant, inputs = _set_up(subject)
+    _, variant, inputs = set_up(subject)
     if variant.raises:  # Part of a job has no cost to compare.
         return {}
     with cProfile.Profile() as profile:
@@ -74,7 +74,7 @@ def count_python_calls(subject: Subject) -> Reading:
 
 def time_passes(subject: Subject, *, steady: bool = True) -> Reading:
     """Take one sample of cold time, memory growth and steady time, with no instrumentation."""
-    _, variant, inputs = _set_up(subject)
+    _, variant, inputs = set_up(subject)
     if variant.raises:
         return {}
     growth = MemoryGrowth()
@@ -87,7 +87,7 @@ def time_passes(subject: Subject, *, steady: bool = True) -> Reading:
     return sample
 
 
-def _set_up(subject: Subject) -> tuple[Case, Variant, Any]:
+def set_up(subject: Subject) -> tuple[Case, Variant, Any]:
     import_tensorflow()
     case = subject.case.load()
     variant = case.variants[subject.variant]

@@ -1,0 +1,37 @@
+"""Everything that there is to say about the recordings of a program's processes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tf_retracing.explain import notes, rule
+from tf_retracing.explain.faults import judge_builds
+from tf_retracing.explain.finding import Finding
+from tf_retracing.explain.mistakes import mistake_findings
+from tf_retracing.explain.waste import Occurrence, waste_findings
+from tf_retracing.recording import Recording
+
+
+class Diagnosis(NamedTuple):
+    findings: list[Finding]  # Wrong answers and errors, and then the costliest first.
+    harmless: list[str]
+    blind_spots: list[str]
+
+
+def diagnose(processes: Sequence[Recording], directory: Path, *, strict: bool = False) -> Diagnosis:
+    """Files under `directory` are named relative to it."""
+    occurrences: list[Occurrence] = []
+    harmless: list[str] = []
+    blind_spots: list[str] = []
+    for process in processes:
+        judgement = judge_builds(process.builds, strict=strict)
+        occurrences += [Occurrence(fault, process) for fault in judgement.faults]
+        harmless += dict.fromkeys(notes.harmless_notes(process, judgement, directory))
+        blind_spots += dict.fromkeys(notes.blind_spots(process))
+    waste = sorted(waste_findings(occurrences, directory), key=_cost, reverse=True)
+    findings = [*mistake_findings(processes, directory), *waste]
+    return Diagnosis(findings, notes.combined(harmless), notes.combined(blind_spots))
+
+
+def _cost(finding: Finding) -> float:
+    return finding.seconds + finding.memory_bytes / rule.BYTES_A_SECOND

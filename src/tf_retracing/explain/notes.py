@@ -1,0 +1,85 @@
+"""Says what was seen and is no fault, so that no warning of TensorFlow's goes unexplained."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tf_retracing.explain import rule
+from tf_retracing.explain.builds import grouped, root_of
+from tf_retracing.explain.causes import Excuse
+from tf_retracing.explain.faults import Judgement
+from tf_retracing.explain.places import function_name, leading_build, place
+from tf_retracing.explain.render import counted
+from tf_retracing.recording import Build, Recording
+
+_EXCUSES = {
+    Excuse.ARCHITECTURES: (
+        "{} models were traced here. They differ in architecture, so each needs its own graph."
+    ),
+    Excuse.FOLDS: "Keras built {} tf.data pipelines here, one for each training or its scoring, as it must.",
+    Excuse.NESTED_ONCE: "It was traced {} times within one trace of its caller, and that cost doesn't recur.",
+}
+_HARMLESS = "TensorFlow's warning about it is harmless."
+
+
+def harmless_notes(process: Recording, judgement: Judgement, directory: Path) -> Iterator[str]:
+    blamed = {build for fault in judgement.faults for build in fault.builds}
+    warned = {warning.build for warning in process.warnings if warning.build} - blamed
+
+    def note(builds: Sequence[Build], text: str) -> str:
+        members = set(builds)
+        explained = {build for build in warned if build in members or root_of(build) in members}
+        warned.difference_update(explained)
+        return f"{_subject(leading_build(builds), directory)}: {text}" + f" {_HARMLESS}" * bool(explained)
+
+    for fault in judgement.excused:
+        if fault.excuse and not blamed.issuperset(fault.culprits):
+            yield note(fault.culprits, _EXCUSES[fault.excuse].format(fault.repeats))
+    for traces in grouped([each for each in process.builds if not each.xla_compiles], _definition):
+        if warned.isdisjoint(traces):
+            continue
+        if any(trace.replica for trace in traces):
+            yield note(traces, "tf.distribute traces it once for each replica, by design.")
+        elif any(root_of(trace).is_routine for trace in warned.intersection(traces)):
+            yield note(traces, "Saving, loading and adapting trace it several times, by design.")
+        else:
+            yield note(traces, _usage(traces))
+
+
+def blind_spots(process: Recording) -> Iterator[str]:
+    yield from sorted(process.unseen)
+    recorded = set(process.builds)
+    for warning in process.warnings:
+        if warning.build not in recorded:
+            yield (
+                "The traces behind this warning weren't recorded: "
+                f"{warning.message.partition(' Tracing is')[0]}"
+            )
+    unmatched = process.xla_compiles - sum(build.xla_compiles for build in process.builds)
+    if unmatched >= rule.FEW:
+        yield f"{unmatched} XLA compilations happened outside any call from Python, as in a tf.data pipeline."
+
+
+def combined(notes: Sequence[str]) -> list[str]:
+    """Workers that do the same thing share a note."""
+    return [note + (f" ({count} processes)" if count > 1 else "") for note, count in Counter(notes).items()]
+
+
+def _usage(traces: Sequence[Build]) -> str:
+    functions = len({trace.function for trace in traces})
+    shared = f" for {functions} separate models or functions, which TensorFlow counts as one" * (
+        functions > 1
+    )
+    runs = counted(sum(trace.runs for trace in traces), "time")
+    return (
+        f"It was traced {counted(len(traces), 'time')}{shared}, and ran {runs}: "
+        "too little waste for a finding."
+    )
+
+
+def _subject(build: Build, directory: Path) -> str:
+    return (f"{place(build.site, directory)}: " if build.site else "") + function_name(build)
+
+
+def _definition(build: Build) -> object:
+    return build.function.definition

@@ -1,0 +1,100 @@
+"""Turns the faults of every process into findings, each with what it costs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from tf_retracing.explain.advice import advise
+from tf_retracing.explain.builds import grouped, joined
+from tf_retracing.explain.causes import Cause
+from tf_retracing.explain.faults import Fault
+from tf_retracing.explain.finding import SHOWN_CHANGES, Finding
+from tf_retracing.explain.places import function_name, leading_build, place, short_path
+from tf_retracing.recording import Build, Origin, Recording
+
+
+class Occurrence(NamedTuple):
+    """A fault in one process."""
+
+    fault: Fault
+    process: Recording
+
+
+def waste_findings(occurrences: Sequence[Occurrence], directory: Path) -> list[Finding]:
+    return [_finding(group, directory) for group in grouped(occurrences, _identity)]
+
+
+def _identity(occurrence: Occurrence) -> object:
+    """Equal for the same fault in another worker, and for all the functions that one library call made."""
+    cause, lead = occurrence.fault.cause, leading_build(occurrence.fault.culprits)
+    maker = lead.function.maker
+    if cause == Cause.NEW_FUNCTION and maker and maker.call:
+        return cause, maker
+    return cause, lead.site, lead.function.definition
+
+
+def _finding(group: Sequence[Occurrence], directory: Path) -> Finding:
+    faults = [each.fault for each in group]
+    processes = list({id(each.process): each.process for each in group}.values())
+    largest = max(faults, key=lambda fault: len(fault.builds))
+    lead = leading_build(largest.culprits)
+    culprits, builds = joined(fault.culprits for fault in faults), joined(fault.builds for fault in faults)
+    advice = advise(replace(largest, culprits=culprits), lead.function)
+    compiled = {build.parent for build in culprits if build.xla_compiles}
+    compiled &= set(joined(process.builds for process in processes))
+    warned = Counter(warning.build for process in processes for warning in process.warnings)
+    array = next((build.large_array for build in builds if build.large_array), None)
+    reason = advice.reason + (f" This happens inside {lead.library}." if lead.library else "")
+    return Finding(
+        function=function_name(lead),
+        cause=largest.cause,
+        argument=(largest.changes[0].path or None) if largest.changes else None,
+        file=short_path(lead.site.file, directory) if lead.site else None,
+        line=lead.site.line if lead.site else None,
+        source=lead.site.text if lead.site else "",
+        traces=sum(not build.xla_compiles for build in builds) + len(compiled),
+        xla_compiles=sum(build.xla_compiles for build in builds),
+        seconds=sum(build.total_seconds for fault in faults for build in fault.wasted),
+        reason=reason + (f" Each graph holds its own copy of {array}." if array else ""),
+        changes=tuple(map(str, largest.changes[:SHOWN_CHANGES])),
+        fix=advice.fix,
+        input_signature=advice.input_signature,
+        case=advice.case,
+        memory_bytes=sum(_held_bytes(fault.wasted) for fault in faults),
+        is_lower_bound=_leaves_work_out(largest, lead),
+        processes=len(processes),
+        warnings=sum(warned[build] for build in builds),
+        made_at=_made_at(largest, lead, directory),
+    )
+
+
+def _held_bytes(builds: Sequence[Build]) -> int:
+    """What the builds added, unless the process grew by less over their span: then some were freed."""
+    if not builds:
+        return 0
+    first, *_, last = sorted([*builds, *builds], key=lambda build: build.index)
+    growth = last.resident_bytes + last.total_bytes - first.resident_bytes
+    return max(min(sum(build.total_bytes for build in builds), growth), 0)
+
+
+def _leaves_work_out(fault: Fault, lead: Build) -> bool:
+    """The recorder doesn't time the making of models, optimizers and the user's own datasets."""
+    if fault.cause == Cause.NEW_DATASET:
+        return lead.model_call is None
+    is_users_function = lead.function.origin is Origin.USER
+    return fault.cause == Cause.NEW_MODEL or (fault.cause == Cause.NEW_FUNCTION and not is_users_function)
+
+
+def _made_at(fault: Fault, lead: Build, directory: Path) -> str | None:
+    makers = [
+        build.function.maker
+        for build in fault.culprits
+        if build.function.definition == lead.function.definition
+    ]
+    sites = Counter(maker.site for maker in makers if maker)
+    if fault.cause not in (Cause.NEW_FUNCTION, Cause.NEW_MODEL) or not sites:
+        return None
+    site = sites.most_common(1)[0][0]
+    return None if site == lead.site else f"{place(site, directory)}: {site.text}"

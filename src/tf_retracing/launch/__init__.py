@@ -1,0 +1,6 @@
+"""Runs a user's program as a child, with every Python process in it recorded, and stays outside it."""
+
+from tf_retracing.launch.recorded_run import run_recorded
+from tf_retracing.launch.target import Target, find_target
+
+__all__ = ["Target", "find_target", "run_recorded"]

@@ -1,0 +1,67 @@
+"""The processes that a program has started."""
+
+import contextlib
+import ctypes
+import os
+import sys
+import time
+from collections.abc import Callable, Collection
+
+import psutil
+
+_SET_CHILD_SUBREAPER = 36
+_POLL_SECONDS = 0.02
+_SECONDS_TO_STOP = 3
+
+
+class ProcessTree:
+    """Every descendant of this process that isn't excluded."""
+
+    def __init__(self) -> None:
+        self.excluded: set[int] = set()
+        self._known: set[psutil.Process] = set()  # Outside Linux, an orphan can be known only from before.
+        if sys.platform == "linux":  # An orphan then becomes our child, and not init's.
+            ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+    def running(self) -> list[psutil.Process]:
+        self._known.update(each for each in psutil.Process().children(recursive=True))
+        return [each for each in self._known if each.pid not in self.excluded and _is_running(each)]
+
+    def resident_bytes(self) -> int:
+        total = 0
+        for process in self.running():
+            with contextlib.suppress(psutil.Error):
+                total += process.memory_info().rss
+        return total
+
+    def reap_orphans(self, program: int) -> None:
+        for process in [each for each in self._known if each.pid != program and not _is_running(each)]:
+            with contextlib.suppress(ChildProcessError):
+                if sys.platform == "linux" and process.is_running() and process.pid not in self.excluded:
+                    os.waitpid(process.pid, os.WNOHANG)
+            self._known.remove(process)
+
+    def wait_for(self, pids: Collection[int], seconds: float) -> int:
+        """How many of them are still running afterwards."""
+        return self._wait(lambda process: process.pid in pids, seconds)
+
+    def stop(self) -> None:
+        for end in (psutil.Process.terminate, psutil.Process.kill):
+            for process in self.running():
+                with contextlib.suppress(psutil.Error):
+                    end(process)
+            if not self._wait(lambda _: True, _SECONDS_TO_STOP):
+                return
+
+    def _wait(self, matters: Callable[[psutil.Process], bool], seconds: float) -> int:
+        deadline = time.monotonic() + seconds
+        while (left := sum(map(matters, self.running()))) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+        return left
+
+
+def _is_running(process: psutil.Process) -> bool:
+    try:
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.Error:
+        return False

@@ -1,0 +1,54 @@
+"""Runs a target to its end, however that comes, and leaves its recording in a folder."""
+
+import contextlib
+import subprocess
+import time
+from pathlib import Path
+
+from tf_retracing.errors import UsageError
+from tf_retracing.launch.process_tree import ProcessTree
+from tf_retracing.launch.signals import Relay
+from tf_retracing.launch.target import Target, is_runnable_module
+from tf_retracing.recorder import recording_environment
+from tf_retracing.recording.loading import recorded_pids
+from tf_retracing.recording.saving import RunLog
+
+_POLL_SECONDS = 0.02
+_SAMPLE_SECONDS = 0.25
+_SAMPLE_SHARE = 0.01  # Of the time so far, so that a week's run has about a thousand samples.
+_SECONDS_FOR_WORKERS = 2  # A pool's workers end just after their parent.
+
+
+def run_recorded(target: Target, folder: Path) -> int:
+    """Returns the exit status as a shell gives it."""
+    log, tree = RunLog(folder, target.name), ProcessTree()
+    with contextlib.ExitStack() as stack:
+        relay = Relay(stack)
+        if relay.witness:
+            tree.excluded.add(relay.witness.pid)
+        try:
+            program = subprocess.Popen(target.command, env=recording_environment(folder), close_fds=False)
+        except OSError as error:
+            raise UsageError(f"can't run {target.name}: {error.strerror}") from error
+        relay.follow(program)
+        status = _attend(program, relay, tree, log)
+        if status or relay.was_asked_to_stop:
+            tree.stop()
+        # A program that ends well may mean to leave a server running, as it could under python.
+        log.add(status=status, left_running=tree.wait_for(recorded_pids(folder), _SECONDS_FOR_WORKERS))
+    if status == 1 and target.is_module and not (recorded_pids(folder) or is_runnable_module(target.name)):
+        raise UsageError(f"can't run the program: No module named {target.name} can be run")
+    return 128 - status if status < 0 else status
+
+
+def _attend(program: subprocess.Popen[bytes], relay: Relay, tree: ProcessTree, log: RunLog) -> int:
+    start = next_sample = time.monotonic()
+    while program.poll() is None:
+        if (now := time.monotonic()) >= next_sample:
+            if memory := tree.resident_bytes():
+                log.add(memory=memory)
+            tree.reap_orphans(program.pid)
+            next_sample = now + max(_SAMPLE_SECONDS, (now - start) * _SAMPLE_SHARE)
+        time.sleep(_POLL_SECONDS)
+        relay.pass_on(program)
+    return program.returncode

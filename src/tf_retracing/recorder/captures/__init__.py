@@ -1,0 +1,6 @@
+"""Notices when a graph runs although a Python value that was read while tracing it has since changed."""
+
+from tf_retracing.recorder.captures.reads import Read
+from tf_retracing.recorder.captures.watch import ReadWatch
+
+__all__ = ["Read", "ReadWatch"]

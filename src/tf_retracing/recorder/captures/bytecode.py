@@ -1,0 +1,120 @@
+"""Finds the expressions such as `self.config["rate"]` that start at each instruction of some code."""
+
+import dis
+import enum
+import functools
+import linecache
+import re
+from collections.abc import Iterator, Sequence
+from types import CodeType
+from typing import Any, NamedTuple
+
+_PLUMBING = {"PRECALL", "PUSH_NULL", "NOP", "EXTENDED_ARG"}
+_ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
+_ITERATES = ("GET_ITER", "DICT_MERGE", "DICT_UPDATE")
+# A value that is only printed while tracing never reaches the graph. AutoGraph wraps each name in calls.
+_ONLY_PRINTS = re.compile(r"\s*(ag__\.\w+\()*(print|logging|logger|log|warnings)\b\)?[.(,]")
+
+
+class Scope(enum.Enum):
+    GLOBAL = enum.auto()
+    CLOSURE = enum.auto()
+    LOCAL = enum.auto()
+
+
+class Access(enum.Enum):
+    ATTRIBUTE = enum.auto()
+    ITEM = enum.auto()
+    ITEM_BY_VARIABLE = enum.auto()
+    LENGTH = enum.auto()
+
+
+class Chain(NamedTuple):
+    name: str
+    scope: Scope
+    steps: tuple[tuple[Access, Any], ...]
+
+
+class Code(NamedTuple):
+    chains: dict[int, Chain]  # By the offset of the first instruction.
+    stored: frozenset[str]  # The attributes and the outer variables that it assigns.
+
+
+class _Token(NamedTuple):
+    operation: str
+    argument: Any
+    offset: int
+    line: int
+
+
+@functools.lru_cache(maxsize=1024)
+def read_code(code: CodeType, file: str) -> Code:
+    """`file` is the code's own, which its equality ignores."""
+    tokens = _without_autograph(list(_tokens(code)))
+    chains = {
+        token.offset: Chain(token.argument, scope, tuple(_steps(tokens, position)))
+        for position, token in enumerate(tokens)
+        if (scope := _scope(token, code)) and not _ONLY_PRINTS.match(linecache.getline(file, token.line))
+    }
+    stored = frozenset(
+        token.argument
+        for token in tokens
+        if token.operation in ("STORE_ATTR", "STORE_GLOBAL")
+        or (token.operation == "STORE_DEREF" and token.argument in code.co_freevars)
+    )
+    return Code(chains, stored)
+
+
+def _tokens(code: CodeType) -> Iterator[_Token]:
+    lines = {offset: line for start, end, line in code.co_lines() for offset in range(start, end, 2)}
+    prefix = None  # An instruction with a wide argument is reported at its prefix.
+    for each in dis.get_instructions(code):
+        offset = each.offset if prefix is None else prefix
+        prefix = offset if each.opname == "EXTENDED_ARG" else None
+        if each.opname.endswith("_LOAD_FAST"):  # Two in one, from Python 3.13.
+            yield _Token("LOAD_FAST", each.argval[1], offset, lines.get(offset) or 0)
+        elif each.opname not in _PLUMBING:
+            yield _Token(each.opname, each.argval, offset, lines.get(offset) or 0)
+
+
+def _without_autograph(tokens: list[_Token]) -> list[_Token]:
+    """AutoGraph rewrites each `name` as `ag__.ld(name)`."""
+    kept = []
+    position = 0
+    while position < len(tokens):
+        is_wrapped = [token.argument for token in tokens[position : position + 2]] == ["ag__", "ld"]
+        kept.append(tokens[position + 2] if is_wrapped else tokens[position])
+        position += 4 if is_wrapped else 1
+    return kept
+
+
+def _scope(token: _Token, code: CodeType) -> Scope | None:
+    if token.argument == "ag__":
+        return None
+    if token.operation == "LOAD_GLOBAL":
+        return Scope.GLOBAL
+    if token.operation == "LOAD_DEREF" and token.argument in code.co_freevars:
+        return Scope.CLOSURE
+    return Scope.LOCAL if token.operation in ("LOAD_DEREF", "LOAD_FAST", "LOAD_FAST_CHECK") else None
+
+
+def _steps(tokens: Sequence[_Token], start: int) -> Iterator[tuple[Access, Any]]:
+    position = start + 1
+    while position + 1 < len(tokens):
+        token, following = tokens[position : position + 2]
+        if token.operation in _ATTRIBUTES and token.argument == "get" and following.operation == "LOAD_CONST":
+            key = following.argument  # AutoGraph passes a call's arguments as one tuple.
+            yield Access.ITEM, key[0] if isinstance(key, tuple) and key else key
+            return
+        if token.operation in _ATTRIBUTES:
+            yield Access.ATTRIBUTE, token.argument
+            position += 1
+        elif following.operation == "BINARY_SUBSCR" and token.operation.startswith("LOAD_"):
+            yield Access.ITEM if token.operation == "LOAD_CONST" else Access.ITEM_BY_VARIABLE, token.argument
+            position += 2
+        else:
+            break
+    if tokens[start - 1][:2] == ("LOAD_GLOBAL", "len"):
+        yield Access.LENGTH, None
+    elif position < len(tokens) and tokens[position].operation in _ITERATES:
+        yield Access.ATTRIBUTE, "__iter__"

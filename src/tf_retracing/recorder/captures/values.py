@@ -1,0 +1,66 @@
+"""Sums a value up so that a change shows, without keeping it alive or calling any method of the user's."""
+
+import enum
+import itertools
+import sys
+from typing import Any
+
+from tf_retracing.recorder.arguments import shorten, show
+
+SIMPLE = frozenset({type(None), bool, int, float, complex, str, bytes})
+SAMPLE = 32  # A longer array or container is known by its size and this many of its items.
+_MAX_TENSOR = 1 << 16  # Reading a tensor copies it, perhaps from a GPU.
+_SHOWN_ITEMS = 3
+
+
+def is_array(value: object) -> bool:
+    return type(value) is sys.modules["numpy"].ndarray
+
+
+def is_tensor(value: object) -> bool:
+    return type(value).__name__ == "EagerTensor"
+
+
+def is_stateful(value: object) -> bool:
+    """A variable, model, optimizer or the like. A graph follows its contents, but not its replacement."""
+    names = [base.__name__ for base in type(value).__mro__]
+    return "Trackable" in names and "Function" not in names and not isinstance(value, list | tuple | dict)
+
+
+def summary(value: Any, *, nested: bool = False) -> object:
+    """Plain data that differs if a new trace would. None for a value that can't be judged."""
+    if type(value) in SIMPLE:
+        return (value if value == value else "nan",)
+    if isinstance(value, enum.Enum) or is_stateful(value):
+        return id(value)
+    if isinstance(value, sys.modules["numpy"].generic):
+        return (value.item(),)
+    if is_array(value):
+        return value.shape, value.flat[:: value.size // SAMPLE + 1].tobytes()
+    if is_tensor(value):
+        is_readable = value.dtype.is_numpy_compatible and value.shape.num_elements() <= _MAX_TENSOR
+        return (
+            str(value.numpy().ravel()[:: value.shape.num_elements() // SAMPLE + 1].tolist())
+            if is_readable
+            else value._id
+        )
+    if isinstance(value, list | tuple | dict) and not nested:
+        items = itertools.islice(value.values() if isinstance(value, dict) else value, SAMPLE)
+        return len(value), [summary(item, nested=True) for item in items]
+    return None
+
+
+def text(value: Any) -> str:
+    if isinstance(value, sys.modules["numpy"].generic):
+        return show(value.item())
+    if is_tensor(value) and value.dtype.is_numpy_compatible and value.shape.num_elements() <= _MAX_TENSOR:
+        value = sys.modules["numpy"].asarray(value)
+    if is_array(value):
+        items = ", ".join(
+            f"{each:g}" if type(each) is float else show(each) for each in value.flat[:_SHOWN_ITEMS].tolist()
+        )
+        return shorten(f"[{items}{', ...' * (value.size > _SHOWN_ITEMS)}]" if value.shape else items)
+    if isinstance(value, list | tuple):
+        items = ", ".join(map(show, itertools.islice(value, _SHOWN_ITEMS)))
+        return shorten(f"[{items}]") if len(value) <= _SHOWN_ITEMS else f"<{len(value)} items>"
+    return show(value)

@@ -1,0 +1,100 @@
+"""Follows the user's code, instruction by instruction, while TensorFlow traces it."""
+
+import contextlib
+import sys
+from collections.abc import Iterable, Iterator
+from types import FrameType
+from typing import Any
+
+from tf_retracing.recorder.callers import GENERATED, is_users, users_site
+from tf_retracing.recorder.captures.bytecode import read_code
+from tf_retracing.recorder.captures.reads import Read
+from tf_retracing.recorder.captures.resolver import Resolver
+
+MAX_INSTRUCTIONS = 50_000  # Of the user's own, in one trace. Past that, the rest of it runs at full speed.
+MAX_READS = 200  # For one graph, since each is checked on every call.
+_library_files: set[str] = set()
+
+
+class ReadWatch:
+    """The reads of the traces that are open in one thread."""
+
+    def __init__(self) -> None:
+        self._open: list[dict[object, Read]] = []
+        self._resolver = Resolver()
+        self._stored: set[str] = set()
+        self._instructions = 0
+        self.is_following = False
+
+    @contextlib.contextmanager
+    def collecting(self) -> Iterator[list[Read]]:
+        """Surround a trace. The list gets its reads, less the values that it changed or assigns itself."""
+        reads: list[Read] = []
+        self._open.append({})
+        try:
+            yield reads
+        finally:
+            found = self._open.pop().values()
+            if found:
+                unassigned = [read for read in found if read.name.rpartition(".")[2] not in self._stored]
+                reads += [read for read in unassigned if read.change() is None][:MAX_READS]
+            if not self._open:
+                self._stored.clear()
+
+    @contextlib.contextmanager
+    def following(self) -> Iterator[None]:
+        self._instructions, self.is_following = 0, True
+        sys._getframe().f_trace_opcodes = True  # Python 3.12 reports none unless some frame asked first.
+        sys.settrace(self._on_call)
+        try:
+            yield
+        finally:
+            if sys.gettrace() == self._on_call:  # A breakpoint may have put a debugger in its place.
+                sys.settrace(None)
+            self._resolver, self.is_following = Resolver(), False
+
+    def meet(self, function: object) -> None:
+        self._resolver.meet([function])
+
+    def include(self, reads: Iterable[Read]) -> None:
+        """Add reads to the innermost open trace, if there is one."""
+        for found in self._open[-1:]:
+            for read in reads:
+                found.setdefault(read.route.key, read)
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        file = frame.f_code.co_filename
+        if file in _library_files:
+            return None
+        source = frame.f_globals.get("__file__", file) if GENERATED in file else file
+        if not is_users(str(source), str(frame.f_globals.get("__name__"))):
+            if not file.startswith("<"):  # Anyone's code may be called <string>.
+                _library_files.add(file)
+            return None
+        try:
+            return self._follow(frame)
+        except Exception:  # It would be raised in the user's code.
+            return None
+
+    def _follow(self, frame: FrameType) -> Any:
+        code = read_code(frame.f_code, frame.f_code.co_filename)
+        self._stored |= code.stored
+        self._resolver.enter(frame.f_code)
+        if frame.f_code.co_freevars and frame.f_back:
+            # A library that calls a closure, such as a custom loss, has it in a variable or an attribute.
+            scope = frame.f_back.f_locals
+            self._resolver.meet([*scope.values(), *getattr(scope.get("self"), "__dict__", {}).values()])
+
+        def on_instruction(frame: FrameType, event: str, argument: Any) -> Any:
+            self._instructions += 1
+            if self._instructions > MAX_INSTRUCTIONS:
+                sys.settrace(None)
+            elif event == "opcode" and (chain := code.chains.get(frame.f_lasti)):
+                with contextlib.suppress(Exception):
+                    found = self._resolver.resolve(frame, chain)
+                    if found and found.route.key not in self._open[-1]:
+                        self.include([Read(found.name, found.route, users_site(frame), found.value)])
+            return on_instruction
+
+        frame.f_trace_lines, frame.f_trace_opcodes = False, True
+        return on_instruction

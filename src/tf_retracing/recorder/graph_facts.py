@@ -1,0 +1,64 @@
+"""What can be learnt from a graph that has just been traced."""
+
+import math
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+_SMALL_CONSTANT = 8  # Elements: a number may have become part of a shape or a slice.
+
+
+def captured_variables(concrete: Any) -> frozenset[int]:
+    """Numbers that identify the variables and other resources that a graph captures."""
+    captures = concrete.graph.external_captures
+    return frozenset(tensor._id for tensor in captures if _is_resource(tensor))
+
+
+def architecture(concrete: Any) -> int:
+    """Equal for two graphs that could be one, were their variables' values swapped in."""
+    operations = {operation.type for operation in concrete.graph.get_operations()}
+    operations |= {node.op for node in _nested_nodes(concrete)}
+    settings = frozenset(
+        value for proto in _small_protos(concrete) for value in proto.float_val
+    )  # Dropout's.
+    shapes = sorted(variable.shape.as_list() for variable in concrete.graph.variables)
+    return hash((frozenset(operations), settings, str(shapes)))
+
+
+def called_definitions(concrete: Any) -> Iterator[Any]:
+    """The FunctionDef of each function, branch and loop body inside a graph."""
+    for function in concrete.graph._functions.values():
+        yield getattr(function, "cached_definition", None) or function.definition
+
+
+def has_constant_of(concrete: Any, elements: int) -> bool:
+    return any(each.outputs[0].shape.num_elements() == elements for each in _constants(concrete))
+
+
+def small_constants(concrete: Any) -> Iterator[Any]:
+    """The scalars and short vectors of numbers in a graph, as arrays."""
+    arrays = map(sys.modules["tensorflow"].make_ndarray, _small_protos(concrete))
+    return (array for array in arrays if array.dtype.kind in "iuf")
+
+
+def _small_protos(concrete: Any) -> Iterator[Any]:
+    for node in _nested_nodes(concrete):
+        if node.op == "Const":
+            proto = node.attr["value"].tensor
+            if math.prod(dimension.size for dimension in proto.tensor_shape.dim) <= _SMALL_CONSTANT:
+                yield proto
+    for constant in _constants(concrete):
+        if constant.outputs[0].shape.num_elements() <= _SMALL_CONSTANT:
+            yield constant.get_attr("value")  # It copies the value, so the size is checked first.
+
+
+def _nested_nodes(concrete: Any) -> Iterator[Any]:
+    return (node for definition in called_definitions(concrete) for node in definition.node_def)
+
+
+def _constants(concrete: Any) -> Iterator[Any]:
+    return (operation for operation in concrete.graph.get_operations() if operation.type == "Const")
+
+
+def _is_resource(tensor: Any) -> bool:
+    return getattr(getattr(tensor, "dtype", None), "name", None) == "resource" and hasattr(tensor, "_id")

@@ -1,0 +1,48 @@
+"""Records a whole process, and any that it forks, into a folder."""
+
+import atexit
+import contextlib
+import os
+from pathlib import Path
+
+from tf_retracing.recorder.session import attached
+from tf_retracing.recording import Build, Event, layout
+from tf_retracing.recording.saving import ProcessLog
+
+
+def recording_environment(folder: Path) -> dict[str, str]:
+    """This process's environment, with what makes each Python that inherits it record itself."""
+    path = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
+    return {
+        **os.environ,
+        layout.FOLDER_VARIABLE: str(folder),
+        "PYTHONPATH": os.pathsep.join(filter(None, path)),
+    }
+
+
+def record_process(folder: str) -> None:
+    """Call this once TensorFlow is imported."""
+    stack = contextlib.ExitStack()
+    stack.enter_context(attached(_ForkingLog(Path(folder))))
+    atexit.register(stack.close)
+
+
+class _ForkingLog:
+    """A log for each process. A forked one starts its own when it first has something to say."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._logs = {os.getpid(): ProcessLog(folder)}
+
+    def add(self, event: Event) -> None:
+        with contextlib.suppress(OSError):
+            self._own().add(event)
+
+    def amend(self, build: Build) -> None:
+        with contextlib.suppress(OSError):
+            self._own().amend(build)
+
+    def _own(self) -> ProcessLog:
+        if os.getpid() not in self._logs:
+            self._logs[os.getpid()] = ProcessLog(self._folder)
+        return self._logs[os.getpid()]

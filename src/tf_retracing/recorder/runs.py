@@ -1,0 +1,51 @@
+"""What the hook on graph runs does besides counting. None of it may disturb the program."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from tf_retracing.recorder.callers import read_callers
+from tf_retracing.recorder.graphs import Graph
+from tf_retracing.recorder.internals import is_eager
+from tf_retracing.recorder.memory import resident_bytes
+from tf_retracing.recorder.tracker import Tracker
+from tf_retracing.recorder.xla_watch import is_auto_clustering, uses_xla
+from tf_retracing.recording import START_BYTES, START_NANOSECONDS, StaleCapture
+
+
+def check_reads(tracker: Tracker, graph: Graph) -> None:
+    """Report, once each, the values that have changed since the graph was traced."""
+    for read in graph.reads:
+        if (current := read.change()) is not None and graph.trace:
+            graph.reads = [each for each in graph.reads if each is not read]
+            site = read_callers(sys._getframe(), tracker.models).site
+            tracker.publish(StaleCapture(graph.trace, read.name, read.text, current, read.site, site))
+    if tracker.open_anywhere:
+        tracker.reads.called(graph.reads)
+
+
+def end_pipeline(tracker: Tracker, caller: FrameType) -> None:
+    if is_eager():
+        tracker.pipelines.graph_runs(read_callers(caller, tracker.models).model_call)
+
+
+@contextlib.contextmanager
+def first_run(tracker: Tracker, concrete: Any, graph: Graph) -> Iterator[None]:
+    """Measure what it costs to optimise and instantiate a graph."""
+    if not is_eager():  # The call only adds an operation to a graph that is being traced.
+        yield
+        return
+    graph.uses_xla = False
+    with contextlib.suppress(Exception):
+        graph.is_auto_clustered = not uses_xla(concrete) and is_auto_clustering()
+        graph.uses_xla = graph.is_auto_clustered or uses_xla(concrete)
+    # That happens in the calling thread and the kernels run in others, so its clock leaves them out.
+    resident, start = resident_bytes(), time.thread_time_ns()
+    yield
+    if not (graph.function and graph.function.jit_compile):  # XLA would be in it, and is counted apart.
+        graph.counters[START_NANOSECONDS] += time.thread_time_ns() - start
+    if not graph.uses_xla:
+        graph.counters[START_BYTES] += resident_bytes() - resident

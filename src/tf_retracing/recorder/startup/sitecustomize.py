@@ -1,0 +1,106 @@
+"""Arranges for this process to be recorded if it imports TensorFlow, and then gets out of the way."""
+
+import atexit
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_FOLDER_VARIABLE = "TF_RETRACING_RECORDING"
+_FOLDER = os.environ.get(_FOLDER_VARIABLE, "")
+_HERE = os.path.dirname(__file__)
+
+
+def _leave_word(suffix: str, text: str) -> None:
+    try:
+        with open(os.path.join(_FOLDER, f"{os.getpid()}{suffix}"), "w", encoding="utf-8") as file:
+            file.write(text)
+    except OSError:
+        print(f"tf-retracing: {text}", file=sys.stderr)
+
+
+def _record() -> None:
+    try:
+        if "tf_retracing" not in sys.modules:
+            _import_package()
+        from tf_retracing.recorder.process import record_process
+
+        record_process(_FOLDER)
+    except Exception as error:
+        if type(error).__name__ == "UnsupportedTensorFlowError":
+            _leave_word(".error", str(error))
+            raise
+        _leave_word(".unseen", f"A process that imported TensorFlow couldn't be recorded: {error!r}.")
+
+
+def _import_package() -> None:
+    """By its path, since this may be another environment's Python."""
+    import importlib.util
+
+    path = os.path.join(os.path.dirname(os.path.dirname(_HERE)), "__init__.py")
+    spec: Any = importlib.util.spec_from_file_location("tf_retracing", path)
+    sys.modules["tf_retracing"] = package = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+
+
+def _is_passed_on(environment: "Any") -> bool:
+    return _FOLDER_VARIABLE in environment and _HERE in environment.get("PYTHONPATH", "").split(os.pathsep)
+
+
+def _follow_subprocesses() -> None:
+    """A child that is given an environment of its own would otherwise lose this hook."""
+    popen = sys.modules["subprocess"].Popen
+    execute = popen._execute_child
+    position = execute.__code__.co_varnames.index("env") - 1
+
+    def execute_recorded(process: "Any", *given: "Any", **named: "Any") -> None:
+        arguments = list(given)
+        environment = os.environ if arguments[position] is None else arguments[position]
+        environment = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}
+        if not _is_passed_on(environment):
+            path = os.pathsep.join(filter(None, [_HERE, environment.get("PYTHONPATH")]))
+            arguments[position] = {_FOLDER_VARIABLE: _FOLDER, **environment, "PYTHONPATH": path}
+        if isinstance(arguments[0], (list, tuple)) and _ignores_the_hook(arguments[0]):
+            _leave_word(".unseen", "A child process wasn't recorded, since its Python ran with -I, -E or -S.")
+        execute(process, *arguments, **named)
+
+    popen._execute_child = execute_recorded
+
+
+def _ignores_the_hook(command: "Any") -> bool:
+    words = [os.fsdecode(word) for word in command[:2]]
+    if len(words) < 2 or not os.path.basename(words[0]).startswith("python"):
+        return False
+    return words[1].startswith("-") and words[1][1:].isalpha() and bool(set(words[1]) & set("IES"))
+
+
+def _check_environment() -> None:
+    if not _is_passed_on(os.environ) and "multiprocessing" in sys.modules and os.times().children_user:
+        _leave_word(
+            ".unseen", "The program replaced PYTHONPATH, which hides the workers that it spawns later."
+        )
+
+
+def _start() -> None:
+    from after_import import AfterImport
+
+    del sys.modules["after_import"]
+    sys.path[:] = [entry for entry in sys.path if entry != _HERE]
+    if _FOLDER:
+        AfterImport("tensorflow", _record)
+        AfterImport("subprocess", _follow_subprocesses)
+        atexit.register(_check_environment)
+    this = sys.modules.pop("sitecustomize")
+    try:
+        import sitecustomize  # noqa: F401, the one that this has displaced.
+    except ModuleNotFoundError as error:
+        if error.name != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", this)
+
+
+if __name__ == "sitecustomize":
+    _start()

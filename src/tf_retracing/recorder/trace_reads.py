@@ -1,0 +1,79 @@
+"""Decides which traces to follow for the values that they read, since following slows a trace down."""
+
+import contextlib
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from tf_retracing.recorder.captures import Read, ReadWatch
+from tf_retracing.recorder.graph_facts import has_constant_of
+from tf_retracing.recording import Build, Event, Kind, Origin, Unseen
+
+FOLLOWED_TRACES = 3  # For the same code.
+LARGE_ARRAY_BYTES = 500_000
+_MAY_RUN_USERS_CODE = (Origin.USER, Origin.LIBRARY, Origin.KERAS)
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.watch = ReadWatch()
+
+
+class TraceReads:
+    def __init__(self, publish: Callable[[Event], None]) -> None:
+        self._publish = publish
+        self._followed: Counter[object] = Counter()
+        self._thread = _Thread()
+
+    @contextlib.contextmanager
+    def of_trace(
+        self, build: Build, target: Any, known: dict[object, Sequence[Read]]
+    ) -> Iterator[list[Read]]:
+        """Surround a trace. `known` holds the reads of the function's earlier traces."""
+        watch = self._thread.watch
+        settings = _settings(build)
+        with contextlib.ExitStack() as stack:
+            reads = stack.enter_context(watch.collecting())
+            if watch.is_following:
+                watch.meet(target)
+            elif settings in known:  # Only tensors differ, so it reads what it did before.
+                watch.include(filter(None, (read.again() for read in known[settings])))
+            elif self._may_follow(build):
+                stack.enter_context(watch.following())
+                watch.meet(target)
+                known[settings] = reads
+            yield reads
+
+    def called(self, reads: Sequence[Read]) -> None:
+        """A graph that is called while another is traced becomes part of it."""
+        self._thread.watch.include(reads)
+
+    @staticmethod
+    def large_array(concrete: Any, reads: Sequence[Read]) -> str | None:
+        """The name and size of the largest array that was read and is now a constant of the graph."""
+        arrays = [(*read.array, read.name) for read in reads if read.array]
+        for elements, size, name in sorted(arrays, key=lambda array: -array[1]):
+            if size >= LARGE_ARRAY_BYTES and has_constant_of(concrete, elements):
+                return f"{name} ({size / 1e6:.1f} MB)"
+        return None
+
+    def _may_follow(self, build: Build) -> bool:
+        definition = build.function.definition
+        if build.is_routine or build.function.origin not in _MAY_RUN_USERS_CODE:
+            return False
+        self._followed[definition] += 1
+        if self._followed[definition] > FOLLOWED_TRACES:
+            return False
+        if sys.gettrace() is not None:
+            self._publish(Unseen("Stale captures weren't looked for, since a debugger or coverage was on."))
+            return False
+        return True
+
+
+def _settings(build: Build) -> object:
+    parameters = build.arguments.children if build.arguments else ()
+    return tuple(
+        id(node) for _, node in parameters if node.kind is not Kind.TENSOR
+    )  # Equal nodes are shared.

@@ -1,0 +1,151 @@
+"""Reads a saved recording, even one that is still being written or was cut short."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tf_retracing.errors import UsageError
+from tf_retracing.recording import events, layout
+from tf_retracing.recording.events import Build, Function, Origin, Recording, Run, Saved
+
+_TYPES: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (
+        *(events.Argument, events.Function, events.Maker, events.ModelCall, events.NumberUse),
+        *(events.RaggedLayout, events.Site, events.Kind, events.Origin, events.Syntax),
+        *(events.LateVariable, events.RetracingWarning, events.StaleCapture, events.Unseen),
+        events.XlaTotal,
+    )
+}
+_UNFINISHED = Function("<unfinished trace>", (), Origin.LIBRARY)
+Line = dict[str, Any]
+
+
+def load_saved(folder: Path) -> Saved:
+    """Everything in a folder and those directly inside it, which is how several machines' runs combine."""
+    if not folder.exists():
+        raise UsageError(f"can't open the recording {folder}: there is no such folder")
+    saved = Saved()
+    for path in _files(folder, layout.RUN_LOG):
+        with _reading(path):
+            if lines := _read_log(path, saved):
+                saved.runs.append(_run(lines))
+    for path in _files(folder, layout.PROCESS_LOGS):
+        with _reading(path):
+            saved.processes.append(_process(path, saved))
+    if not (saved.runs or saved.processes or saved.is_truncated):
+        raise UsageError(f"{folder} is not a recording. Name a folder that `explain --save` wrote.")
+    for texts, suffix in ((saved.unseen, layout.UNSEEN_SUFFIX), (saved.errors, layout.ERROR_SUFFIX)):
+        texts += sorted({path.read_text("utf-8", "replace") for path in _files(folder, f"*{suffix}")})
+    return saved
+
+
+def recorded_pids(folder: Path) -> set[int]:
+    return {int(path.name.split("-")[1]) for path in folder.glob(layout.PROCESS_LOGS)}
+
+
+def _files(folder: Path, pattern: str) -> list[Path]:
+    return sorted([*folder.glob(pattern), *folder.glob(f"*/{pattern}")])
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"can't read {path}: {error.strerror}") from error
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise UsageError(f"{path} is damaged, or is not part of a recording ({error!r})") from error
+
+
+def _read_log(path: Path, saved: Saved) -> list[Line]:
+    *whole, rest = path.read_bytes().split(b"\n")
+    saved.is_truncated |= bool(rest) or not whole
+    if whole and (version := json.loads(whole[0])[layout.HEADER]) > layout.FORMAT:
+        raise UsageError(
+            f"{path} has format {version}, and this release reads up to {layout.FORMAT}. "
+            "Upgrade tf-retracing."
+        )
+    return [json.loads(line) for line in whole]
+
+
+def _run(lines: list[Line]) -> Run:
+    first, last = lines[0], lines[-1]
+    return Run(
+        program=first["program"],
+        directory=first["directory"],
+        started=first["time"],
+        ended=last["time"],
+        status=last.get("status"),
+        memory=[(line["time"], line["memory"]) for line in lines if "memory" in line],
+        left_running=last.get("left_running", 0),
+    )
+
+
+def _process(path: Path, saved: Saved) -> Recording:
+    # A running program only adds to its files, so what the first reading promises is in the later ones.
+    [promised, *_] = _read_counters(path) or [[]]
+    lines, rows = _read_log(path, saved), _read_counters(path)
+    saved.is_truncated |= (
+        not promised
+        or len(lines) < promised[layout.LINES_WRITTEN]
+        or len(rows) * layout.ROW_BYTES < promised[layout.FILE_BYTES]
+    )
+    decoder = _Decoder(rows)
+    for line in lines[1:]:
+        decoder.take(line)
+    decoder.recording.builds.sort(key=lambda build: build.index)
+    return decoder.recording
+
+
+def _read_counters(log: Path) -> list[list[int]]:
+    path = log.with_suffix(layout.COUNTERS_SUFFIX)
+    data = path.read_bytes() if path.exists() else b""
+    numbers = memoryview(data[: len(data) - len(data) % layout.ROW_BYTES]).cast("q").tolist()
+    return [numbers[start : start + layout.ROW] for start in range(0, len(numbers), layout.ROW)]
+
+
+class _Decoder:
+    def __init__(self, rows: list[list[int]]) -> None:
+        self.recording = Recording(saw_tensorflow=True)
+        self._rows = rows
+        self._parts: list[object] = []
+        self._builds: dict[int, Build] = {}
+
+    def take(self, line: Line) -> None:
+        fields = {name: self._decoded(value) for name, value in line.items()}
+        if part := fields.pop("part", None):
+            self._parts.append(
+                frozenset(fields["members"]) if part == "frozenset" else _TYPES[part](**fields)
+            )
+        elif (event := fields.pop("event")) == "Build":
+            self._fill(self._build(fields["index"]), fields)
+        else:
+            self.recording.add(_TYPES[event](**fields))
+
+    def _fill(self, build: Build, fields: Line) -> None:
+        if (row := fields.pop("row")) >= len(self._rows):
+            return  # Without its runs, it would be taken for waste.
+        if build.function is _UNFINISHED:
+            self.recording.add(build)
+        build.counters = self._rows[row]
+        for name, value in fields.items():
+            setattr(build, name, value)
+
+    def _build(self, index: int) -> Build:
+        """A nested trace is written before the one around it, which may never finish."""
+        if index not in self._builds:
+            self._builds[index] = Build(_UNFINISHED, index, None, None, None, is_first=True)
+        return self._builds[index]
+
+    def _decoded(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return tuple(map(self._decoded, value))
+        if not isinstance(value, dict):
+            return value
+        [(kind, key)] = value.items()
+        if kind == "part":
+            return self._parts[key]
+        return self._build(key) if kind == "build" else _TYPES[kind][key]

@@ -421,6 +421,16 @@ def test_loaded_saved_model(tmp_path):
     assert finding.source.endswith("# here")
 
 
+def test_a_function_that_joblib_sent_to_a_worker_keeps_its_file(tmp_path):
+    source = "def work(f):\n    for n in range(6):\n        f(n)\n"
+    (tmp_path / "search.py").write_text(source)
+    sent = {"__name__": "__main__", "__file__": str(tmp_path / "search.py")}
+    exec(compile(source, "<dynamic-code>", "exec"), sent)
+    with tf_retracing.record() as report:
+        sent["work"](traced())
+    assert (report.findings[0].file, report.findings[0].source) == (sent["__file__"], "f(n)")
+
+
 def installed_detector(folder, f):
     library = {"__name__": "faces.detector", "f": f}
     source = "def detect(images):\n    for image in images:\n        f(image)"

@@ -41,7 +41,7 @@ def harmless_notes(process: Recording, judgement: Judgement, directory: Path) ->
         if any(trace.replica for trace in traces):
             yield note(traces, "tf.distribute traces it once for each replica, by design.")
         elif any(root_of(trace).is_routine for trace in warned.intersection(traces)):
-            yield note(traces, "Saving, loading and adapting trace it several times, by design.")
+            yield note(traces, "TensorFlow traces it several times by design, as when saving or loading.")
         else:
             yield note(traces, _usage(traces))
 

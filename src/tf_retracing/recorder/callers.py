@@ -8,7 +8,7 @@ import sysconfig
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from tf_retracing.recorder.internals import FUNCTION_PACKAGE
@@ -27,6 +27,7 @@ _ROUTINES = {
     "tensorflow.python.saved_model.save": ("save_and_return_nodes", "export_meta_graph"),
     "tensorflow.python.saved_model.load": ("load_partial",),
     "tensorflow.python.checkpoint.functional_saver": ("save", "restore"),
+    "tensorflow.python.data.ops.multi_device_iterator_ops": ("__init__",),  # Six for each device.
 }
 _KERAS_ROUTINES = {"adapt", "load_model", "save_model", "export"}
 
@@ -56,6 +57,12 @@ def is_users(file: str, module: str) -> bool:
 def site_at(file: str, line: int) -> Site:
     """With its text, since a saved recording may be read after the file has changed, or far from it."""
     return Site(file, line, linecache.getline(file, line or 0).strip()[:_MAX_SOURCE])
+
+
+def file_of(code: CodeType, namespace: dict[str, Any]) -> str:
+    """joblib sends a script's functions to its workers without their file's name."""
+    is_sent = code.co_filename == "<dynamic-code>"
+    return str(namespace.get("__file__", code.co_filename)) if is_sent else code.co_filename
 
 
 def read_callers(start: FrameType, models: Serials) -> Callers:
@@ -115,7 +122,7 @@ def _version_of(package: str) -> tuple[int, ...]:
 
 def users_site(frame: FrameType) -> Site | None:
     """The line that a frame has reached, if its code is the user's."""
-    file, line = frame.f_code.co_filename, frame.f_lineno
+    file, line = file_of(frame.f_code, frame.f_globals), frame.f_lineno
     if GENERATED in file:
         original = _before_autograph(frame)
         if original is None:

@@ -6,7 +6,7 @@ import types
 from typing import Any
 
 from tf_retracing.recorder.arguments import ArgumentReader
-from tf_retracing.recorder.callers import KERAS_MODULES, Callers, is_users, site_at
+from tf_retracing.recorder.callers import KERAS_MODULES, Callers, file_of, is_users, site_at
 from tf_retracing.recording import Function, Maker, Origin
 
 _MAX_WRAPPERS = 50
@@ -23,7 +23,11 @@ def describe_function(
     target, owner = unwrap(wrapped)
     is_plain = isinstance(target, types.FunctionType)
     name = target.__qualname__.rpartition("<locals>.")[2] if is_plain else type(target).__name__
-    source = site_at(target.__code__.co_filename, target.__code__.co_firstlineno) if is_plain else None
+    source = (
+        site_at(file_of(target.__code__, target.__globals__), target.__code__.co_firstlineno)
+        if is_plain
+        else None
+    )
     module = str(target.__globals__.get("__name__") if is_plain else type(target).__module__)
     is_own = source is not None and is_users(source.file, module)
     origin = _origin(name, module, is_own, callers)

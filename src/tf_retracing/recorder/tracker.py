@@ -244,7 +244,8 @@ class Tracker:
         self, function: Function, callers: Callers, arguments: Argument | None, is_first: bool
     ) -> Build:
         self.newest_index = index = next(self._indices)
-        site = callers.site or function.source or main_thread_site()
+        made_at = function.maker.site if function.maker else None
+        site = callers.site or function.source or main_thread_site() or made_at
         return Build(
             function,
             index,

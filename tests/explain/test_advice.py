@@ -273,7 +273,10 @@ def test_compiling_once_where_trainable_is_switched():
 
 def test_a_librarys_compile_is_one_finding_that_names_it(tmp_path):
     source = """
+def timed(method):
+    return lambda self: method(self)
 class Solver:
+    @timed
     def compile(self):
         def losses(x): return x + 1
         def step(x): return x * 2

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.metrics import Metric
-from tf_retracing.bench.plots.style import INK, ROLE_COLOURS, points
+from tf_retracing.bench.plots.style import GRID, INK, ROLE_COLOURS, points
 from tf_retracing.bench.results import CaseResult
 from tf_retracing.bench.text import ratio, seconds
 from tools.recommendation import contenders
@@ -38,7 +38,7 @@ def speed_ups(rows: list[tuple[str, float, float]]) -> Figure:
     axes.barh(
         range(len(rows)), [gain - 1 for gain in real], _BAR, left=1, color=colour, label="real workload"
     )
-    axes.plot(small, range(len(rows)), "o", color=INK, markerfacecolor="none", label="small workload")
+    axes.plot(small, range(len(rows)), "o", color=INK, markerfacecolor=GRID, label="small workload")
     for row, title in enumerate(titles):
         _label(axes, row, f"{title}: {ratio(real[row])}")
     axes.set_xlim(0.95 * min(1, *real, *small), 1.2 * max(*real, *small))

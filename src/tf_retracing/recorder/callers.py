@@ -68,10 +68,13 @@ def file_of(code: CodeType, namespace: dict[str, Any]) -> str:
 def read_callers(start: FrameType, models: Serials) -> Callers:
     """Walk outwards from a frame as far as the innermost line of the user's own code."""
     callers = Callers()
+    library_calls: list[str] = []
     for frame in outwards(start):
         module, name = _module(frame), frame.f_code.co_name
         if site := users_site(frame):
-            callers.site = site
+            # The outermost of the library's functions may be a decorator's wrapper.
+            written = [call for call in library_calls if f"{call}(" in site.text] or library_calls
+            callers.site, callers.library_call = site, written[-1] if written else None
             break
         if module.startswith(KERAS_MODULES):
             callers.in_routine |= name in _KERAS_ROUTINES
@@ -87,7 +90,8 @@ def read_callers(start: FrameType, models: Serials) -> Callers:
         elif module.startswith(_LIBRARY_MODULES):
             callers.in_routine |= name in _ROUTINES.get(module, ())
         elif (package := module.partition(".")[0]) not in sys.stdlib_module_names and package != "__main__":
-            callers.library, callers.library_call = package, name
+            callers.library = package
+            library_calls.append(name)
     return callers
 
 

@@ -76,7 +76,7 @@ def _wrapped_again(fault: Fault, function: Function) -> Advice:
         "empty cache."
     )
     maker, own = function.maker, [build for build in fault.culprits if build.function.name == function.name]
-    if maker and maker.call and not maker.call.startswith("_") and maker.site != own[0].site:
+    if maker and f"{maker.call}(" in maker.site.text and maker.site != own[0].site:
         fix = f"Each call to {maker.call}() makes new functions. Call it once, before the loop."
     elif len({len(build.variables) for build in own}) > 1:
         fix = (

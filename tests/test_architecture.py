@@ -9,6 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 BASICS = {"errors", "files", "versions", "text_enum"}
+STARTUP = {"after_import", "sitecustomize", "trial_run"}  # Its modules import one another directly.
 # What each part of the package may import, beyond itself, the basics and the standard library.
 ALLOWED = {
     **dict.fromkeys(BASICS - {"versions"}, frozenset()),
@@ -16,11 +17,12 @@ ALLOWED = {
     "case": {"numpy", "tensorflow"},
     "cases": {"case", "numpy", "tensorflow"},
     "recording": set(),
-    "recorder": {"recording", "psutil", "after_import", "sitecustomize"},  # The last two, by startup/.
+    "recorder": {"recording", "numpy", "psutil", *STARTUP},
     "launch": {"recorder", "recording", "psutil", "IPython"},
     "explain": {"recorder", "recording"},
+    "fix": {"explain", "launch", "recorder", "recording", "libcst", "numpy"},
     "bench": {"case", "cases", "recorder", "matplotlib", "numpy", "psutil", "tensorflow"},
-    "cli": {"bench", "case", "explain", "launch", "recording"},
+    "cli": {"bench", "case", "explain", "fix", "launch", "recording"},
     "__init__": {"explain", "recorder"},
     "__main__": {"cli"},
     "pytest_plugin": {"__init__", "explain", "recording", "pytest"},

@@ -13,7 +13,7 @@ def run_contract(version: Version) -> None:
     install = ["uv", "pip", "install", "--quiet", f"--python={environment}"]
     for command in (
         ["uv", "venv", "--quiet", "--allow-existing", f"--python={require_python(version)}", environment],
-        [*install, "pytest", "pytest-xdist", "attrs", "hypothesis", "mkdocs"],
+        [*install, "pytest", "pytest-xdist", "attrs", "hypothesis", "libcst", "mkdocs"],
         # The lock goes last, so that its pins win.
         [*install, "--no-deps", f"--requirements={version.lock}", "--editable=."],
         [f"{environment}/bin/pytest", "-q", "-n2", "--dist=loadgroup", "-m", "not notebook", *TESTS],

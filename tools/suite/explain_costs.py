@@ -16,6 +16,7 @@ from tf_retracing.bench.measure.passes import Subject, set_up, time_passes
 from tf_retracing.bench.measure.session import probe_runtime
 from tf_retracing.bench.measure.worker import in_new_process
 from tf_retracing.bench.metrics import Metric
+from tf_retracing.explain import rule
 from tf_retracing.files import write_atomically
 from tf_retracing.recorder import recording_environment
 from tools.paths import EXPLAIN_COSTS
@@ -50,7 +51,10 @@ def measure_explain(rounds: int) -> dict[str, object]:
 
 def _estimate(case: CaseInfo, rounds: int) -> dict[str, object] | None:
     """None for a case whose bad variant wastes nothing."""
-    bad, fix = (Subject(case, each.name, case.default_size) for each in (case.first_bad, case.recommended))
+    size = min(
+        size for size in case.sizes if size >= max(case.default_size, rule.FEW)
+    )  # Enough for a finding.
+    bad, fix = (Subject(case, each.name, size) for each in (case.first_bad, case.recommended))
     estimates, savings = [], []
     for _ in range(0 if case.first_bad.raises else rounds):
         findings = in_new_process(partial(_findings, bad))

@@ -3,31 +3,35 @@
 import argparse
 import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from importlib.metadata import version
 
-from tf_retracing.cli import compare, explain, list_cases, report, run
 from tf_retracing.errors import UsageError
 
 COMMANDS = {
-    "list": (list_cases, "list the cases"),
-    "run": (run, "measure cases on this environment's TensorFlow"),
-    "explain": (explain, "run a program and explain its retraces"),
-    "report": (report, "explain a recording that `explain --save` wrote"),
-    "compare": (compare, "compare two TensorFlow versions or two commits, from asv's results"),
+    "list": ("list_cases", "list the cases"),
+    "run": ("run", "measure cases on this environment's TensorFlow"),
+    "explain": ("explain", "run a program and explain its retraces"),
+    "fix": ("fix", "try edits that cure a program's retracing, and print those that were verified"),
+    "report": ("report", "explain a recording that `explain --save` wrote"),
+    "compare": ("compare", "compare two TensorFlow versions or two commits, from asv's results"),
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="tf-retracing", description="Measure and explain tf.function retracing."
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('tf-retracing')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, (module, summary) in COMMANDS.items():
+    for name, (module_name, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
+        if words[:1] == [name]:  # Importing the others would only delay the user's program.
+            module = import_module(f"{__name__}.{module_name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(words)
     return exit_status(lambda: args.run(args))
 
 

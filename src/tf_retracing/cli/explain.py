@@ -2,14 +2,20 @@
 
 import argparse
 import contextlib
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from tf_retracing.cli.report import add_outputs, check_outputs, deliver
+from tf_retracing.cli import outputs
+from tf_retracing.cli.program import add_program, named_target, program_words
+from tf_retracing.cli.report import add_outputs, deliver
 from tf_retracing.errors import UsageError
-from tf_retracing.launch import find_target, run_recorded
+from tf_retracing.explain.render import counted, printable
+from tf_retracing.launch import run_recorded
+from tf_retracing.recording import Saved
+from tf_retracing.recording.loading import load_saved
 from tf_retracing.versions import require_tensorflow
 
 _PROGRAM = "(SCRIPT | NOTEBOOK | -m MODULE | COMMAND) [ARGS ...]"
@@ -24,29 +30,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="exit with status 1 if the program succeeds but has findings, or nothing was recorded",
     )
-    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
-    parser.add_argument(
-        "program",
-        metavar="SCRIPT",
-        nargs=argparse.REMAINDER,
-        help="the script, notebook or command to run, then its own arguments",
-    )
+    add_program(parser, "the script, notebook or command to run, then its own arguments")
 
 
 def run(args: argparse.Namespace) -> int:
-    words = [*(args.module or ()), *args.program]
-    if words[:1] == ["--"]:
-        del words[0]
-    if not words:
-        raise UsageError(f"name the program to run: tf-retracing explain {_PROGRAM}")
-    check_outputs(args)
-    target = find_target(words[0], words[1:], is_module=args.module is not None)
+    outputs.check_writable(args.json, args.html)
+    target = named_target(args, f"tf-retracing explain {_PROGRAM}")
     if target.command[0] == sys.executable:  # A command may have an environment of its own.
         require_tensorflow()
     with _folder(args.save) as folder:
         status = run_recorded(target, folder)
-        report = deliver(folder, args, sys.stderr)
+        saved = load_saved(folder)
+    report = deliver(saved, args, sys.stderr)
+    if report.findings and not status and (target.is_script or target.is_module):
+        _point_to_fix(saved, ["-m"] * target.is_module + program_words(args))
     return status or int(args.fail_on_findings and bool(report.findings or not report.processes))
+
+
+def _point_to_fix(saved: Saved, program: list[str]) -> None:
+    from tf_retracing.fix.edits import count_editable  # LibCST would slow the start.
+
+    if count := count_editable(saved.processes):
+        command = printable(shlex.join(["tf-retracing", "fix", *program]))
+        outputs.show(
+            f"\nTo try edits for {counted(count, 'finding')} and measure them: {command}", sys.stderr
+        )
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tf_retracing.explain import notes, rule
-from tf_retracing.explain.faults import judge_builds
+from tf_retracing.explain.faults import Fault, judge_builds
 from tf_retracing.explain.finding import Finding
 from tf_retracing.explain.mistakes import mistake_findings
 from tf_retracing.explain.waste import Occurrence, waste_findings
@@ -16,6 +16,7 @@ class Diagnosis(NamedTuple):
     findings: list[Finding]  # Wrong answers and errors, and then the costliest first.
     harmless: list[str]
     blind_spots: list[str]
+    faults: dict[Finding, Fault]  # For the findings of waste.
 
 
 def diagnose(processes: Sequence[Recording], directory: Path, *, strict: bool = False) -> Diagnosis:
@@ -28,9 +29,9 @@ def diagnose(processes: Sequence[Recording], directory: Path, *, strict: bool = 
         occurrences += [Occurrence(fault, process) for fault in judgement.faults]
         harmless += dict.fromkeys(notes.harmless_notes(process, judgement, directory))
         blind_spots += dict.fromkeys(notes.blind_spots(process))
-    waste = sorted(waste_findings(occurrences, directory), key=_cost, reverse=True)
-    findings = [*mistake_findings(processes, directory), *waste]
-    return Diagnosis(findings, notes.combined(harmless), notes.combined(blind_spots))
+    waste = waste_findings(occurrences, directory)
+    findings = [*mistake_findings(processes, directory), *sorted(waste, key=_cost, reverse=True)]
+    return Diagnosis(findings, notes.combined(harmless), notes.combined(blind_spots), waste)
 
 
 def _cost(finding: Finding) -> float:

@@ -27,16 +27,20 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 
+def labelled(rows: Sequence[tuple[str, str, bool]]) -> str:
+    """Each row is a label, a text, and whether the text is code, which stays on one line, ready to paste."""
+    lines = []
+    for label, text, is_code in (row for row in rows if row[1]):
+        parts = [printable(text)] if is_code else textwrap.wrap(printable(text), _WIDTH - _LABEL_WIDTH)
+        for index, part in enumerate(parts):
+            lines.append(f"   {'' if index else label}".ljust(_LABEL_WIDTH) + part)
+    return "\n".join(lines)
+
+
 def as_text(headline: str, findings: Sequence[Finding], run_seconds: float, notes: Sequence[str] = ()) -> str:
     blocks = [headline]
     for number, finding in enumerate(findings[:SHOWN_FINDINGS], 1):
-        lines = [f"{number}. {printable(_title(finding))}"]
-        for label, text, is_code in _rows(finding, run_seconds):
-            # Code stays on one line, ready to paste.
-            parts = [printable(text)] if is_code else textwrap.wrap(printable(text), _WIDTH - _LABEL_WIDTH)
-            for index, part in enumerate(parts):
-                lines.append(f"   {'' if index else label}".ljust(_LABEL_WIDTH) + part)
-        blocks.append("\n".join(lines))
+        blocks.append(f"{number}. {printable(title(finding))}\n{labelled(_rows(finding, run_seconds))}")
     blocks += _left_out(findings, "cheaper finding")
     blocks += [
         textwrap.fill(f"Note: {printable(note)}", _WIDTH, subsequent_indent="      ", break_on_hyphens=False)
@@ -48,7 +52,7 @@ def as_text(headline: str, findings: Sequence[Finding], run_seconds: float, note
 def as_html(headline: str, findings: Sequence[Finding], run_seconds: float, notes: Sequence[str]) -> str:
     parts = [f"<p>{_escape(headline)}</p>"]
     for number, finding in enumerate(findings[:SHOWN_FINDINGS], 1):
-        parts.append(f"<p><strong>{number}. {_escape(_title(finding))}</strong></p><table>")
+        parts.append(f"<p><strong>{number}. {_escape(title(finding))}</strong></p><table>")
         for label, text, is_code in _rows(finding, run_seconds):
             cell = f"<code>{_escape(text)}</code>" if is_code else _escape(text)
             parts.append(f"<tr><th {_LEFT}>{label}</th><td {_LEFT}>{cell}</td></tr>")
@@ -81,13 +85,12 @@ def _cost(finding: Finding, run_seconds: float) -> str:
     return "; ".join([work, lost, *held, *warned])
 
 
-def _title(finding: Finding) -> str:
+def title(finding: Finding) -> str:
     place = f"{finding.file}:{finding.line}: " if finding.file else ""
     return f"{place}{finding.function} [{finding.cause}]"
 
 
 def _rows(finding: Finding, run_seconds: float) -> list[tuple[str, str, bool]]:
-    """A label, a text, and whether the text is code."""
     fix, _, code = finding.fix.partition("\n") if finding.input_signature else (finding.fix, "", "")
     rows = [
         ("Line", finding.source, True),

@@ -22,8 +22,17 @@ class Occurrence(NamedTuple):
     process: Recording
 
 
-def waste_findings(occurrences: Sequence[Occurrence], directory: Path) -> list[Finding]:
-    return [_finding(group, directory) for group in grouped(occurrences, _identity)]
+def waste_findings(occurrences: Sequence[Occurrence], directory: Path) -> dict[Finding, Fault]:
+    """Each finding, with its fault as all the processes together show it."""
+    return {_finding(group, directory): _combined(group) for group in grouped(occurrences, _identity)}
+
+
+def _combined(group: Sequence[Occurrence]) -> Fault:
+    return replace(_largest(group), culprits=joined(each.fault.culprits for each in group))
+
+
+def _largest(group: Sequence[Occurrence]) -> Fault:
+    return max((each.fault for each in group), key=lambda fault: len(fault.builds))
 
 
 def _identity(occurrence: Occurrence) -> object:
@@ -38,10 +47,10 @@ def _identity(occurrence: Occurrence) -> object:
 def _finding(group: Sequence[Occurrence], directory: Path) -> Finding:
     faults = [each.fault for each in group]
     processes = list({id(each.process): each.process for each in group}.values())
-    largest = max(faults, key=lambda fault: len(fault.builds))
+    largest = _largest(group)
     lead = leading_build(largest.culprits)
     culprits, builds = joined(fault.culprits for fault in faults), joined(fault.builds for fault in faults)
-    advice = advise(replace(largest, culprits=culprits), lead.function)
+    advice = advise(_combined(group), lead.function)
     compiled = {build.parent for build in culprits if build.xla_compiles}
     compiled &= set(joined(process.builds for process in processes))
     warned = Counter(warning.build for process in processes for warning in process.warnings)

@@ -2,5 +2,6 @@
 
 from tf_retracing.launch.recorded_run import run_recorded
 from tf_retracing.launch.target import Target, find_target
+from tf_retracing.launch.unattended import Ending, run_unattended
 
-__all__ = ["Target", "find_target", "run_recorded"]
+__all__ = ["Ending", "Target", "find_target", "run_recorded", "run_unattended"]

@@ -45,8 +45,8 @@ class ProcessTree:
         """How many of them are still running afterwards."""
         return self._wait(lambda process: process.pid in pids, seconds)
 
-    def stop(self) -> None:
-        for end in (psutil.Process.terminate, psutil.Process.kill):
+    def stop(self, *, gently: bool = True) -> None:
+        for end in (psutil.Process.terminate if gently else psutil.Process.kill, psutil.Process.kill):
             for process in self.running():
                 with contextlib.suppress(psutil.Error):
                     end(process)

@@ -26,6 +26,10 @@ class Relay:
         # On Windows, the console sends Ctrl-C to every process, and there are no other signals.
         self.witness = _start_witness(numbers, stack) if os.name == "posix" else None
 
+    @property
+    def has_signal(self) -> bool:
+        return bool(self._received)
+
     def follow(self, program: subprocess.Popen[bytes]) -> None:
         self._tell_witness(program.pid)
 

@@ -21,6 +21,7 @@ class Target(NamedTuple):
     name: str
     command: list[str]
     is_module: bool = False
+    is_script: bool = False
 
 
 def find_target(name: str, arguments: list[str], *, is_module: bool) -> Target:
@@ -31,7 +32,7 @@ def find_target(name: str, arguments: list[str], *, is_module: bool) -> Target:
         read_cells(path)
         return Target(name, [*_python(), "-c", _RUN_NOTEBOOK, name, *arguments])
     if _is_python(path):
-        return Target(name, [*_python(), "--", name, *arguments])
+        return Target(name, [*_python(), "--", name, *arguments], is_script=True)
     # This environment's commands are found even if it isn't activated.
     folders = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
     if executable := shutil.which(name, path=folders) or shutil.which(path.absolute()):

@@ -1,11 +1,13 @@
 """What can be learnt from a graph that has just been traced."""
 
 import math
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 _SMALL_CONSTANT = 8  # Elements: a number may have become part of a shape or a slice.
+_RANDOM_OPERATION = re.compile(r"Random|Multinomial|(Parameterized)?TruncatedNormal|\w+CandidateSampler")
 
 
 def captured_variables(concrete: Any) -> frozenset[int]:
@@ -16,13 +18,22 @@ def captured_variables(concrete: Any) -> frozenset[int]:
 
 def architecture(concrete: Any) -> int:
     """Equal for two graphs that could be one, were their variables' values swapped in."""
-    operations = {operation.type for operation in concrete.graph.get_operations()}
-    operations |= {node.op for node in _nested_nodes(concrete)}
     settings = frozenset(
         value for proto in _small_protos(concrete) for value in proto.float_val
     )  # Dropout's.
     shapes = sorted(variable.shape.as_list() for variable in concrete.graph.variables)
-    return hash((frozenset(operations), settings, str(shapes)))
+    return hash((_operation_types(concrete), settings, str(shapes)))
+
+
+def used_variables(concrete: Any, inputs: Iterable[Any]) -> Iterator[Any]:
+    """Those that a graph captures, and those among its arguments."""
+    yield from concrete.graph.variables
+    yield from (each for each in inputs if isinstance(each, sys.modules["tensorflow"].Variable))
+
+
+def has_random_stream(concrete: Any) -> bool:
+    """Whether it has a stateful random operation, whose numbers depend on how often this very graph ran."""
+    return any(map(_RANDOM_OPERATION.match, _operation_types(concrete)))
 
 
 def called_definitions(concrete: Any) -> Iterator[Any]:
@@ -39,6 +50,11 @@ def small_constants(concrete: Any) -> Iterator[Any]:
     """The scalars and short vectors of numbers in a graph, as arrays."""
     arrays = map(sys.modules["tensorflow"].make_ndarray, _small_protos(concrete))
     return (array for array in arrays if array.dtype.kind in "iuf")
+
+
+def _operation_types(concrete: Any) -> frozenset[str]:
+    own = (operation.type for operation in concrete.graph.get_operations())
+    return frozenset([*own, *(node.op for node in _nested_nodes(concrete))])
 
 
 def _small_protos(concrete: Any) -> Iterator[Any]:

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from tf_retracing.recorder.session import attached
-from tf_retracing.recording import Build, Event, layout
+from tf_retracing.recording import Build, Event, calls, layout
 from tf_retracing.recording.saving import ProcessLog
 
 
@@ -25,6 +25,10 @@ def record_process(folder: str) -> None:
     stack = contextlib.ExitStack()
     stack.enter_context(attached(_ForkingLog(Path(folder))))
     atexit.register(stack.close)
+    if Path(folder, calls.SETTINGS).exists():
+        from tf_retracing.recorder.outcomes import observe_calls  # It imports NumPy.
+
+        observe_calls(Path(folder))
 
 
 class _ForkingLog:

@@ -42,6 +42,13 @@ def load_saved(folder: Path) -> Saved:
     return saved
 
 
+def load_processes(folder: Path) -> list[Recording]:
+    """Those of a run that has no log of its own. There are none if TensorFlow was never imported."""
+    if errors := _files(folder, f"*{layout.ERROR_SUFFIX}"):
+        raise UsageError(errors[0].read_text("utf-8", "replace"))
+    return [_process(path, Saved()) for path in _files(folder, layout.PROCESS_LOGS)]
+
+
 def recorded_pids(folder: Path) -> set[int]:
     return {int(path.name.split("-")[1]) for path in folder.glob(layout.PROCESS_LOGS)}
 

@@ -1,13 +1,10 @@
 """Advice on models, functions and datasets that are made again and again."""
 
+from tf_retracing.explain import on_batch
 from tf_retracing.explain.advice.advice import Advice
 from tf_retracing.explain.builds import method_of
 from tf_retracing.explain.faults import Fault
 from tf_retracing.recording import Function, ModelCall, Origin
-
-_ON_BATCH = {"evaluate": "test_on_batch", "fit": "train_on_batch"}
-_KERAS_THAT_RETRACES_ON_BATCH = (3, 0), (3, 7)  # From, and until.
-_KERAS_THAT_AVERAGES_ON_BATCH = (3, 0), (3, 15)
 
 
 def new_model(fault: Fault, function: Function) -> Advice:
@@ -126,19 +123,15 @@ def new_dataset(fault: Fault, function: Function) -> Advice:
 def _one_batch(call: ModelCall) -> str:
     if call.method == "predict":
         return "For one batch, use model.predict_on_batch(x)."
-    method = _ON_BATCH[call.method]
-    if _is_between(call.keras, _KERAS_THAT_RETRACES_ON_BATCH):
+    method = on_batch.METHODS[call.method]
+    if on_batch.retraces(call):
         return (
             f"Don't use {method} on this Keras: before 3.7 it traces on every call. "
             "Upgrade Keras for one batch."
         )
-    if _is_between(call.keras, _KERAS_THAT_AVERAGES_ON_BATCH):
+    if on_batch.averages(call):
         return (
             f"For one batch, use model.reset_metrics() and then model.{method}(x, y). "
             "Without the reset, this Keras returns a running mean."
         )
     return f"For one batch, use model.{method}(x, y)."
-
-
-def _is_between(version: tuple[int, ...], span: tuple[tuple[int, int], tuple[int, int]]) -> bool:
-    return span[0] <= version < span[1]

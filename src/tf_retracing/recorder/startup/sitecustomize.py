@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 _FOLDER_VARIABLE = "TF_RETRACING_RECORDING"
 _FOLDER = os.environ.get(_FOLDER_VARIABLE, "")
+_TRIAL_SETTINGS = os.path.join(_FOLDER, "trial.json")
 _HERE = os.path.dirname(__file__)
 
 
@@ -87,6 +88,11 @@ def _start() -> None:
     from after_import import AfterImport
 
     del sys.modules["after_import"]
+    if _FOLDER and os.path.exists(_TRIAL_SETTINGS):
+        import trial_run
+
+        del sys.modules["trial_run"]
+        trial_run.start(_TRIAL_SETTINGS, AfterImport)
     sys.path[:] = [entry for entry in sys.path if entry != _HERE]
     if _FOLDER:
         AfterImport("tensorflow", _record)

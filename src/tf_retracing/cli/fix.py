@@ -1,0 +1,105 @@
+"""`tf-retracing fix`: try edits on a program, and print those that held up."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tf_retracing.cli import outputs
+from tf_retracing.cli.program import add_program, named_target
+from tf_retracing.errors import UsageError
+from tf_retracing.explain.render import counted, printable
+from tf_retracing.fix.patches import RefusedError, apply_edits
+from tf_retracing.fix.source import Project
+from tf_retracing.fix.trial import Runner
+from tf_retracing.launch import Target
+from tf_retracing.versions import require_tensorflow
+
+if TYPE_CHECKING:
+    from tf_retracing.fix.summary import Summary
+
+_PROGRAM = "(SCRIPT | -m MODULE) [ARGS ...]"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = f"%(prog)s [-h] [--apply] [--json FILE] [--max-calls N] {_PROGRAM}"
+    parser.add_argument("--apply", action="store_true", help="write the verified edits into your files")
+    parser.add_argument("--json", metavar="FILE", type=Path, help="also write the outcome to FILE as JSON")
+    parser.add_argument(
+        "--max-calls",
+        metavar="N",
+        type=int,
+        help="stop each run after N calls of tf.functions, predict and evaluate; each step of fit is one",
+    )
+    add_program(parser, "the script to run, then its own arguments")
+
+
+def run(args: argparse.Namespace) -> int:
+
+    target, started = _checked_target(args), time.time()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    summary = _search(target, args.max_calls)
+    _say(f"\n{summary}")
+    applied = refused = False
+    if summary.cures and args.apply:
+        try:
+            apply_edits(summary.originals, summary.last.sources, started)
+            _say(f"\nEdited {counted(len(summary.last.sources), 'file')}:")
+            applied = True
+        except RefusedError as error:
+            _say(f"\nNo file was edited: {printable(str(error))}.")
+            refused = True
+    elif summary.cures:
+        _say("\nNo file was edited. Pass --apply, or give this diff to `git apply` or `patch -p1`:")
+    if args.json:
+        outputs.write(args.json, json.dumps(summary.to_dict(applied=applied), indent=2) + "\n")
+    sys.stdout.buffer.write(summary.diff)
+    return int(refused)
+
+
+def _checked_target(args: argparse.Namespace) -> Target:
+    if os.name != "posix":
+        raise UsageError("fix needs Linux or macOS. On Windows, use WSL.")
+    if args.max_calls is not None and args.max_calls < 1:
+        raise UsageError("--max-calls must be 1 or more")
+    outputs.check_writable(args.json)
+    target = named_target(args, f"tf-retracing fix {_PROGRAM}")
+    if not (target.is_script or target.is_module):
+        raise UsageError(
+            f"fix takes a Python script or -m MODULE, and {target.name} is neither. Try explain."
+        )
+    require_tensorflow()
+    return target
+
+
+def _search(target: Target, max_calls: int | None) -> "Summary":
+    # These need NumPy, which comes with TensorFlow, and --help must work without either.
+    from tf_retracing.fix.search import Search
+    from tf_retracing.fix.summary import Summary
+
+    name = printable(target.name)
+    _say(f"tf-retracing: this runs {name} several times, side effects and all. Ctrl-C stops it.")
+    runner, project = Runner(target, max_calls, lambda text: _say(printable(text))), Project()
+    first = runner.run({}, "as it is")
+    if first.failure:
+        lines = "".join(f"\n  {printable(line)}" for line in first.last_errors)
+        hint = "\n`tf-retracing explain` has findings on that run." * bool(first.problems)
+        raise UsageError(
+            f"{name} fails with no edit, so there is nothing to compare with. It {printable(first.failure)}"
+            + (f"\nIts standard error ended with:{lines}" if lines else "")
+            + hint
+        )
+    if not first.processes:
+        raise UsageError(f"nothing was recorded, since no process of {name} was seen to import TensorFlow.")
+    outcomes = Search(runner, project).cure_all(first)
+    return Summary(first, outcomes, project.originals, runner.runs)
+
+
+def _say(text: str) -> None:
+    outputs.show(text, sys.stderr)

@@ -1,0 +1,22 @@
+"""The part of a command line that names the user's program."""
+
+import argparse
+
+from tf_retracing.errors import UsageError
+from tf_retracing.launch import Target, find_target
+
+
+def add_program(parser: argparse.ArgumentParser, description: str) -> None:
+    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
+    parser.add_argument("program", metavar="SCRIPT", nargs=argparse.REMAINDER, help=description)
+
+
+def program_words(args: argparse.Namespace) -> list[str]:
+    words = [*(args.module or ()), *args.program]
+    return words[1:] if words[:1] == ["--"] else words
+
+
+def named_target(args: argparse.Namespace, usage: str) -> Target:
+    if not (words := program_words(args)):
+        raise UsageError(f"name the program to run: {usage}")
+    return find_target(words[0], words[1:], is_module=args.module is not None)

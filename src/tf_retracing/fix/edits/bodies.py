@@ -1,0 +1,72 @@
+"""Changes a function's body to suit the arguments that a plan gives it."""
+
+import libcst as cst
+
+from tf_retracing.explain.causes import Cause
+from tf_retracing.explain.changes import SEQUENCES, Variation, find_changes
+from tf_retracing.explain.python_values import list_shape
+from tf_retracing.fix.edits.arithmetic import Integers, mend_arithmetic
+from tf_retracing.fix.edits.plans import Declaration, Plan, changes_of
+from tf_retracing.fix.edits.python_uses import refuse_python_uses
+from tf_retracing.fix.edits.sizes import bodies, read_sizes_late, root_of
+from tf_retracing.fix.problem import Problem
+from tf_retracing.fix.source import Draft
+from tf_retracing.recording import Argument, Kind
+
+
+def mend_body(draft: Draft, definition: cst.FunctionDef, problem: Problem, plan: Plan) -> None:
+    axes = _varying_axes(problem, plan) if plan.declaration is not Declaration.NONE else {}
+    if not (axes or plan.tensors):
+        return
+    lists = {each.path for each in changes_of(problem) if any(n.type_name in SEQUENCES for n in each.nodes)}
+    numbers = {path: dtype for path, dtype in plan.tensors.items() if path not in lists}
+    integers = [path for path, dtype in numbers.items() if "int" in dtype]
+    floats = [path for path, dtype in numbers.items() if "float" in dtype]
+    usual_axes = (
+        None if plan.reads_every_size_late else {axis for each in axes.values() for axis in each if axis >= 0}
+    )
+    refuse_python_uses(draft.file, definition, {root_of(path) for path in plan.tensors})
+    for body in bodies(draft.file, definition, axes):
+        is_own = body.definition is definition
+        sizes, names = read_sizes_late(draft, body, usual_axes)
+        refuse_python_uses(draft.file, body.definition, names, sizes)
+        found = Integers(draft.file, body.definition, sizes, [*names, *integers] if is_own else names)
+        mend_arithmetic(
+            draft,
+            body.definition,
+            found,
+            floats if is_own else [],
+            _float_dtype(problem),
+            casts_if_unsure=plan.casts_if_unsure,
+        )
+
+
+def _varying_axes(problem: Problem, plan: Plan) -> dict[str, set[int]]:
+    changes = find_changes([build.arguments for build in problem.culprits if build.arguments])
+    resized = [each for each in changes if each.cause == Cause.SHAPE or each.path in plan.tensors]
+    return {each.path: axes for each in resized if (axes := _axes(each))}
+
+
+def _axes(change: Variation) -> set[int]:
+    shapes = [node.shape if node.kind is Kind.TENSOR else list_shape(node) for node in change.nodes]
+    known = [shape for shape in shapes if shape is not None]
+    if len(known) < len(shapes) or len(set(map(len, known))) > 1:
+        rank = max(map(len, known), default=2)
+        return set(range(-rank, rank))
+    axes = {axis for axis, sizes in enumerate(zip(*known, strict=True)) if len(set(sizes)) > 1}
+    return axes | {axis - len(known[0]) for axis in axes}
+
+
+def _float_dtype(problem: Problem) -> str:
+    """The one that the function computes in, going by its arguments and then by its constants."""
+    arguments = [problem.lead.arguments] if problem.lead.arguments else []
+    constants = [
+        dtype for build in problem.culprits for use in build.number_uses for dtype in use.float_dtypes
+    ]
+    return next((each for each in _dtypes_in(arguments) + constants if "float" in each), "float32")
+
+
+def _dtypes_in(nodes: list[Argument]) -> list[str]:
+    return [
+        dtype for node in nodes for dtype in [node.dtype, *_dtypes_in([each for _, each in node.children])]
+    ]

@@ -1,0 +1,144 @@
+"""Edits for functions, models and objects that are made again and again."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import libcst as cst
+
+from tf_retracing.fix.edits.call_sites import argument_at, calls_of
+from tf_retracing.fix.edits.candidate import Candidate, Recipe, logged_name
+from tf_retracing.fix.edits.python_uses import refuse_effects, refuse_python_uses
+from tf_retracing.fix.edits.wrappers import find_definition, find_wrapper
+from tf_retracing.fix.problem import NoEditError, Problem
+from tf_retracing.fix.source import Draft, Proposal
+from tf_retracing.fix.source.file import code, find, last_name
+from tf_retracing.fix.source.moving import move_statement, name_once
+from tf_retracing.recording import Origin
+from tf_retracing.recording.calls import LIBRARY
+
+_VECTORISING = ("jacobian", "batch_jacobian", "vectorized_map")
+
+
+def function_recipes(problem: Problem) -> Iterator[Recipe]:
+    function = problem.function
+    if function.origin is Origin.PFOR:
+        yield partial(_trace_the_caller, problem)
+    elif function.origin is Origin.KERAS:
+        yield partial(_call_once, problem, "compile")
+    elif function.origin is Origin.SAVED_MODEL:
+        yield partial(_call_once, problem, "load")
+    elif function.is_method and not (function.maker and "function(" in function.maker.site.text):
+        raise NoEditError(
+            "Each instance has its own graphs, and only you know whether one instance would do."
+        )
+    else:
+        yield partial(_wrap_once, problem)
+
+
+def model_recipes(problem: Problem) -> Iterator[Recipe]:
+    if problem.function.origin is not Origin.SAVED_MODEL:
+        raise NoEditError("Only you know whether one model can stand for all of them.")
+    yield partial(_call_once, problem, "load")
+
+
+def object_recipes(problem: Problem) -> Iterator[Recipe]:
+    yield partial(_make_argument_once, problem)
+
+
+def _wrap_once(problem: Problem, proposal: Proposal) -> Candidate:
+    function = problem.function
+    wrapper = find_wrapper(proposal, function)
+    draft, node = wrapper.draft, wrapper.node
+    if found := find_definition(proposal, function):
+        refuse_effects(found[0].file, found[1])
+    statement = draft.file.statement_of(node)
+    if wrapper.decorated or (
+        _is_plain_assignment(statement) and isinstance(draft.file.parents[node], cst.Assign)
+    ):
+        try:
+            move_statement(draft, statement, together_with=_definition_above(draft, statement, found))
+        except NoEditError:
+            if wrapper.decorated:
+                raise
+            _name_wrapper(draft, node)
+    else:
+        _name_wrapper(draft, node)
+    return Candidate(f"Wrap {function.name} once", proposal.sources(), logged_name(function))
+
+
+def _definition_above(
+    draft: Draft, statement: cst.BaseStatement, found: tuple[Draft, cst.FunctionDef] | None
+) -> cst.FunctionDef | None:
+    """A function that is defined in the same block as its wrapper has to move with it."""
+    parents = draft.file.parents
+    is_beside = found and found[1] is not statement and parents.get(found[1]) is parents[statement]
+    return found[1] if found and is_beside else None
+
+
+def _name_wrapper(draft: Draft, node: cst.BaseExpression) -> None:
+    parent = draft.file.parents[node]
+    if not (isinstance(node, cst.Call) and any(each.keyword is None for each in node.args)):
+        if not isinstance(parent, cst.Call):
+            raise NoEditError("The function that it wraps isn't named there.")
+        node = parent  # As in tf.function(jit_compile=True)(f).
+    wrapped = last_name(node.args[0].value) if node.args else None
+    name_once(draft, [node], f"traced_{(wrapped or 'function').strip('_')}", code(node))
+
+
+def _call_once(problem: Problem, method: str, proposal: Proposal) -> Candidate:
+    makers = [build.function.maker for build in problem.culprits if build.function.maker]
+    if not makers or makers[-1].call:
+        raise NoEditError(f"The call to {method}() isn't in your code.")
+    site = makers[-1].site
+    draft = proposal.draft(site.file)
+    calls = [each for each in draft.file.on_line(site.line, cst.Call) if last_name(each.func) == method]
+    statement = draft.file.statement_of(calls[0]) if calls else None
+    if not (statement and isinstance(draft.file.parents[calls[0]], cst.Expr | cst.Assign)):
+        raise NoEditError(f"Line {site.line} does more than call {method}().")
+    owner = draft.file.parents.get(draft.file.parents[statement])
+    if not isinstance(owner, cst.For | cst.While | cst.FunctionDef):
+        raise NoEditError(f"The call to {method}() depends on a condition or a context.")
+    # Loading a model as a module is imported would surprise its other users.
+    move_statement(draft, statement, leaves_functions=method == "compile")
+    return Candidate(f"Call {method}() once", proposal.sources(), LIBRARY)
+
+
+def _trace_the_caller(problem: Problem, proposal: Proposal) -> Candidate:
+    site = problem.sites[0]
+    draft = proposal.draft(site.file)
+    calls = [each for each in draft.file.on_line(site.line, cst.Call) if last_name(each.func) in _VECTORISING]
+    caller = draft.file.enclosing(calls[0], cst.FunctionDef) if calls else None
+    if caller is None or caller.decorators or any(find(caller.body, cst.Yield)):
+        raise NoEditError("That line isn't in a plain function of its own, which could become a tf.function.")
+    if any(last_name(each.func) == "numpy" for each in find(caller.body, cst.Call)):
+        raise NoEditError(f"{caller.name.value} calls numpy(), which a tf.function can't.")
+    refuse_effects(draft.file, caller)
+    refuse_python_uses(
+        draft.file, caller, [each.name.value for each in caller.params.params if each.name.value != "self"]
+    )
+    decorator = cst.Decorator(draft.expression(f"{draft.tensorflow(caller)}.function"))
+    draft.rewrite(caller, lambda node: node.with_changes(decorators=[decorator]))
+    name = caller.name.value
+    owner = draft.file.parents.get(draft.file.parents[caller])
+    logged = f"{owner.name.value}.{name}" if isinstance(owner, cst.ClassDef) else name
+    return Candidate(f"Make {name} a tf.function", proposal.sources(), logged, newly_traced=name)
+
+
+def _make_argument_once(problem: Problem, proposal: Proposal) -> Candidate:
+    path = problem.finding.argument or ""
+    for draft, call in calls_of(proposal, problem):
+        argument = argument_at(call, problem.function, path)
+        is_class = isinstance(argument, cst.Call) and (last_name(argument.func) or "")[:1].isupper()
+        if not (is_class or isinstance(argument, cst.Lambda)):
+            raise NoEditError(f"{path} isn't a lambda or a new object that is written out in the call.")
+        name_once(
+            draft, [argument], f"fixed_{path}" if path.isidentifier() else "fixed_argument", code(argument)
+        )
+    return Candidate(f"Make {path} once", proposal.sources(), logged_name(problem.function))
+
+
+def _is_plain_assignment(statement: cst.BaseStatement) -> bool:
+    match statement:
+        case cst.SimpleStatementLine(body=[cst.Assign(targets=[cst.AssignTarget(target=cst.Name())])]):
+            return True
+    return False

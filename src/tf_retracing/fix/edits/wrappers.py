@@ -1,0 +1,79 @@
+"""Finds the `tf.function` around a user's function, and changes its options."""
+
+from typing import NamedTuple
+
+import libcst as cst
+
+from tf_retracing.fix.problem import NoEditError
+from tf_retracing.fix.source import Draft, Proposal, SourceFile
+from tf_retracing.fix.source.arguments import with_keyword, without_keywords
+from tf_retracing.fix.source.file import keyword_argument, last_name
+from tf_retracing.recording import Function
+
+
+class Wrapper(NamedTuple):
+    """Either a decorator's expression, or a call such as `tf.function(f)`."""
+
+    draft: Draft
+    node: cst.BaseExpression
+
+    @property
+    def decorated(self) -> cst.FunctionDef | None:
+        file = self.draft.file
+        is_decorator = isinstance(file.parents[self.node], cst.Decorator)
+        return file.enclosing(self.node, cst.FunctionDef) if is_decorator else None
+
+    @property
+    def assigned_name(self) -> str | None:
+        parent = self.draft.file.parents[self.node]
+        return last_name(parent.targets[0].target) if isinstance(parent, cst.Assign) else None
+
+    def set_option(self, name: str, text: str) -> None:
+        column = self.draft.file.positions[self.node].start.column
+        self.draft.rewrite(
+            self.node, lambda node: with_keyword(self.draft, _as_call(node), name, text, column)
+        )
+
+    def drop_xla(self) -> None:
+        names = ("jit_compile", "experimental_compile")
+        if not (isinstance(self.node, cst.Call) and any(keyword_argument(self.node, name) for name in names)):
+            raise NoEditError("XLA isn't turned on by this function's own jit_compile argument.")
+
+        def drop(call: cst.Call) -> cst.BaseExpression:
+            plain = without_keywords(call, *names)
+            return plain if plain.args or not self.decorated else plain.func
+
+        self.draft.rewrite(self.node, drop)
+
+
+def find_definition(proposal: Proposal, function: Function) -> tuple[Draft, cst.FunctionDef] | None:
+    if function.source is None or function.name == "<lambda>":
+        return None
+    draft = proposal.draft(function.source.file)
+    definition = draft.file.definition_at(function.source.line)
+    return (draft, definition) if definition else None
+
+
+def find_wrapper(proposal: Proposal, function: Function) -> Wrapper:
+    if found := find_definition(proposal, function):
+        draft, definition = found
+        for decorator in definition.decorators:
+            if _is_tf_function(draft.file, decorator.decorator):
+                return Wrapper(draft, decorator.decorator)
+    if function.maker and not function.maker.call:
+        draft = proposal.draft(function.maker.site.file)
+        calls = draft.file.on_line(function.maker.site.line, cst.Call)
+        calls = [call for call in calls if _is_tf_function(draft.file, call)]
+        named = [call for call in calls if call.args and last_name(call.args[0].value) == function.name]
+        if len(named or calls) == 1:
+            return Wrapper(draft, (named or calls)[0])
+    raise NoEditError("Its tf.function isn't written in your code, or not where it could be found.")
+
+
+def _is_tf_function(file: SourceFile, node: cst.BaseExpression) -> bool:
+    callee = node.func if isinstance(node, cst.Call) else node
+    return isinstance(callee, cst.Name | cst.Attribute) and file.is_tensorflow(callee, "function")
+
+
+def _as_call(node: cst.BaseExpression) -> cst.Call:
+    return node if isinstance(node, cst.Call) else cst.Call(node)

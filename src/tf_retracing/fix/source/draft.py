@@ -1,0 +1,136 @@
+"""Collects the changes of one edit, and writes the files that they give."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import libcst as cst
+from libcst.helpers import parse_template_expression
+
+from tf_retracing.fix.problem import NoEditError
+from tf_retracing.fix.source.file import Project, SourceFile, code, find
+
+_TENSORFLOW_MODULES = ("tensorflow", "tensorflow.compat.v2", "tensorflow.compat.v1")
+
+
+class Draft(cst.CSTTransformer):
+    """Changes to one file. They name nodes of the file as it was, and may lie inside one another."""
+
+    def __init__(self, file: SourceFile) -> None:
+        self.file = file
+        self._rewrites: dict[cst.CSTNode, list[Callable[[Any], Any]]] = defaultdict(list)
+        self._before: dict[cst.CSTNode, list[cst.BaseStatement]] = defaultdict(list)
+        self._after: dict[cst.CSTNode, list[cst.BaseStatement]] = defaultdict(list)
+        self._removed: set[cst.CSTNode] = set()
+        self._imported_as: str | None = None
+
+    def rewrite(self, node: cst.CSTNode, change: Callable[[Any], Any]) -> None:
+        self._rewrites[node].append(change)
+
+    def replace(self, node: cst.CSTNode, text: str) -> None:
+        self.rewrite(node, lambda _: self.expression(text))
+
+    def wrap(self, node: cst.CSTNode, template: str) -> None:
+        """The template has `{it}` for the expression."""
+        self.rewrite(node, lambda it: parse_template_expression(template, it=_as_argument(it)))
+
+    def insert(self, new: cst.BaseStatement, *, beside: cst.CSTNode, after: bool = False) -> None:
+        (self._after if after else self._before)[beside].append(new)
+
+    def remove(self, statement: cst.BaseStatement) -> None:
+        self._removed.add(statement)
+
+    def expression(self, text: str) -> cst.BaseExpression:
+        return cst.parse_expression(text, self.file.module.config_for_parsing)
+
+    def statement(self, text: str) -> cst.BaseStatement:
+        return cst.parse_statement(
+            text + self.file.module.default_newline, self.file.module.config_for_parsing
+        )
+
+    def tensorflow(self, place: cst.CSTNode) -> str:
+        """The user's name for TensorFlow there. It is imported if there is none."""
+        for alias in find(self.file.module, cst.ImportAlias):
+            name, statement = alias.evaluated_alias or alias.evaluated_name, self.file.parents[alias]
+            is_plain = isinstance(statement, cst.Import)
+            if alias.evaluated_name in (_TENSORFLOW_MODULES if is_plain else ("tf",)):
+                bindings = self.file.bindings(name, place)
+                if statement in bindings and all(
+                    isinstance(each, cst.Import | cst.ImportFrom) for each in bindings
+                ):
+                    return name
+        if self._imported_as is None:
+            self._imported_as = self._import_tensorflow(place)
+        return self._imported_as
+
+    def content(self) -> bytes:
+        content = self.file.module.visit(self).bytes
+        try:
+            compile(content, self.file.path, "exec", dont_inherit=True)
+        except SyntaxError as error:  # Such as a call in an f-string, before Python 3.12.
+            raise NoEditError(f"The edit wouldn't be valid Python there: {error.msg}.") from error
+        return content
+
+    def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        for change in self._rewrites.get(original_node, ()):
+            updated_node = change(updated_node)
+        before, after = self._before.get(original_node, []), self._after.get(original_node, [])
+        if original_node in self._removed:
+            return cst.FlattenSentinel([*before, *after])
+        if before:
+            before, updated_node = _spaced(before, updated_node)
+        return cst.FlattenSentinel([*before, updated_node, *after]) if before or after else updated_node
+
+    def _import_tensorflow(self, place: cst.CSTNode) -> str:
+        """After the other imports, so that whatever sets TensorFlow's environment still comes first."""
+        name = "tf" if self.file.unused_name("tf") == "tf" else "tensorflow"
+        new = self.statement("import tensorflow as tf" if name == "tf" else "import tensorflow")
+        body = self.file.module.body
+        top = next(index for index, each in enumerate(body) if self.file.is_inside(place, each))
+        imports = [
+            each for each in body[:top] if isinstance(each, cst.SimpleStatementLine) and _is_import(each)
+        ]
+        self.insert(new, beside=imports[-1] if imports else body[top], after=bool(imports))
+        return name
+
+
+class Proposal:
+    """The drafts of one edit, which may span files."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._drafts: dict[Path, Draft] = {}
+
+    def draft(self, name: str) -> Draft:
+        file = self._project.open(name)
+        return self._drafts.setdefault(file.path, Draft(file))
+
+    def sources(self) -> dict[Path, bytes]:
+        contents = {path: draft.content() for path, draft in self._drafts.items()}
+        return {
+            path: content for path, content in contents.items() if content != self._drafts[path].file.content
+        }
+
+
+def _is_import(line: cst.SimpleStatementLine) -> bool:
+    return isinstance(line.body[0], cst.Import | cst.ImportFrom)
+
+
+def _as_argument(node: cst.BaseExpression) -> cst.BaseExpression:
+    """Without brackets that a call makes needless."""
+    keeps_brackets = isinstance(node, cst.Tuple | cst.GeneratorExp | cst.Yield) or "\n" in code(node)
+    return node if keeps_brackets else node.with_changes(lpar=[], rpar=[])
+
+
+def _spaced(new: list[Any], statement: Any) -> tuple[list[Any], Any]:
+    """The new statements go below the blank lines that set the old one apart, and above its comments."""
+    lines = list(statement.leading_lines)
+    count = next((index for index, line in enumerate(lines) if line.comment), len(lines))
+    blanks = lines[:count]
+    if any(isinstance(each, cst.FunctionDef | cst.ClassDef) for each in (new[-1], statement)):
+        blanks = blanks or [cst.EmptyLine(indent=False)]
+        statement = statement.with_changes(leading_lines=[*blanks, *lines[count:]])
+    else:
+        statement = statement.with_changes(leading_lines=lines[count:])
+    return [new[0].with_changes(leading_lines=[*blanks, *new[0].leading_lines]), *new[1:]], statement

@@ -1,0 +1,153 @@
+"""A parsed file, and questions about its nodes."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import libcst as cst
+from libcst import metadata
+
+from tf_retracing.fix.problem import NoEditError
+from tf_retracing.recorder.callers import is_users
+
+Node = TypeVar("Node", bound=cst.CSTNode)
+LOOPS = (cst.For, cst.While, cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+FUNCTIONS = (cst.FunctionDef, cst.Lambda)
+MAX_BYTES = 500_000
+
+
+def find(root: cst.CSTNode, kind: type[Node]) -> Iterator[Node]:
+    """In the order of the source, the root included."""
+    if isinstance(root, kind):
+        yield root
+    for child in root.children:
+        yield from find(child, kind)
+
+
+def code(node: cst.CSTNode) -> str:
+    return cst.Module([]).code_for_node(node)
+
+
+def keyword_argument(call: cst.Call, name: str) -> cst.Arg | None:
+    return next((each for each in call.args if each.keyword and each.keyword.value == name), None)
+
+
+def last_name(node: cst.CSTNode) -> str | None:
+    """`c`, for `c` and for `a.b.c`."""
+    name = node.attr if isinstance(node, cst.Attribute) else node
+    return name.value if isinstance(name, cst.Name) else None
+
+
+class SourceFile:
+    def __init__(self, path: Path, content: bytes) -> None:
+        self.path, self.content = path, content
+        wrapper = metadata.MetadataWrapper(cst.parse_module(content), unsafe_skip_copy=True)
+        self.module = wrapper.module
+        self.parents = wrapper.resolve(metadata.ParentNodeProvider)
+        self.positions = wrapper.resolve(metadata.PositionProvider)
+        self._scopes: Mapping[cst.CSTNode, Any] = wrapper.resolve(metadata.ScopeProvider)
+
+    def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+        while node in self.parents:
+            yield (node := self.parents[node])
+
+    def enclosing(self, node: cst.CSTNode, kind: type[Node]) -> Node | None:
+        return next((each for each in self.ancestors(node) if isinstance(each, kind)), None)
+
+    def is_inside(self, node: cst.CSTNode, outer: cst.CSTNode) -> bool:
+        return node is outer or outer in self.ancestors(node)
+
+    def statement_of(self, node: cst.CSTNode) -> cst.BaseStatement:
+        return next(each for each in (node, *self.ancestors(node)) if isinstance(each, cst.BaseStatement))
+
+    def line_of(self, node: cst.CSTNode) -> int:
+        return self.positions[node].start.line
+
+    def on_line(self, line: int, kind: type[Node]) -> list[Node]:
+        """The nodes that reach over a line, the outermost first."""
+        nodes = find(self.module, kind)
+        return [each for each in nodes if self.line_of(each) <= line <= self.positions[each].end.line]
+
+    def definition_at(self, line: int) -> cst.FunctionDef | None:
+        """Python counts a function from its first decorator."""
+        functions = find(self.module, cst.FunctionDef)
+        return next(
+            (
+                each
+                for each in functions
+                if self.line_of(each.decorators[0] if each.decorators else each) == line
+            ),
+            None,
+        )
+
+    def scope_of(self, node: cst.CSTNode) -> Any:
+        return next(self._scopes[each] for each in (node, *self.ancestors(node)) if each in self._scopes)
+
+    def bindings(self, name: str, seen_from: cst.CSTNode) -> list[cst.CSTNode]:
+        """Every node that assigns, defines or imports what a name means there. None for a builtin."""
+        return [each.node for each in self.scope_of(seen_from)[name] if isinstance(each, metadata.Assignment)]
+
+    def variables(self, root: cst.CSTNode) -> list[cst.Name]:
+        """The names under a node that are variables, and not attributes or keywords."""
+        return [name for name in find(root, cst.Name) if not self._is_label(name)]
+
+    def imported_name(self, node: cst.CSTNode) -> str:
+        """Such as "tensorflow.function", whatever this file calls it. Empty if it wasn't imported."""
+        names = self.scope_of(node).get_qualified_names_for(node)
+        return next((each.name for each in names if each.source is metadata.QualifiedNameSource.IMPORT), "")
+
+    def is_tensorflow(self, node: cst.CSTNode, name: str) -> bool:
+        parts = self.imported_name(node).split(".")
+        return parts[-1] == name and (parts[0] == "tensorflow" or parts[-2:-1] == ["tf"])
+
+    def unused_name(self, wanted: str) -> str:
+        taken = {name.value for name in find(self.module, cst.Name)}
+        return next(
+            name
+            for name in (wanted, *(f"{wanted}_{n}" for n in range(2, len(taken) + 3)))
+            if name not in taken
+        )
+
+    def _is_label(self, name: cst.Name) -> bool:
+        parent = self.parents[name]
+        return (isinstance(parent, cst.Attribute) and parent.attr is name) or (
+            isinstance(parent, cst.Arg) and parent.keyword is name
+        )
+
+
+class Project:
+    """The user's files, as some edits have left them."""
+
+    def __init__(self) -> None:
+        self.originals: dict[Path, bytes] = {}
+        self._edited: Mapping[Path, bytes] = {}
+
+    def at(self, edited: Mapping[Path, bytes]) -> "Project":
+        project = Project()
+        project.originals, project._edited = self.originals, edited
+        return project
+
+    def open(self, name: str) -> SourceFile:
+        path = Path(name).resolve()
+        if not (path.is_file() and is_users(name, "") and is_users(str(path), "")):
+            raise NoEditError(f"{name} is not a file of yours.")
+        try:
+            if path not in self.originals:
+                self.originals[path] = path.read_bytes()
+        except OSError as error:
+            raise NoEditError(f"{path.name} can't be read: {error.strerror}.") from error
+        return _parsed(path, self._edited.get(path, self.originals[path]))
+
+
+@functools.lru_cache(maxsize=32)
+def _parsed(path: Path, content: bytes) -> SourceFile:
+    if len(content) > MAX_BYTES:
+        raise NoEditError(f"{path.name} is larger than {MAX_BYTES:,} bytes.")
+    try:
+        file = SourceFile(path, content)
+    except (cst.ParserSyntaxError, SyntaxError, ValueError, RecursionError) as error:
+        raise NoEditError(f"{path.name} couldn't be parsed.") from error
+    if file.module.bytes != content:
+        raise NoEditError(f"{path.name} couldn't be written back as it is laid out.")
+    return file

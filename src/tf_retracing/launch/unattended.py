@@ -1,0 +1,56 @@
+"""Runs a target with no terminal, records it, and leaves nothing of it running."""
+
+import contextlib
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from tf_retracing.launch.process_tree import ProcessTree
+from tf_retracing.launch.signals import Relay
+from tf_retracing.launch.target import Target
+from tf_retracing.recorder import recording_environment
+
+_POLL_SECONDS = 0.1
+
+
+class Ending(NamedTuple):
+    status: int | None  # None if it was stopped.
+    time: float
+    peak_bytes: int
+    stdout: bytes
+    stderr: bytes
+
+
+def run_unattended(
+    target: Target, folder: Path, variables: Mapping[str, str], should_stop: Callable[[], bool]
+) -> Ending:
+    """A signal to this process stops the program and raises KeyboardInterrupt."""
+    tree, peak = ProcessTree(), 0
+    streams = [folder / "stdout", folder / "stderr"]
+    with contextlib.ExitStack() as stack:
+        relay = Relay(stack)
+        if relay.witness:
+            tree.excluded.add(relay.witness.pid)
+        stdout, stderr = (stack.enter_context(path.open("ab")) for path in streams)
+        program = subprocess.Popen(
+            target.command,
+            env={**recording_environment(folder), **variables},
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+        )
+        stack.callback(program.wait)
+        # A handler for SIGTERM might save a half-trained model over a good one.
+        stack.callback(tree.stop, gently=False)
+        relay.follow(program)
+        while program.poll() is None and not (relay.has_signal or should_stop()):
+            peak = max(peak, tree.resident_bytes())
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                program.wait(_POLL_SECONDS)
+        status, ended = program.returncode, time.time()
+    if relay.has_signal:
+        raise KeyboardInterrupt
+    return Ending(status, ended, peak, *(path.read_bytes() for path in streams))

@@ -1,0 +1,82 @@
+"""Makes this process part of a trial run: seeded, and reading edited copies in place of the user's files.
+
+The program keeps its own paths, so whatever it finds relative to `__file__` is still there.
+"""
+
+import importlib.machinery
+import io
+import json
+import os
+import sys
+import types
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+SEED = 0
+
+
+def start(settings: str, after_import: "Callable[[str, Callable[[], None]], object]") -> None:
+    with open(settings, "rb") as file:
+        copies = json.load(file)["copies"]
+    if os.path.realpath(sys.argv[0]) in copies:
+        # The interpreter reads a script past every hook, so this file runs in its place.
+        options = sys.orig_argv[1 : -len(sys.argv)]
+        os.execv(sys.executable, [sys.executable, *options, __file__, *sys.argv])
+    if copies:
+        _read_copies(copies)
+    after_import("random", _seed_python)
+    after_import("numpy.random", _seed_numpy)
+
+
+def _read_copies(copies: dict[str, str]) -> None:
+    import tokenize
+
+    names = {os.path.basename(path) for path in copies}
+    loader: Any = importlib.machinery.SourceFileLoader
+    open_code, open_source, get_code = io.open_code, tokenize.open, loader.get_code
+
+    def copy_of(path: "Any") -> "Any":
+        is_possible = os.path.basename(path) in names or os.path.islink(path)
+        return copies.get(os.path.realpath(path), path) if is_possible else path
+
+    def get_edited_code(self: "Any", name: str) -> "Any":
+        if (copy := copy_of(self.path)) == self.path:
+            return get_code(self, name)
+        return self.source_to_code(self.get_data(copy), self.path)
+
+    loader.get_code = get_edited_code  # For imports.
+    io.open_code = lambda path: open_code(copy_of(path))  # For scripts, and multiprocessing's spawn.
+    tokenize.open = lambda filename: open_source(copy_of(filename))  # For tracebacks, and AutoGraph.
+
+
+def _seed_python() -> None:
+    random = sys.modules["random"]
+    random.seed(SEED)
+    os.register_at_fork(after_in_child=lambda: random.seed(SEED))  # A fork seeds it afresh.
+
+
+def _seed_numpy() -> None:
+    import random
+
+    numpy_random: Any = sys.modules["numpy.random"]
+    numpy_random.seed(SEED)
+    numpy_random.bit_generator.randbits = random.Random(SEED).getrandbits  # For default_rng().
+
+
+def _run_script() -> None:
+    del sys.argv[0]
+    path = os.path.join(os.getcwd(), sys.argv[0])
+    if not getattr(sys.flags, "safe_path", False):
+        sys.path[0] = os.path.dirname(os.path.realpath(path))
+    sys.modules["__main__"] = main = types.ModuleType("__main__")
+    main.__file__ = path
+    with io.open_code(path) as file:
+        code = compile(file.read(), path, "exec", dont_inherit=True)
+    exec(code, vars(main))
+
+
+if __name__ == "__main__":
+    _run_script()

@@ -11,6 +11,7 @@ nav:
   - Diagnose:
       - Paste your warning: warning.md
       - Explain your program: explain.md
+      - Fix your program: fix.md
       - Is it harmful?: harmful.md
   - Cases: [] # Filled in from cases/.
   - Understand:

@@ -15,6 +15,7 @@ import pytest
 from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import all_cases
 from tf_retracing.bench.measure.worker import in_new_process
+from tools.site import readme
 from tools.site.running import run_script
 
 pytestmark = pytest.mark.slow
@@ -90,6 +91,7 @@ COMMANDS = {
     "compare": ("docs/ci.md", "tf-retracing compare"),
     "budgets": ("docs/explain.md", "pytest"),
     "cluster": ("docs/explain.md", "tf-retracing report"),
+    "fix": ("docs/fix.md", "--apply"),
     "explain": ("docs/warning.md", "tf-retracing explain"),
 }
 
@@ -134,8 +136,25 @@ def test_explain_page(tmp_path):
     assert "<svg" in (tmp_path / "retracing.html").read_text()
 
 
+def test_fix_page_writes_an_edit_that_prints_the_same(tmp_path):
+    shutil.copy(ROOT / "docs/examples/average.py", tmp_path)
+    out = shell(f"({commands('fix')}) >&2; tf-retracing explain average.py 2>&1", tmp_path)
+    assert "all is well" in out
+    assert "\n885.0\n" in f"\n{out}"
+
+
+def test_the_readme_shows_what_fix_prints(in_root):
+    def without_measurements(text):
+        return re.sub(r"[\d.]+ → [\d.]+ (s|MB)", "", text)
+
+    text = readme.README.read_text(encoding="utf-8")
+    assert "+@tf.function(input_signature=" in text
+    assert without_measurements(readme.with_example_run(text)) == without_measurements(text)
+
+
 def test_readme_in_your_own_environment(checkout, own_environment):
     out = shell(commands("own environment"), checkout, own_environment)
+    assert "+        chances = choose(profile, tf.constant(1 / (1 + hour), tf.float32))" in out
     assert re.search(r"^python_float +bad +right +16 +2 ", out, re.MULTILINE)
 
 

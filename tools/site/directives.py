@@ -43,6 +43,7 @@ _FUNCTIONS: list[Callable[..., str]] = [
     explain_page.estimates,
     explain_page.growth,
     method_page.setting,
+    method_page.tolerances,
     method_page.noise,
     method_page.overhead,
     method_page.gate_figures,

@@ -6,8 +6,11 @@ from tf_retracing.bench.compare import judge
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import describe, figure, markdown
 from tf_retracing.explain import rule
+from tf_retracing.fix import same_values, search, trial
+from tf_retracing.fix.source import file
 from tf_retracing.recorder import arguments, trace_reads
 from tf_retracing.recorder.captures import values
+from tf_retracing.recorder.outcomes import observer, summaries
 from tools import recommendation
 from tools.paths import GATE_CHECK, NOISE
 from tools.site.builder import Builder
@@ -20,7 +23,10 @@ OVERHEADS = {
 }
 _MODULES = {
     module.__name__.rpartition(".")[2]: module
-    for module in (judge, rule, arguments, trace_reads, values, recommendation)
+    for module in (
+        *(judge, rule, arguments, trace_reads, values, recommendation),
+        *(search, trial, same_values, file, observer, summaries),
+    )
 }
 
 
@@ -29,6 +35,14 @@ def setting(build: Builder, name: str, style: str = ",g") -> str:
     module, constant = name.split(".")
     value = getattr(_MODULES[module], constant)
     return figure(Metric.MEMORY, value) if style == "bytes" else format(value, style)
+
+
+def tolerances(build: Builder) -> str:
+    rows = [
+        ["Python's `float`" if dtype == "float" else f"`{dtype}`", f"{tolerance:.0e}".replace("e-0", "e-")]
+        for dtype, tolerance in same_values.TOLERANCES.items()
+    ]
+    return markdown([["Dtype", "Relative tolerance"], *rows], left=1)
 
 
 def noise(build: Builder) -> str:

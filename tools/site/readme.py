@@ -1,4 +1,4 @@
-"""Writes the README's headline figures from the reference results."""
+"""Writes the README's headline figures from the reference results, and its example from a run."""
 
 import re
 from pathlib import Path
@@ -7,11 +7,13 @@ from tf_retracing.bench.text import markdown
 from tf_retracing.files import write_atomically
 from tools.paths import DOCS, REFERENCE_RESULTS
 from tools.site.guide_pages import GAIN_HEADINGS, gains, gains_provenance
+from tools.site.running import run_command
 from tools.sources import Source
 from tools.stories import load_stories
 
 README = Path("README.md")
 SECTION = re.compile(r"(?<=<!-- make readme -->\n).*(?=<!-- end -->)", re.DOTALL)
+EXAMPLE = re.compile(r"(?<=<!-- make readme: fix -->\n```console\n\$ )(.*?)\n.*?(?=```)", re.DOTALL)
 
 
 def generated() -> str:
@@ -23,5 +25,9 @@ def generated() -> str:
     return SECTION.sub(lambda _: section, README.read_text(encoding="utf-8"))
 
 
+def with_example_run(text: str) -> str:
+    return EXAMPLE.sub(lambda found: f"{found[1]}\n{run_command(found[1], DOCS / 'examples')}\n", text)
+
+
 if __name__ == "__main__":
-    write_atomically(README, generated())
+    write_atomically(README, with_example_run(generated()))

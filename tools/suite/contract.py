@@ -4,7 +4,7 @@ import subprocess
 
 from tools.environments import Version, require_python
 
-TESTS = ["tests/cases", "tests/recorder", "tests/explain"]
+TESTS = ["tests/cases", "tests/recorder", "tests/explain", "tests/fix"]
 
 
 def run_contract(version: Version) -> None:

@@ -22,6 +22,9 @@ TOLERANCES = {
 }
 # A result near zero may be the difference of large ones, so this share of the largest counts as its size.
 NEAR_ZERO = 0.01
+# An optimizer magnifies rounding. Where so many variables change together, each may differ by so many
+# times the tolerance of its largest item.
+TRAINED_TOGETHER, TRAINING_SLACK = 4, 10
 
 
 class Difference(NamedTuple):
@@ -72,12 +75,12 @@ def _differences(
         if was.structure != now.structure or len(was.returned) != len(now.returned):
             yield was, f"{call} returned {now.structure} in place of {was.structure}"
         for one, other in zip(was.returned, now.returned, strict=False):
-            if text := _mismatch(one, other, usual[one.name], dtypes_may_differ):
+            least = NEAR_ZERO * max(usual[one.name], _size(one))
+            if text := _mismatch(one, other, least, dtypes_may_differ):
                 yield was, f"{call} returned {text}"
-        for side, others in ((was, now), (now, was)):
-            for variable in side.changed:
-                if not _has_partner(variable, [*others.changed, *others.unchanged]):
-                    yield was, f"{call} left {_named(variable)} with another value"
+        for side, opposite in ((was, now), (now, was)):
+            for variable in _unmatched(side.changed, [*opposite.changed, *opposite.unchanged]):
+                yield was, f"{call} left {_named(variable)} with another value"
     if len(old) != len(new):
         yield None, f"{(old or new)[0].function} was called a different number of times"
 
@@ -88,19 +91,21 @@ def _last_differences(before: Trial, after: Trial) -> Iterator[str]:
     old, new = (
         [each for state in trial.last_states for each in state.variables] for trial in (before, after)
     )
-    for variables, others in ((old, new), (new, old)):
-        yield from (
-            f"{_named(each)} ended with another value" for each in variables if not _has_partner(each, others)
-        )
+    for variable in [*_unmatched(old, new), *_unmatched(new, old)]:
+        yield f"{_named(variable)} ended with another value"
 
 
 def _named(variable: Value) -> str:
     return f"the variable {variable.name.removesuffix(':0')} {variable.shape}"
 
 
-def _has_partner(variable: Value, others: Sequence[Value]) -> bool:
+def _unmatched(variables: Sequence[Value], others: Sequence[Value]) -> Iterator[Value]:
     """Variables come in no fixed order, and many share a name."""
-    return any(each.name == variable.name and not _mismatch(variable, each) for each in others)
+    slack = TRAINING_SLACK if len(variables) >= TRAINED_TOGETHER else NEAR_ZERO
+    for variable in variables:
+        namesakes = (each for each in others if each.name == variable.name)
+        if all(_mismatch(variable, each, slack * _size(variable)) for each in namesakes):
+            yield variable
 
 
 def _usual_sizes(calls: Sequence[Call]) -> dict[str, float]:
@@ -118,7 +123,8 @@ def _size(value: Value) -> float:
     return float(np.abs(value.numbers[np.isfinite(value.numbers)]).max(initial=0))
 
 
-def _mismatch(old: Value, new: Value, usual_size: float = 0.0, dtypes_may_differ: bool = False) -> str | None:
+def _mismatch(old: Value, new: Value, least_size: float, dtypes_may_differ: bool = False) -> str | None:
+    """An item smaller than `least_size` gets the tolerance of one that large."""
     if old.shape != new.shape:
         return f"the shape {new.shape} in place of {old.shape}"
     are_numbers = old.numbers is not None and new.numbers is not None
@@ -128,9 +134,8 @@ def _mismatch(old: Value, new: Value, usual_size: float = 0.0, dtypes_may_differ
         return None
     if are_numbers:
         tolerance = TOLERANCES.get(old.dtype, 0.0)
-        floor = tolerance * NEAR_ZERO * max(usual_size, _size(old))
         wide = [each.numbers.astype(np.result_type(each.numbers, "float64")) for each in (new, old)]
-        is_close = np.isclose(wide[0], wide[1], rtol=tolerance, atol=floor, equal_nan=True)
+        is_close = np.isclose(wide[0], wide[1], rtol=tolerance, atol=tolerance * least_size, equal_nan=True)
         if not is_close.all():
             index = is_close.argmin()
             return f"{new.numbers[index]!s} in place of {old.numbers[index]!s}"

@@ -72,7 +72,7 @@ class Summary:
         tolerance = f"one part in {1 / TOLERANCES['float32']:,.0f}"
         return (
             "Verified means that the program ended the same way, and that its results, variables and "
-            f"output matched, to {tolerance} in float32. That covers {covered}."
+            f"output matched, to {tolerance} for a result in float32. That covers {covered}."
         )
 
     def _rows(self, outcome: Outcome) -> list[tuple[str, str, bool]]:

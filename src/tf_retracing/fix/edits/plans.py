@@ -8,7 +8,7 @@ from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.changes import SEQUENCES, Variation, holds_python_values
 from tf_retracing.explain.python_values import OTHER_DTYPES, dtypes_met, leaf_types, list_shape
 from tf_retracing.fix.problem import NoEditError, Problem
-from tf_retracing.recording import Kind, Origin
+from tf_retracing.recording import Kind, NumberUse, Origin, Syntax
 
 _MANY_VALUES = 3  # An argument with fewer is a setting, which deserves its own graphs.
 _GUESSES = {"int": ["int32", "float32", "int64", "float64"], "float": ["float32", "float64"]}
@@ -62,8 +62,16 @@ def plans_for(problem: Problem) -> Iterator[Plan]:
 
         return replace(plan, tensors=pick(tensors), casts=pick(casts))
 
-    first, *others = (with_dtypes(plan, 0) for plan in _forms(problem, has_shapes))
-    plans = [first, replace(first, casts_if_unsure=False), replace(first, reads_every_size_late=True)]
+    meets_floats = has_shapes or any(
+        "float" in each for value in values for each in _dtypes_met(problem, value)
+    )
+    forms = (replace(plan, casts_if_unsure=meets_floats) for plan in _forms(problem, has_shapes))
+    first, *others = (with_dtypes(plan, 0) for plan in forms)
+    plans = [
+        first,
+        replace(first, casts_if_unsure=not meets_floats),
+        replace(first, reads_every_size_late=True),
+    ]
     plans += [with_dtypes(first, 1), *others, with_dtypes(first, 2), with_dtypes(first, 3)]
     plans += [with_dtypes(other, choice) for other in others for choice in (1, 2)]
     if not (problem.function.jit_compile and has_shapes):  # XLA would still compile for each shape.
@@ -106,14 +114,23 @@ def _varies_in_length(change: Variation) -> bool:
     )
 
 
+def _uses(problem: Problem, change: Variation) -> list[NumberUse]:
+    return [use for build in problem.culprits for use in build.number_uses if use.path == change.path]
+
+
+def _dtypes_met(problem: Problem, change: Variation) -> list[str]:
+    return dtypes_met(_uses(problem, change), set(leaf_types(change.nodes)))
+
+
 def _dtypes(problem: Problem, change: Variation) -> list[str]:
     """Those that the graphs showed it to meet, and then guesses."""
-    types = set(leaf_types(change.nodes))
-    uses = [use for build in problem.culprits for use in build.number_uses if use.path == change.path]
+    types, met = set(leaf_types(change.nodes)), _dtypes_met(problem, change)
+    if not met and any(Syntax.INDEX in use.syntax for use in _uses(problem, change)):
+        raise NoEditError(f"{change.path} indexes something of Python's, which a tensor can't.")
     if types <= {"int", "float"}:
-        return list(dict.fromkeys(dtypes_met(uses, types) + _GUESSES["float" if "float" in types else "int"]))
+        return list(dict.fromkeys(met + _GUESSES["float" if "float" in types else "int"]))
     if len(types) == 1 and types <= set(OTHER_DTYPES):
-        return dtypes_met(uses, types)
+        return met
     raise NoEditError(f"{change.path} takes values that no one tensor can hold: {', '.join(sorted(types))}.")
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tf_retracing.recorder.outcomes.values import WHOLE, describe, describe_result
+from tf_retracing.recorder.outcomes.summaries import WHOLE, describe, describe_result
 from tf_retracing.recording.calls import CUT_SUFFIX, LIBRARY, Call, Ended, Entry, Started, Value
 
 # Of each function's calls, the first so many are looked at, and then ever fewer.

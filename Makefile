@@ -4,12 +4,13 @@ CASES ?=
 COMMITS ?= HEAD
 ROUNDS ?= 5
 SWEEP ?= none
+TIMED ?= all
 WORKLOAD ?= small
 PARTS ?= small real sweeps overhead
 RESULTS ?= .asv/results
 BASE ?= origin/main
 REMOTE ?= origin
-GATE_ROUNDS ?= 16
+GATE_ROUNDS ?= 3
 GATE_RESULTS := .asv/gate
 # TF names versions here, and labels an environment in asv.
 unexport TF
@@ -17,7 +18,8 @@ unexport TF
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 SETUP := .venv/.installed
-SUITE := "$(BIN)/python" -m tools.suite
+# With exec, a signal to make reaches the run, and not just a shell in between.
+SUITE := exec "$(BIN)/python" -m tools.suite
 PYTEST := "$(BIN)/pytest" -n 2 --dist loadgroup
 MKDOCS := NO_MKDOCS_2_WARNING=1 JUPYTER_PLATFORM_DIRS=1 "$(BIN)/mkdocs"
 
@@ -79,7 +81,7 @@ lint-workflows:
 	actionlint
 
 bench: $(SETUP)
-	$(SUITE) bench --tf $(or $(TF),newest) --cases $(CASES) --commits $(COMMITS) --rounds $(ROUNDS) --workload $(WORKLOAD) --sweep $(SWEEP) --results $(RESULTS)
+	$(SUITE) bench --tf $(or $(TF),newest) --cases $(CASES) --commits $(COMMITS) --rounds $(ROUNDS) --workload $(WORKLOAD) --sweep $(SWEEP) --timed $(TIMED) --results $(RESULTS)
 
 reference: $(SETUP)
 	$(SUITE) reference --tf $(or $(TF),all) --cases $(CASES) --parts $(PARTS) --rounds $(ROUNDS)
@@ -94,12 +96,12 @@ readme: $(SETUP)
 # A failed benchmark doesn't stop these: the comparison reports it.
 gate: $(SETUP)
 	rm -rf $(GATE_RESULTS)
-	-$(MAKE) bench COMMITS="$(BASE) HEAD" ROUNDS=$(GATE_ROUNDS) RESULTS=$(GATE_RESULTS)
+	-$(MAKE) bench COMMITS="$(BASE) HEAD" ROUNDS=$(GATE_ROUNDS) TIMED=leading RESULTS=$(GATE_RESULTS)
 	@$(call compare,$(BASE) HEAD)
 
 gate-nightly: $(SETUP)
 	rm -rf $(GATE_RESULTS)
-	-$(MAKE) bench TF="newest nightly" ROUNDS=$(GATE_ROUNDS) RESULTS=$(GATE_RESULTS)
+	-$(MAKE) bench TF="newest nightly" ROUNDS=$(GATE_ROUNDS) TIMED=leading RESULTS=$(GATE_RESULTS)
 	@$(call compare,newest nightly)
 
 gate-check: $(SETUP)

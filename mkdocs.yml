@@ -22,6 +22,7 @@ nav:
   - Reference:
       - Method: method.md
       - Run the suite: suite.md
+      - Track your own code: your-code.md
       - Track versions in CI: ci.md
       - Python API: api.md
       - Architecture: architecture.md
@@ -30,6 +31,7 @@ not_in_nav: /notebooks/
 exclude_docs: |
   *.py
   !/cases/*/*.py
+  /examples/
   __pycache__/
 
 validation:
@@ -54,7 +56,7 @@ theme:
       toggle: { icon: material/weather-sunny, name: Switch to light mode }
 
 extra_css: [assets/site.css]
-extra_javascript: [assets/read-warning.js, assets/paste-box.js, assets/keyboard.js, assets/site-address.js]
+extra_javascript: [assets/read-warning.js, assets/paste-box.js, assets/keyboard.js, assets/site-address.js, assets/upgrade.js]
 
 hooks: [tools/site/hooks.py]
 

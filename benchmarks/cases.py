@@ -2,11 +2,6 @@
 
 import os
 
-from tf_retracing.bench.asv import adapter
-from tf_retracing.bench.catalog import all_cases
+from tf_retracing.asv import benchmarks
 
-adapter.prepare_process()
-for _case in all_cases().values():
-    globals().update(
-        adapter.small_benchmarks(_case, larger_sizes=os.environ.get("TF_RETRACING_FULL_SWEEP") == "1")
-    )
+globals().update(benchmarks(larger_sizes=os.environ.get("TF_RETRACING_FULL_SWEEP") == "1"))

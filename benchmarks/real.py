@@ -2,9 +2,7 @@
 
 import os
 
-from tf_retracing.bench.asv import adapter
-from tf_retracing.bench.catalog import all_cases
+from tf_retracing.asv import benchmarks
 
 if os.environ.get("TF_RETRACING_REAL") == "1":
-    for _case in all_cases().values():
-        globals().update(adapter.real_benchmarks(_case))
+    globals().update(benchmarks(workload="real"))

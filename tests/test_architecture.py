@@ -22,6 +22,7 @@ ALLOWED = {
     "explain": {"recorder", "recording"},
     "fix": {"explain", "launch", "recorder", "recording", "libcst", "numpy"},
     "bench": {"case", "cases", "recorder", "matplotlib", "numpy", "psutil", "tensorflow"},
+    "asv": {"bench", "case"},
     "cli": {"bench", "case", "explain", "fix", "launch", "recording"},
     "__init__": {"explain", "recorder"},
     "__main__": {"cli"},

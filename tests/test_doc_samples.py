@@ -15,6 +15,7 @@ import pytest
 from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import all_cases
 from tf_retracing.bench.measure.worker import in_new_process
+from tools.asv_driver.machine import machine_details
 from tools.site import readme
 from tools.site.running import run_script
 
@@ -86,12 +87,15 @@ COMMANDS = {
     "own environment": ("README.md", "pip install ."),
     "install": ("docs/suite.md", "pip install"),
     "run": ("docs/suite.md", "tf-retracing list"),
-    "asv": ("docs/suite.md", "asv machine"),
+    "asv": ("docs/suite.md", "asv run"),
     "bench": ("docs/ci.md", "make bench"),
     "compare": ("docs/ci.md", "tf-retracing compare"),
     "budgets": ("docs/explain.md", "pytest"),
     "cluster": ("docs/explain.md", "tf-retracing report"),
     "fix": ("docs/fix.md", "--apply"),
+    "own case": ("docs/your-code.md", "before.json"),
+    "baseline": ("docs/your-code.md", "--baseline"),
+    "own asv": ("docs/your-code.md", "asv run"),
     "explain": ("docs/warning.md", "tf-retracing explain"),
 }
 
@@ -152,6 +156,34 @@ def test_the_readme_shows_what_fix_prints(in_root):
     assert without_measurements(readme.with_example_run(text)) == without_measurements(text)
 
 
+def test_a_team_measures_its_own_code_outside_the_checkout_and_sees_a_commit_retrace(tmp_path):
+    project = shutil.copytree(ROOT / "docs/examples/team", tmp_path / "team")
+    drop_the_signature = "sed -i 's/^@tf.function.*/@tf.function/' ranking.py"
+    out = shell(re.sub("# Upgrade.*", drop_the_signature, commands("own case")), project)
+    assert re.search(r"^serving \(20\) +regression +worse +more, ", out, re.MULTILINE)
+    assert re.search(r"as_shipped +Traces +1 +20", out)
+    assert out.endswith("something got worse\n")
+
+
+def test_a_team_runs_its_case_under_its_own_asv(own_environment, tmp_path):
+    project = shutil.copytree(ROOT / "docs/examples/team", tmp_path / "team")
+    packages = next(own_environment.parent.glob("lib/*/site-packages"))
+    (packages / "borrowed.pth").write_text(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")
+    (own_environment / "asv").write_text('#!/bin/sh\nHOME="$PWD" exec python -m asv "$@"')
+    (own_environment / "asv").chmod(0o755)
+    out = shell(commands("own asv"), project, own_environment)
+    assert re.search(r"serving: Traces.*?as_shipped +1 ", out, re.DOTALL)
+    assert "failed" not in out
+
+
+def test_known_findings_pass_when_lines_move_and_fail_when_they_grow(tmp_path):
+    program = Path(shutil.copy(ROOT / "docs/examples/ranker.py", tmp_path))
+    record, check = commands("baseline").splitlines()
+    shell(f"{record}; sed -i '1a # A new line.' ranker.py; {check}", tmp_path)
+    program.write_text(program.read_text().replace("range(6)", "range(7)"))
+    assert "choose [python-value] temperature, 6 → 7" in shell(f"{check} 2>&1", tmp_path, status=1)
+
+
 def test_readme_in_your_own_environment(checkout, own_environment):
     out = shell(commands("own environment"), checkout, own_environment)
     assert "+        chances = choose(profile, tf.constant(1 / (1 + hour), tf.float32))" in out
@@ -190,9 +222,11 @@ def test_it_installs_without_tensorflow_and_then_says_how_to_get_it(checkout, tm
 def test_suite_page_runs_asv(checkout):
     out = shell(commands("asv"), checkout)
     (table,) = load_results(checkout / ".asv/results")
-    assert "cases.stale_capture.track_traces" in out
+    assert "stale_capture: Traces" in out
     assert (table.tensorflow, table.runtime["threads"], table.sample_count) == ("2.22.0", "1", 1)
-    assert (checkout / ".asv/html/index.html").exists()
+    assert table.machine == machine_details()["machine"]
+    report = json.loads((checkout / ".asv/html/index.json").read_text())
+    assert "@case.variant(" in report["benchmarks"]["cases.stale_capture.track_traces"]["code"]
 
 
 @ASV

@@ -51,6 +51,15 @@ def find_version(name: str) -> Version:
     )
 
 
+def locked_keras(tensorflow: str) -> str | None:
+    """Only a timed result says which Keras it ran on."""
+    lock = ENVS / f"{tensorflow}.txt"
+    found = (
+        re.search(r"^keras==(\S+)", lock.read_text(encoding="utf-8"), re.MULTILINE) if lock.exists() else None
+    )
+    return found[1] if found else None
+
+
 def require_python(version: Version) -> Path:
     python = find_python(version.python)
     if python is None:

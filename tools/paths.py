@@ -6,7 +6,6 @@ DOCS = Path("docs")
 ENVS = Path("envs")
 WORK = Path(".asv")
 REFERENCE_RESULTS = Path("results")
-RERUN = "rerun"  # A results folder inside another, with a second look at its largest changes.
 # JSON, under names that asv won't take for results.
 GATE_CHECK = REFERENCE_RESULTS / "gate-check.txt"
 EXPLAIN_COSTS = REFERENCE_RESULTS / "explain-costs.txt"

@@ -13,7 +13,8 @@ from tf_retracing.bench.text import describe
 from tf_retracing.errors import UsageError
 from tools.paths import REFERENCE_RESULTS
 from tools.stories import Story
-from tools.version_steps import Step
+
+Step = tuple[CaseInfo, CaseResult, CaseResult]  # A case on one version and on the next.
 
 
 class Measured(NamedTuple):
@@ -39,17 +40,22 @@ class Source:
         return cls(label, folder, load_results(folder))
 
     def by_version(self, case: CaseInfo) -> list[CaseResult]:
-        """The default size on each version that was measured on the same machine as the newest."""
+        """The default size on each version. Times from another machine than the newest's are left out."""
         found = current_results(self.results, case).values()
         results = [sizes[case.default_size] for sizes in found if case.default_size in sizes]
-        return [result for result in results if result.machine == results[-1].machine]
+        return [
+            result for result in results if result.machine == results[-1].machine or not result.sample_count
+        ]
+
+    def timed(self, case: CaseInfo) -> list[CaseResult]:
+        return [result for result in self.by_version(case) if result.sample_count]
 
     def steps(self, cases: Iterable[CaseInfo]) -> list[Step]:
         return [(case, old, new) for case in cases for old, new in pairwise(self.by_version(case))]
 
     def shown(self, case: CaseInfo, story: Story) -> list[Measured]:
         """The newest release. If the case is about Keras 2, the last version with that comes first."""
-        results = self.by_version(case)
+        results = self.timed(case) or self.by_version(case)
         newest = ([result for result in results if "dev" not in result.tensorflow] or results)[-1:]
         keras_2 = [
             result for result in results if story.keras_2 and has_keras_2(result) and result not in newest

@@ -56,6 +56,8 @@ class RealWorkload:
 class Case:
     """A scenario. Write every argument but the functions as a literal: they are read without importing.
 
+    A case of your own needs only `default_size` and `inputs`.
+
     Args:
         unit: What the size counts, in the plural.
         sizes: The sizes of the scaling plots, ascending. Those above `default_size` are opt-in.
@@ -64,26 +66,27 @@ class Case:
         max_size: The largest size accepted.
         inputs: Makes the seeded inputs for a size. Not timed.
         reference: Computes the right output of a first pass from fresh inputs, without tracing.
+            With none, outputs aren't checked.
         headline: The time that speed-ups on the small workload are taken from.
         real: A second workload, for `run --workload real`.
     """
 
-    unit: str
-    sizes: tuple[int, ...]
+    unit: str = "steps"
+    sizes: tuple[int, ...] = ()
     default_size: int
-    demo_size: int
-    max_size: int
+    demo_size: int = 0
+    max_size: int = 1_000_000
     inputs: Callable[[int], Any]
-    reference: Callable[[Any], Any]
+    reference: Callable[[Any], Any] | None = None
     headline: Literal["cold", "steady"] = "cold"
     real: RealWorkload | None = None
     variants: dict[str, Variant] = field(default_factory=dict, init=False)
 
     def variant(
         self,
-        role: Role,
+        role: Role = "baseline",
         *,
-        traces: Count,
+        traces: Count = 0,
         xla_compiles: Count = 0,
         best: bool = False,
         correct: bool = True,
@@ -96,6 +99,7 @@ class Case:
         Args:
             role: What the variant stands for. The first `bad` one is the reference for ratios.
             traces: Graphs built in a cold pass of the small workload: a number, or a function of the size.
+                The suite's tests hold its own cases to this.
             xla_compiles: XLA compilations in that pass, likewise.
             best: Marks the one recommended fix. A literal.
             correct: False for a bad variant whose output is wrong. A trap's always is.
@@ -119,7 +123,7 @@ class Case:
 
     def is_right(self, output: Any, size: int) -> bool:
         """Whether a first pass of the small workload, at this size, gave the reference's output."""
-        return self.matches(output, self.reference(self.inputs(size)), "small")
+        return self.reference is None or self.matches(output, self.reference(self.inputs(size)), "small")
 
     def matches(self, output: Any, expected: Any, workload: Workload) -> bool:
         """Whether two outputs agree, within the workload's tolerance."""

@@ -77,7 +77,7 @@ def test_commands_that_measure_nothing_do_not_import_tensorflow(arguments, tmp_p
     command = [sys.executable, "-X", "importtime", "-m", "tf_retracing", *arguments]
     imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert "tf_retracing.bench.catalog" in modules
+    assert "tf_retracing.errors" in modules
     assert not modules & {"tensorflow", "keras", "numpy", "matplotlib"}
 
 

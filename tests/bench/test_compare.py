@@ -135,6 +135,39 @@ def test_results_compared_with_themselves_show_no_change(cells, run):
     assert verdicts <= {"unchanged", "inconclusive", "not compared"}
 
 
+def test_each_case_gets_a_verdict_from_times_that_no_row_could_judge(run_compare):
+    def side(factor, noise):
+        times = {f"v{n}": [factor * noise[(n + each) % 6] for each in range(6)] for n in range(6)}
+        return {"cold_s": times, "python_calls": dict.fromkeys(times, 1000)}
+
+    status, out, _ = run_compare(side(1, [1] * 6), side(1.6, [0.5, 2, 0.7, 1.4, 1, 1]), "--json")
+    [case] = json.loads(out)["cases"]
+    assert {change["verdict"] for change in json.loads(out)["changes"]} == {"inconclusive", "unchanged"}
+    assert (status, case["verdict"], case["time"], case["python_work"]) == (
+        1,
+        "regression",
+        "regression",
+        "unchanged",
+    )
+
+
+def test_a_much_slower_row_is_listed_even_if_inconclusive_and_a_small_change_in_memory_is_not(run_compare):
+    before = {"cold_s": {"tensor": STEADY}, "memory_bytes": {"tensor": scaled(1e6)}}
+    status, out, _ = run_compare(
+        before, {"cold_s": {"tensor": [1, 4, 2, 2, 3]}, "memory_bytes": {"tensor": scaled(8e6)}}
+    )
+    assert (status, "Cold" in out, "Memory" in out) == (0, True, False)
+
+
+def test_a_quick_profile_of_a_later_commit_does_not_displace_a_real_run(cli, write_result, tmp_path):
+    for tensorflow in ("2.15.1", "2.22.0"):
+        write_result({"traces": {"tensor": 1}, "cold_s": {"tensor": STEADY}}, tensorflow=tensorflow)
+    write_result({"traces": {"tensor": 2}, "cold_s": {"tensor": [1]}}, commit="b" * 40)
+    status, out, _ = cli("compare", "oldest", "newest", "--results", tmp_path / "results")
+    assert status == 0
+    assert "newest: TensorFlow 2.22.0, Keras 3.16.0, commit aaaaaaaa, on box, samples: 5" in out
+
+
 def test_two_commits(cli, write_result, tmp_path):
     for tensorflow in ("2.15.1", "2.22.0"):
         write_result({"traces": {"tensor": 1}}, tensorflow=tensorflow, commit="abcd" * 10)

@@ -143,3 +143,15 @@ def test_rebuilt_model_shows_the_reported_message(site):
     assert (
         "WARNING:tensorflow:6 out of the last 8 calls" in parsed(site / "cases/rebuilt_model/index.html").text
     )
+
+
+def test_the_reader_picks_two_versions_and_gets_the_net_change(page):
+    page.goto("versions/")
+    picker = page.locator(".upgrade").first
+    row = picker.get_by_role("row", name="Gradient lists")
+    picker.get_by_label("From").select_option(label="2.15, Keras 2.15")
+    picker.get_by_label("Code").select_option("bad")
+    expect(row).to_contain_text("→ 0")
+    expect(row).to_contain_text(" MB")
+    picker.get_by_label("From").select_option("2.22.0")
+    expect(row.get_by_role("cell")).to_have_text([re.compile("Gradient"), "0", "0%", "0%", "0 MB"])

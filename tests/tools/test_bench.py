@@ -20,6 +20,7 @@ pytestmark = pytest.mark.usefixtures("in_root")
 @pytest.fixture
 def plan(tmp_path, monkeypatch):
     monkeypatch.setattr(bench, "register_machine", lambda: "box")
+    monkeypatch.setattr(bench, "WORK", tmp_path)
     targets = [bench.Target("a" * 40, find_version(name)) for name in ("2.15", "2.22")]
     return bench.Plan(targets, select_cases(["batch_shapes"]), 3, "none", tmp_path)
 
@@ -55,6 +56,26 @@ def test_rounds_interleave_and_an_interrupted_run_resumes(plan, monkeypatch):
     again = record_steps(monkeypatch, lambda *step: 0)
     bench.run_plan(plan)
     assert len(again) == 6
+
+
+def test_a_second_run_is_refused_while_one_is_measuring(plan, monkeypatch):
+    record_steps(monkeypatch, lambda *step: bench.run_plan(plan))
+    assert bench.run_plan(plan) == ["Another run is measuring in this checkout. Wait for it, or stop it."]
+
+
+def test_every_variant_is_counted_where_only_the_leading_ones_are_timed(plan):
+    [case], target = plan.cases, plan.targets[0]
+    selection = replace(plan, leading_only=(target,)).selection(1, target)
+
+    def chosen(metric):
+        names = (variant.name for variant in case.variants)
+        return {
+            name for name in names if re.search(selection, f"cases.{case.name}.track_{metric}('{name}', 1)")
+        }
+
+    assert len(chosen("python_calls")) == len(case.variants) > 3
+    assert {case.first_bad.name, case.recommended.name} <= chosen("cold_s")
+    assert len(chosen("cold_s")) == 3
 
 
 def test_a_version_that_cannot_install_does_not_stop_the_others(plan, monkeypatch):

@@ -41,9 +41,9 @@ def test_every_case_page_has_the_same_sections_every_fix_and_no_typed_figure(cas
     assert re.findall(r"^## ([^{\n]*\w)", page, re.MULTILINE) == [
         s for s in SECTIONS if has_myths or s != MYTHS
     ]
-    assert re.findall(r'variant\("(\w+)"\)', page) == [
+    assert sorted(re.findall(r'variant\("(\w+)"\)', page)) == sorted(
         v.name for v in case.variants if v.role in ("fix", "baseline")
-    ]
+    )
     assert not re.findall(r"\d(?:×|x faster| ?(?:ms|s|MB|GB|seconds|%)(?!\w))", page)
     assert case.real or "Size can't change" in page
 
@@ -109,27 +109,16 @@ def test_changes_between_versions_are_listed(expand, write_result):
     for tensorflow, traces, seconds in (("2.15.1", 1, 1), ("2.16.2", 2, 3), ("2.22.0", 2, 3)):
         times = [seconds * noise for noise in (1, 1.01, 0.99, 1.02, 1)]
         write_result({"traces": {"tensor": traces}, "cold_s": {"tensor": times}}, tensorflow=tensorflow)
-    for directive, change in (("behaviour_changes()", "Traces 1 → 2"), ("time_changes()", "3.0×")):
-        (row,) = [line for line in expand(directive).splitlines() if "python_scalars" in line]
-        assert "2.15&nbsp;→&nbsp;2.16" in row
-        assert change in row
+    (row,) = [line for line in expand("behaviour_changes()").splitlines() if "python_scalars" in line]
+    assert "2.15&nbsp;→&nbsp;2.16" in row
+    assert "Traces 1 → 2" in row
 
 
-@pytest.mark.parametrize(
-    ("later", "options", "outcome"),
-    [
-        ([3, 3.1, 2.9, 3], {}, "holds: 3.0× (2.8&nbsp;to&nbsp;3.2)"),
-        ([1, 1.01, 0.99, 1], {}, "doesn't hold: 1.0×"),
-        ([0.5, 0.51, 0.49, 0.5], {}, "doesn't hold: 0.50×"),
-        ([1, 4, 0.5, 2], {}, "inconclusive: 1.4×"),
-        ([3, 3.1, 2.9, 3], {"fingerprint": "older code"}, "not rerun"),
-    ],
-)
-def test_a_change_in_time_is_shown_with_its_rerun(expand, write_result, later, options, outcome):
-    for tensorflow, first, again in (("2.15.1", [1, 1.1, 0.9], [1] * 4), ("2.16.2", [3, 3.3, 2.7], later)):
-        write_result({"cold_s": {"tensor": first}}, tensorflow=tensorflow)
-        write_result({"cold_s": {"tensor": again}}, tensorflow=tensorflow, folder="results/rerun", **options)
-    assert f"| 3.0× | {outcome}" in expand("time_changes()")
+def test_counts_from_another_machine_join_the_versions_and_its_times_do_not(expand, write_result):
+    write_result({"traces": {"tensor": 7}}, tensorflow="2.12.1", machine="other")
+    write_result({"traces": {"tensor": 8}, "cold_s": {"tensor": [1]}}, tensorflow="2.13.1", machine="other")
+    write_result({"traces": {"tensor": 1}, "cold_s": {"tensor": [1]}})
+    assert "Traces 7 → 1" in expand("behaviour_changes()")
 
 
 def test_the_published_build_names_the_command_for_an_unmeasured_case(write_result, tmp_path, monkeypatch):

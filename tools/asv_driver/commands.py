@@ -18,6 +18,8 @@ from tools.processes import IDENTITY, git, run_to_end
 
 # asv files every result under a commit, so a download with no history is lent an empty one.
 _STAND_IN_REPOSITORY = WORK / "no-history"
+# asv would look for the plugin beside its config, which here is a copy.
+_ASV = [sys.executable, str(Path(__file__).with_name("launcher.py"))]
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def run(target: Target, selection: str, results: Path, *, machine: str, run_id: 
     environment = {**os.environ, "TF_RETRACING_FULL_SWEEP": "1", "TF_RETRACING_REAL": "1"}
     environment["TF_RETRACING_RUN"] = run_id
     config = _write_config(WORK / "bench.conf.json", results, target)
-    command = ["asv", "run", f"--config={config}", f"--machine={machine}", "--show-stderr"]
+    command = [*_ASV, "run", f"--config={config}", f"--machine={machine}", "--show-stderr"]
     # asv's own rounds would finish one environment before starting the next, so drift would favour one.
     command += ["--attribute=rounds=1", f"--bench={selection}"]
     command += ["--append-samples" if append else "--record-samples"]
@@ -81,7 +83,7 @@ def run(target: Target, selection: str, results: Path, *, machine: str, run_id: 
 def publish(results: Path, report: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         config = _write_config(Path(folder) / "asv.conf.json", results, None)
-        command = ["asv", "publish", "--no-pull", f"--config={config}", f"--html-dir={report}"]
+        command = [*_ASV, "publish", "--no-pull", f"--config={config}", f"--html-dir={report}"]
         done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         raise UsageError(f"asv publish failed:\n{done.stdout}{done.stderr}")
@@ -97,7 +99,7 @@ def _write_config(path: Path, results: Path, target: Target | None) -> Path:
     config = json.loads(Path("asv.conf.json").read_text().replace("{conf_dir}", root.as_posix()))
     config.update({key: str(root / config[key]) for key in ("benchmark_dir", "env_dir", "html_dir")})
     config.update(repo=str(root / _repository()), results_dir=str(root / results))
-    config["plugins"] = []  # They can't be found from there, and `run` has looked for the Python itself.
+    config["plugins"] = []
     config["include"] = []
     if target and target.version:
         config["include"] = [{"python": target.version.python, "env": {"TF": target.version.tensorflow}}]

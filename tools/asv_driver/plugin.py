@@ -1,17 +1,30 @@
-"""Loaded by asv itself, through asv.conf.json, to find the Python that an environment needs.
-
-Left alone, uv stops at an inactive pyenv shim, and asv reports a missing Python with a traceback.
-"""
+"""Loaded by asv itself, through asv.conf.json, so that plain asv behaves as the make targets do."""
 
 import os
+import sys
+from collections.abc import Iterator
+from typing import Any
 
+from asv import runner
+from asv.commands.publish import Publish
+from asv.machine import Machine
 from asv.plugins.uv import Uv
 from asv.util import UserError
 
+from tf_retracing.bench.asv.files import runtime_in
+from tools.asv_driver.machine import machine_details, register_machine
 from tools.pythons import find_python
 
 
 def setup() -> None:
+    _find_pythons()
+    _name_the_machine()
+    _fork_where_it_is_safe()
+    _name_the_series()
+
+
+def _find_pythons() -> None:
+    """Left alone, uv stops at an inactive pyenv shim, and asv reports a missing Python with a traceback."""
     create = Uv._setup
 
     def create_with_its_python(environment: Uv) -> None:
@@ -25,3 +38,39 @@ def setup() -> None:
         create(environment)
 
     Uv._setup = create_with_its_python
+
+
+def _name_the_machine() -> None:
+    """asv would use the host name, and then hold the results of `make` and its own apart."""
+    details = machine_details()
+    Machine.hardcoded_machine_name = register_machine()
+    Machine.generate_machine_file = staticmethod(lambda use_defaults=False: details)
+
+
+def _fork_where_it_is_safe() -> None:
+    """A fork saves importing TensorFlow for each benchmark. On macOS, system libraries don't survive it."""
+    spawner = runner.get_spawner
+
+    def spawner_for_this_system(environment: Any, folder: str, launch_method: str | None) -> Any:
+        is_open = launch_method in (None, "auto")
+        return spawner(
+            environment, folder, "forkserver" if is_open and sys.platform == "linux" else launch_method
+        )
+
+    runner.get_spawner = spawner_for_this_system
+
+
+def _name_the_series() -> None:
+    """asv draws a series for each label. `make`'s environment has none, and each nightly a new one."""
+    stored = Publish.iter_results
+
+    def relabelled(*arguments: Any) -> Iterator[Any]:
+        for results in stored(*arguments):
+            runtime = runtime_in(results._stats)
+            version = results.env_vars.get("TF") or runtime.get("tensorflow", "unknown")
+            results.env_vars["TF"] = "nightly" if "dev" in version else version
+            if os.sep in results.params["python"]:
+                results.params["python"] = runtime.get("python", "unknown.").rpartition(".")[0]
+            yield results
+
+    Publish.iter_results = staticmethod(relabelled)

@@ -15,6 +15,7 @@ from tools.site import (
     guide_pages,
     method_page,
     programs,
+    upgrade_picker,
     versions_page,
     warning_page,
     wheel,
@@ -50,7 +51,7 @@ _FUNCTIONS: list[Callable[..., str]] = [
     versions_page.heat_map,
     versions_page.unit_cost,
     versions_page.behaviour_changes,
-    versions_page.time_changes,
+    upgrade_picker.upgrade_picker,
 ]
 FUNCTIONS = {function.__name__: function for function in _FUNCTIONS}
 

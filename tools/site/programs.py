@@ -24,7 +24,10 @@ def command_job(command: str) -> Job:
 
 
 def source(build: Builder, path: str) -> str:
-    return fenced(Path(path).read_text(encoding="utf-8"), f'python title="{Path(path).name}"')
+    file = Path(path)
+    language = {".py": "python", ".yml": "yaml", ".json": "json"}[file.suffix]
+    title = file.relative_to(EXAMPLES).as_posix().removeprefix("team/")
+    return fenced(file.read_text(encoding="utf-8"), f'{language} title="{title}"')
 
 
 def output(build: Builder, command: str) -> str:

@@ -4,17 +4,14 @@ import math
 from collections.abc import Callable
 from statistics import median
 
-from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import find_case
 from tf_retracing.bench.metrics import COUNTS, Metric
 from tf_retracing.bench.results import CaseResult, Cell
-from tf_retracing.bench.text import cell_text, markdown, ratio, seconds, short_version, significant
+from tf_retracing.bench.text import cell_text, markdown, seconds, short_version
 from tf_retracing.versions import minor_version
-from tools.paths import RERUN
 from tools.site.builder import Builder
 from tools.site.line_charts import unit_costs
 from tools.sources import Source, provenance
-from tools.version_steps import TimeChange, largest_time_changes
 
 COMMAND = "make bench TF=all"
 FULL_TINT = 3  # Times as slow or as fast.
@@ -28,13 +25,13 @@ def _columns(build: Builder, source: Source) -> list[CaseResult]:
 
 def heat_map(build: Builder, role: str) -> str:
     def render(source: Source) -> str | None:
-        columns = _columns(build, source)
+        columns = [column for column in _columns(build, source) if column.sample_count]
         if len(columns) < 2:
             return None
         rows = [["Case", *(short_version(column.tensorflow) for column in columns)]]
         for case in build.cases:
             variant = case.first_bad if role == "bad" else case.recommended
-            times = {r.tensorflow: r.cell(variant.name, Metric.COLD).value for r in source.by_version(case)}
+            times = {r.tensorflow: r.cell(variant.name, Metric.COLD).value for r in source.timed(case)}
             if known := [time for time in times.values() if time]:
                 cells = (_tinted(times.get(column.tensorflow), median(known)) for column in columns)
                 rows.append([build.link(case), *cells])
@@ -63,7 +60,7 @@ def unit_cost(build: Builder, case_name: str, kind: str) -> str:
         return Cell.of([(sample - less) / result.size for sample in cell.samples or [cell.value or 0]])
 
     def render(source: Source) -> str | None:
-        results = source.by_version(case)
+        results = source.timed(case)
         if len(results) < 2:
             return None
         cells = list(map(cost, results))
@@ -110,32 +107,6 @@ def _exact_change(old: CaseResult, new: CaseResult, variant: str) -> str:
         if before != after:
             changes.append(f"{metric.heading} {before} → {after}")
     return "; ".join(changes)
-
-
-def time_changes(build: Builder) -> str:
-    """The largest changes in time from one measured version to the next, with their rerun if there is one."""
-
-    def render(source: Source) -> str:
-        rerun = load_results(source.folder / RERUN)
-        rows = [["Versions", "Where", "Time ÷ the earlier time", "Rerun"]]
-        for change in largest_time_changes(source.steps(build.cases)):
-            where = f"{build.link(change.case)}: `{change.variant}`, {change.metric.heading.lower()}"
-            rows.append([_step(change.old, change.new), where, ratio(change.factor), _outcome(change, rerun)])
-        if len(rows) == 1:
-            return "None."
-        return markdown(rows if rerun else [row[:-1] for row in rows], left=4)
-
-    return _across_versions(build, render)
-
-
-def _outcome(change: TimeChange, rerun: list[CaseResult]) -> str:
-    judged = change.judged_in(rerun)
-    if judged is None or judged.ratio is None:
-        return "not rerun"
-    same_way = "regression" if change.factor > 1 else "improvement"
-    verdict = {same_way: "holds", "inconclusive": "inconclusive"}.get(judged.verdict, "doesn't hold")
-    low, estimate, high = judged.ratio
-    return f"{verdict}: {ratio(estimate)} ({significant(low)}&nbsp;to&nbsp;{significant(high)})"
 
 
 def _step(old: CaseResult, new: CaseResult) -> str:

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from tf_retracing.bench.asv.files import DEFAULT_FOLDER, load_results
@@ -25,7 +26,6 @@ from tools.suite.gate_check import check_gate
 from tools.suite.history import append_results
 from tools.suite.noise import measure_noise
 from tools.suite.reference import PARTS, record_reference
-from tools.suite.rerun import rerun_largest_changes
 
 
 def quick(args: argparse.Namespace) -> int:
@@ -55,6 +55,8 @@ def bench(args: argparse.Namespace) -> int:
     overhead = not args.cases and args.sweep != "only" and args.workload != "real"
     workloads = WORKLOADS[args.workload]
     plan = Plan(targets, cases, args.rounds, args.sweep, args.results, overhead, workloads=workloads)
+    if args.timed == "leading":
+        plan = replace(plan, overhead=False, leading_only=tuple(targets))
     return _report(problems + run_plan(plan))
 
 
@@ -68,8 +70,10 @@ def reference(args: argparse.Namespace) -> int:
 
 
 def rerun(args: argparse.Namespace) -> int:
-    """Measure the reference's largest changes in time again."""
-    return _report(rerun_largest_changes(_clean_head()))
+    """Say what has taken the place of this released target."""
+    print("There is nothing to rerun: Python calls tell a real change between versions from noise.")
+    print("To see them: tf-retracing compare oldest newest --results results")
+    return 0
 
 
 def contract(args: argparse.Namespace) -> int:
@@ -186,6 +190,7 @@ def main() -> int:
     options = command(bench, "tf", "cases", "commits")
     options.add_argument("--rounds", type=_rounds, required=True)
     options.add_argument("--workload", choices=WORKLOADS, required=True)
+    options.add_argument("--timed", choices=("all", "leading"), default="all")
     options.add_argument("--sweep", choices=SWEEPS, required=True)
     options.add_argument("--results", type=Path, required=True)
     options = command(push_results)

@@ -1,18 +1,20 @@
 """Drives asv over TensorFlow versions and commits, in interleaved rounds that can be resumed."""
 
+import contextlib
+import fcntl
 import hashlib
 import json
 import sys
 import uuid
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from tf_retracing.bench.asv import names
 from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.measure.sampling import alternating
-from tf_retracing.bench.metrics import SAMPLED, Metric
+from tf_retracing.bench.metrics import SAMPLED, UNTIMED, Metric
 from tf_retracing.case import Workload
 from tf_retracing.errors import UsageError
 from tf_retracing.files import write_atomically
@@ -20,7 +22,7 @@ from tools.asv_driver import commands
 from tools.asv_driver.commands import Target
 from tools.asv_driver.machine import register_machine
 from tools.paths import WORK
-from tools.recommendation import contenders
+from tools.recommendation import contenders, leading_variants
 
 SWEEPS = {
     "none": [names.DEFAULT_SIZE],
@@ -45,7 +47,7 @@ class Plan:
     overhead: bool = False  # Whether to measure the recorder as well.
     metrics: tuple[Metric, ...] = tuple(Metric)
     workloads: tuple[Workload, ...] = ("small",)
-    extras: Mapping[Target, list[str]] = field(default_factory=dict)  # More patterns, for one target.
+    leading_only: tuple[Target, ...] = ()  # On these, only a case's leading variants are timed.
 
     def steps(self) -> list[tuple[int, Target]]:
         return [
@@ -58,10 +60,16 @@ class Plan:
         """The benchmarks of a round. Counts are exact, so the first round is enough for them."""
         is_first = round_number == 1
         metrics = [metric for metric in self.metrics if is_first or metric in SAMPLED]
-        patterns = list(self.extras.get(target, []))
+        patterns = []
         for case in self.cases:
             if "small" in self.workloads:
-                patterns.append(names.pattern(case.name, metrics, sizes=SWEEPS[self.sweep]))
+                timed = leading_variants(case) if target in self.leading_only else case.variants
+                for chosen, variants in ((UNTIMED, case.variants), (SAMPLED, timed)):
+                    if wanted := [metric for metric in metrics if metric in chosen]:
+                        own = [r"\w+"] if variants is case.variants else [each.name for each in variants]
+                        patterns.append(
+                            names.pattern(case.name, wanted, sizes=SWEEPS[self.sweep], variants=own)
+                        )
             if "real" in self.workloads:
                 # The other variants are the slowest, and no verdict rests on their times.
                 variants = case.variants if is_first else [case.first_bad, *contenders(case)]
@@ -95,17 +103,29 @@ class Journal:
 
 def run_plan(*plans: Plan) -> list[str]:
     """Run what is left of each plan in turn. Returns a message for each target that had a problem."""
-    WORK.mkdir(exist_ok=True)
-    machine = register_machine()
-    journals = [Journal(plan) for plan in plans]
-    problems = [
-        problem
-        for plan, journal in zip(plans, journals, strict=True)
-        for problem in _run(plan, journal, machine)
-    ]
-    for journal in journals:
-        journal.close()
+    with _only_run():
+        machine = register_machine()
+        journals = [Journal(plan) for plan in plans]
+        problems = [
+            problem
+            for plan, journal in zip(plans, journals, strict=True)
+            for problem in _run(plan, journal, machine)
+        ]
+        for journal in journals:
+            journal.close()
     return list(dict.fromkeys(problems))
+
+
+@contextlib.contextmanager
+def _only_run() -> Iterator[None]:
+    """Two runs would share asv's environments and files, and disturb each other's times."""
+    WORK.mkdir(exist_ok=True)
+    with (WORK / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError("Another run is measuring in this checkout. Wait for it, or stop it.") from None
+        yield
 
 
 def _run(plan: Plan, journal: Journal, machine: str) -> Iterator[str]:

@@ -15,6 +15,16 @@ SETTLING_TIME = timedelta(days=14)
 # tensorflow-cpu is a third of the download, but has no ARM or macOS wheels.
 HAS_CPU_WHEEL = "sys_platform == 'linux' and platform_machine == 'x86_64'"
 NO_CPU_WHEEL = "sys_platform != 'linux' or platform_machine != 'x86_64'"
+# On ARM, these releases' `tensorflow` is an empty wheel, and the resolver misses the real one.
+ARM_WHEELS = {
+    "tensorflow-cpu-aws=={}; platform_machine == 'aarch64' and sys_platform == 'linux'": (
+        "2.12",
+        "2.13",
+        "2.14",
+        "2.15",
+    ),
+    "tensorflow-macos=={}; platform_machine == 'arm64' and sys_platform == 'darwin'": ("2.13", "2.14"),
+}
 HARNESS = {"asv-runner": "0.3.2", "psutil": "7.0.0"}
 
 
@@ -25,6 +35,8 @@ def lock_release(wanted: str) -> Version:
     python = "3.10" if minor_version(wanted) < (2, 12) else "3.11"
     release, released_on = _published(f"tensorflow=={wanted}.*", python, "--universal")
     requirements = [f"tensorflow-cpu=={release}; {HAS_CPU_WHEEL}", f"tensorflow=={release}; {NO_CPU_WHEEL}"]
+    minor = release.rpartition(".")[0]
+    requirements += [wheel.format(release) for wheel, releases in ARM_WHEELS.items() if minor in releases]
     options = ["--universal", f"--excludes={ENVS / 'excluded.txt'}"]
     options += [f"--exclude-newer={released_on + SETTLING_TIME}T00:00:00Z"]
     options += [f"--exclude-newer-package={package}=false" for package in HARNESS]

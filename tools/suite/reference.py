@@ -8,12 +8,12 @@ from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.metrics import COUNTS, SAMPLED, UNTIMED, Metric
 from tf_retracing.files import write_atomically
 from tools.asv_driver.commands import Target
-from tools.environments import Version, last_with_keras_2
+from tools.environments import Version, known_versions, last_with_keras_2
 from tools.paths import REFERENCE_RESULTS
 from tools.stories import load_stories
 from tools.suite.bench import Plan, run_plan
 
-PARTS = ("small", "real", "sweeps", "overhead")
+PARTS = ("counts", "small", "real", "sweeps", "overhead")
 
 
 def record_reference(
@@ -30,12 +30,17 @@ def _plans(targets: list[Target], cases: list[CaseInfo], parts: list[str], round
     """The small workload runs on every version, and the rest on the newest and where Keras 2 matters."""
     stories = load_stories()
     keras_2 = [target for target in targets[:-1] if target.version == last_with_keras_2()]
-    small = Plan(targets, cases, rounds, "none", REFERENCE_RESULTS)
+    between = tuple(
+        target for target in targets if target.version not in (last_with_keras_2(), known_versions()[-1])
+    )
+    small = Plan(targets, cases, rounds, "none", REFERENCE_RESULTS, leading_only=between)
     newest = replace(small, targets=targets[-1:])
     further = [newest, replace(small, targets=keras_2, cases=[c for c in cases if stories[c.name].keras_2])]
     plans = []
     if "small" in parts:
         plans += _counts_first(small, UNTIMED)
+    elif "counts" in parts:
+        plans.append(replace(small, rounds=1, metrics=UNTIMED))
     for plan in further:
         if "real" in parts:  # Counting its Python calls too would double the time.
             real = replace(plan, cases=[case for case in plan.cases if case.real], workloads=("real",))

@@ -3,8 +3,12 @@
 import ast
 import difflib
 import importlib
+import importlib.util
+import re
+import sys
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
@@ -47,17 +51,22 @@ class CaseInfo:
     summary: str
     fingerprint: str
     variants: tuple[VariantInfo, ...]
-    unit: str
-    sizes: tuple[int, ...]
     default_size: int
-    demo_size: int
-    max_size: int
+    unit: str = Case.unit
+    sizes: tuple[int, ...] = Case.sizes
+    demo_size: int = Case.demo_size
+    max_size: int = Case.max_size
     headline: str = "cold"
     real: RealInfo | None = None
 
     @property
+    def is_users(self) -> bool:
+        return self.path.parent != CASES_DIR
+
+    @property
     def first_bad(self) -> VariantInfo:
-        return next(variant for variant in self.variants if variant.role == "bad")
+        """What speed-ups are taken against: in a user's case with no bad variant, the first."""
+        return next((variant for variant in self.variants if variant.role == "bad"), self.variants[0])
 
     @property
     def recommended(self) -> VariantInfo:
@@ -87,7 +96,15 @@ class CaseInfo:
 
     def load(self) -> Case:
         """Import the module, and TensorFlow with it."""
-        return importlib.import_module(f"tf_retracing.cases.{self.name}").case
+        if not self.is_users:
+            return importlib.import_module(f"tf_retracing.cases.{self.name}").case
+        name = f"{self.name}_case"  # The module that it measures may have its name.
+        if name not in sys.modules:
+            sys.path[:0] = [str(self.path.parent), str(Path.cwd())]
+            spec: Any = importlib.util.spec_from_file_location(name, self.path)
+            sys.modules[name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[name])
+        return sys.modules[name].case
 
 
 @cache
@@ -104,17 +121,24 @@ def find_case(name: str) -> CaseInfo:
     raise UsageError(f"There is no case named {name!r}. {hint}")
 
 
-def select_cases(names: Iterable[str]) -> list[CaseInfo]:
-    """The named cases, or all of them if none is named."""
-    return [find_case(name) for name in dict.fromkeys(names)] or list(all_cases().values())
+def select_cases(names: Iterable[str | Path]) -> list[CaseInfo]:
+    """The named cases and case files, or all of the suite's if none is named."""
+    cases = [
+        read_case(Path(name).resolve(), is_users=True) if str(name).endswith(".py") else find_case(str(name))
+        for name in dict.fromkeys(names)
+    ]
+    for name, count in Counter(case.name for case in cases).items():
+        if count > 1:
+            raise UsageError(f"Two cases are named {name}. Rename one of the files.")
+    return cases or list(all_cases().values())
 
 
-def read_case(path: Path) -> CaseInfo:
+def read_case(path: Path, *, is_users: bool = False) -> CaseInfo:
     try:
         module = ast.parse(path.read_bytes())
         settings = _settings(module)
         info = CaseInfo(
-            name=path.stem,
+            name=re.sub(r"\W", "_", path.stem) if is_users else path.stem,
             path=path,
             summary=_summary(module),
             fingerprint=fingerprint(path, has_real_workload="real" in settings),
@@ -122,7 +146,13 @@ def read_case(path: Path) -> CaseInfo:
             **settings,
         )
         _validate(info)
-    except (OSError, SyntaxError, TypeError, ValueError) as error:
+        if not is_users:
+            _validate_for_the_suite(info)
+    except OSError as error:
+        raise UsageError(f"can't open the case {error.filename}: {error.strerror}") from error
+    except SyntaxError as error:
+        raise UsageError(f"{path} is not a valid case: line {error.lineno}: {error.msg}") from error
+    except (TypeError, ValueError) as error:
         raise UsageError(f"{path} is not a valid case: {error}") from error
     return info
 
@@ -135,6 +165,7 @@ def _settings(module: ast.Module) -> dict[str, Any]:
     for statement in module.body:
         match statement:
             case ast.Assign(targets=[ast.Name("case")], value=ast.Call() as call):
+                _check_keywords(call)
                 settings = _literals(call, but=("inputs", "reference", "real"))
                 for keyword in call.keywords:
                     if keyword.arg == "real":
@@ -143,26 +174,61 @@ def _settings(module: ast.Module) -> dict[str, Any]:
     raise ValueError("it has no `case = Case(...)`")
 
 
+def _check_keywords(call: ast.Call) -> None:
+    given = {keyword.arg: keyword for keyword in call.keywords}
+    for name in given.keys() - {field.name for field in fields(Case) if field.init}:
+        raise _fault(given[name], f"Case takes no {name or '**'}")
+    for name in {"default_size", "inputs"} - given.keys():
+        raise _fault(call, f"Case needs {name}=")
+    if type(_literal(size := given["default_size"].value)) is not int:
+        raise _fault(size, "default_size must be a whole number")
+
+
+def _fault(node: ast.AST, message: str) -> ValueError:
+    return ValueError(f"line {getattr(node, 'lineno', '?')}: {message}")
+
+
+def _literal(node: ast.expr) -> Any:
+    try:
+        return ast.literal_eval(node)
+    except ValueError:
+        raise _fault(
+            node, f"write out the value of `{ast.unparse(node)}`, as it is read without importing"
+        ) from None
+
+
 def _literals(call: ast.expr, but: tuple[str, ...]) -> dict[str, Any]:
     if not isinstance(call, ast.Call):
-        raise ValueError(f"write out a call in place of `{ast.unparse(call)}`")
-    return {str(k.arg): ast.literal_eval(k.value) for k in call.keywords if k.arg not in but}
+        raise _fault(call, f"write out a call in place of `{ast.unparse(call)}`")
+    return {str(k.arg): _literal(k.value) for k in call.keywords if k.arg not in but}
 
 
 def _variants(module: ast.Module) -> Iterable[VariantInfo]:
-    for statement in module.body:
-        match statement:
-            case ast.FunctionDef(decorator_list=[ast.Call(ast.Attribute(attr="variant"), [role], keywords)]):
-                options = {k.arg: k.value for k in keywords}
-                yield VariantInfo(
-                    name=statement.name,
-                    role=ast.literal_eval(role),
-                    summary=_summary(statement),
-                    best="best" in options and ast.literal_eval(options["best"]),
-                    skip_reason=_text(options.get("skip")),
-                    skip_real=_text(options.get("skip_real")),
-                    raises=_text(options.get("raises")),
-                )
+    functions = (statement for statement in module.body if isinstance(statement, ast.FunctionDef))
+    for function in functions:
+        for decorator in function.decorator_list:
+            match decorator:
+                case ast.Attribute(attr="variant"):
+                    raise _fault(decorator, "write @case.variant() with its brackets")
+                case ast.Call(ast.Attribute(attr="variant")):
+                    yield _variant(function, decorator)
+
+
+def _variant(function: ast.FunctionDef, decorator: ast.Call) -> VariantInfo:
+    options = {keyword.arg: keyword.value for keyword in decorator.keywords}
+    written = next(iter(decorator.args), options.get("role"))
+    role: Any = _literal(written) if written else "baseline"
+    if role not in get_args(Role):
+        raise _fault(decorator, f"unknown role {role!r}. The roles are {', '.join(get_args(Role))}")
+    return VariantInfo(
+        name=function.name,
+        role=role,
+        summary=_summary(function),
+        best="best" in options and _literal(options["best"]),
+        skip_reason=_text(options.get("skip")),
+        skip_real=_text(options.get("skip_real")),
+        raises=_text(options.get("raises")),
+    )
 
 
 def _text(option: ast.expr | None) -> str | None:
@@ -172,11 +238,14 @@ def _text(option: ast.expr | None) -> str | None:
 
 
 def _validate(info: CaseInfo) -> None:
+    if not info.variants:
+        raise ValueError("it has no function that is decorated with @case.variant()")
+
+
+def _validate_for_the_suite(info: CaseInfo) -> None:
     roles = {variant.role for variant in info.variants}
     if not info.name.isidentifier():
         raise ValueError("its name must be a Python identifier")
-    if unknown := roles - set(get_args(Role)):
-        raise ValueError(f"unknown role {unknown.pop()!r}")
     if "bad" not in roles or [variant.role for variant in info.variants if variant.best] != ["fix"]:
         raise ValueError("it needs a bad variant, and exactly one fix with best=True")
     if info.default_size not in info.sizes[1:]:

@@ -5,6 +5,8 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
+import tf_retracing.cases
+
 SHARED_PACKAGE = "tf_retracing.cases."
 
 
@@ -14,11 +16,17 @@ def fingerprint(path: Path, *, has_real_workload: bool) -> str:
     if has_real_workload:
         _drop_recommendation(module)
     shared = [
-        _parse(path.with_name(f"{node.module.removeprefix(SHARED_PACKAGE)}.py"))
+        _parse(_shared_file(path, node.module))
         for node in module.body
         if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith(SHARED_PACKAGE)
     ]
     return hashlib.sha256("".join(map(_canonical, [module, *shared])).encode()).hexdigest()[:16]
+
+
+def _shared_file(case: Path, module: str) -> Path:
+    """A user's case may import the suite's models too."""
+    beside = case.with_name(f"{module.removeprefix(SHARED_PACKAGE)}.py")
+    return beside if beside.exists() else Path(tf_retracing.cases.__file__).with_name(beside.name)
 
 
 def _parse(path: Path) -> ast.Module:

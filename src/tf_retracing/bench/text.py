@@ -86,7 +86,7 @@ def case_notes(case: CaseInfo, result: CaseResult, name: Callable[[str], str] = 
     bad = case.first_bad.name
     if result.is_wrong(bad):
         notes.append(f"{name(bad)} doesn't give the right answer, so there are no speed-ups over it.")
-    elif result.never_traces(bad):
+    elif result.never_traces(bad) and len(case.variants) > 1:
         notes.append(f"{name(bad)} doesn't trace on this version, so no speed-up here comes from retracing.")
     return notes
 
@@ -109,8 +109,10 @@ def case_text(case: CaseInfo, result: CaseResult) -> str:
     title = f"{case.name}: {result.size} {case.unit_of(result.workload)}"
     if result.workload == "real" and case.real:
         title += f", on {case.real.summary}"
-    recommended = f"Recommended: {case.recommended.name}."
-    return "\n".join([title, aligned(grid, left=2), recommended, *case_notes(case, result)])
+    if len(case.variants) == 1:
+        grid = [row[:-1] for row in grid]  # It has nothing to be faster than.
+    recommended = [f"Recommended: {variant.name}." for variant in case.variants if variant.best]
+    return "\n".join([title, aligned(grid, left=2), *recommended, *case_notes(case, result)])
 
 
 def aligned(rows: Sequence[Sequence[str]], left: int) -> str:

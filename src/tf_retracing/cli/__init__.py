@@ -14,7 +14,10 @@ COMMANDS = {
     "explain": ("explain", "run a program and explain its retraces"),
     "fix": ("fix", "try edits that cure a program's retracing, and print those that were verified"),
     "report": ("report", "explain a recording that `explain --save` wrote"),
-    "compare": ("compare", "compare two TensorFlow versions or two commits, from asv's results"),
+    "compare": (
+        "compare",
+        "compare two TensorFlow versions, two commits, or two JSON files of run or explain",
+    ),
 }
 
 

@@ -9,10 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tf_retracing.cli import outputs
+from tf_retracing.cli.documents import read_document
 from tf_retracing.cli.program import add_program, named_target, program_words
 from tf_retracing.cli.report import add_outputs, deliver
 from tf_retracing.errors import UsageError
+from tf_retracing.explain.baseline import Document, compare_findings
 from tf_retracing.explain.render import counted, printable
+from tf_retracing.explain.report import Report
 from tf_retracing.launch import run_recorded
 from tf_retracing.recording import Saved
 from tf_retracing.recording.loading import load_saved
@@ -22,9 +25,15 @@ _PROGRAM = "(SCRIPT | NOTEBOOK | -m MODULE | COMMAND) [ARGS ...]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = f"%(prog)s [-h] [--json FILE] [--html FILE] [--save PATH] [--fail-on-findings] {_PROGRAM}"
+    parser.usage = f"%(prog)s [OPTIONS] {_PROGRAM}"
     add_outputs(parser)
     parser.add_argument("--save", metavar="PATH", type=Path, help="keep the recording in a new folder")
+    parser.add_argument(
+        "--baseline",
+        metavar="FILE",
+        type=Path,
+        help="an earlier --json, whose findings count only if they have grown",
+    )
     parser.add_argument(
         "--fail-on-findings",
         action="store_true",
@@ -35,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     outputs.check_writable(args.json, args.html)
+    baseline = _read_baseline(args.baseline) if args.baseline else None
     target = named_target(args, f"tf-retracing explain {_PROGRAM}")
     if target.command[0] == sys.executable:  # A command may have an environment of its own.
         require_tensorflow()
@@ -44,7 +54,23 @@ def run(args: argparse.Namespace) -> int:
     report = deliver(saved, args, sys.stderr)
     if report.findings and not status and (target.is_script or target.is_module):
         _point_to_fix(saved, ["-m"] * target.is_module + program_words(args))
-    return status or int(args.fail_on_findings and bool(report.findings or not report.processes))
+    has_findings = bool(report.findings) if baseline is None else _exceeds(baseline, report)
+    return status or int(args.fail_on_findings and (has_findings or not report.processes))
+
+
+def _read_baseline(path: Path) -> Document:
+    if "findings" not in (document := read_document(path)):
+        raise UsageError(f"{path} is the JSON of `run`, and --baseline needs that of `explain`.")
+    return document
+
+
+def _exceeds(baseline: Document, report: Report) -> bool:
+    changes = [each for each in compare_findings(baseline, report.to_dict()) if each.verdict != "unchanged"]
+    worse = sum(change.is_worse for change in changes)
+    lines = [f"  {each.verdict}: {printable(each.subject)}, {each.before} → {each.after}" for each in changes]
+    headline = f"Against the baseline: {counted(worse, 'finding') if worse else 'nothing'} new or grown."
+    outputs.show("\n".join(["", headline, *lines]), sys.stderr)
+    return bool(worse)
 
 
 def _point_to_fix(saved: Saved, program: list[str]) -> None:

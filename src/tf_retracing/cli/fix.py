@@ -59,7 +59,9 @@ def run(args: argparse.Namespace) -> int:
         _say("\nNo file was edited. Pass --apply, or give this diff to `git apply` or `patch -p1`:")
     if args.json:
         outputs.write(args.json, json.dumps(summary.to_dict(applied=applied), indent=2) + "\n")
-    sys.stdout.buffer.write(summary.diff)
+    with outputs.unless_closed(sys.stdout):
+        sys.stdout.buffer.write(summary.diff)
+        sys.stdout.flush()
     return int(refused)
 
 

@@ -1,9 +1,11 @@
 """tf-retracing list"""
 
 import argparse
+import sys
 
 from tf_retracing.bench.catalog import all_cases
 from tf_retracing.bench.text import aligned
+from tf_retracing.cli.outputs import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,5 +22,5 @@ def run(args: argparse.Namespace) -> int:
         ]
         for case in all_cases().values()
     ]
-    print(aligned([["Case", "Default size", "Real workload", "Scenario"], *rows], left=4))
+    show(aligned([["Case", "Default size", "Real workload", "Scenario"], *rows], left=4), sys.stdout)
     return 0

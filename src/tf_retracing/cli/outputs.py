@@ -1,10 +1,14 @@
 """Writes what a command has to say, to files and to streams."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
 from tf_retracing.errors import UsageError
+
+_IN_ASCII = str.maketrans({"→": "->", "…": "...", "×": "x", "±": "+-"})
 
 
 def check_writable(*paths: Path | None) -> None:
@@ -27,5 +31,17 @@ def write(path: Path, text: str) -> None:
 
 def show(text: str, stream: TextIO) -> None:
     if not stream.encoding.lower().startswith("utf"):
-        text = text.replace("→", "->").replace("…", "...")
-    print(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+        text = text.translate(_IN_ASCII)
+    with unless_closed(stream):
+        print(
+            text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True
+        )
+
+
+@contextlib.contextmanager
+def unless_closed(stream: TextIO) -> Iterator[None]:
+    """A reader such as `head` may stop early. The exit status must still be the command's verdict."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # Python flushes it again on exit.

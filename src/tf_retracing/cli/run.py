@@ -4,23 +4,27 @@ import argparse
 import importlib.util
 import json
 import os
+import signal
 import sys
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
-from tf_retracing.bench.catalog import CaseInfo, find_case, select_cases
-from tf_retracing.bench.metrics import SAMPLED, Metric, Unit
-from tf_retracing.bench.results import CaseResult
+from tf_retracing.bench.catalog import CaseInfo, select_cases
+from tf_retracing.bench.document import as_document
 from tf_retracing.bench.text import case_text, describe
 from tf_retracing.case import Workload
+from tf_retracing.cli.outputs import show
 from tf_retracing.errors import UsageError
+from tf_retracing.explain.render import printable
 from tf_retracing.versions import require_tensorflow
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("cases", nargs="*", metavar="CASE", help="default: all of them")
+    parser.add_argument(
+        "cases", nargs="*", metavar="CASE", help="a name, or a .py file of your own; default: the whole suite"
+    )
     parser.add_argument(
         "--workload",
         choices=get_args(Workload),
@@ -50,25 +54,28 @@ def run(args: argparse.Namespace) -> int:
     if args.plot:
         _check_plot(args.plot)
     require_tensorflow()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    session = Session(args.samples, args.timeout, progress=lambda line: print(line, file=sys.stderr))
+    session = Session(args.samples, args.timeout, progress=lambda line: show(line, sys.stderr))
+    for case in (case for case in cases if case.is_users):
+        session.check(case)
     if not args.json:
-        print(describe(session.runtime))
-    results = []
+        show(describe(session.runtime), sys.stdout)
+    results = {}
     try:
         for case, size in sizes.items():
-            results.append(session.measure(case, size, args.workload))
+            results[case] = session.measure(case, size, args.workload)
             if not args.json:
-                print(f"\n{case_text(case, results[-1])}", flush=True)
-    finally:  # After Ctrl-C, the finished cases are still reported.
+                show(f"\n{case_text(case, results[case])}", sys.stdout)
+    finally:  # After Ctrl-C or SIGTERM, the finished cases are still reported.
         if args.json:
-            print(json.dumps(_document(session.runtime, results, session.errors), indent=2))
+            show(json.dumps(as_document(session.runtime, results, session.errors), indent=2), sys.stdout)
         if args.plot and results:
             from tf_retracing.bench.plots.bars import save_run_chart
 
             save_run_chart(results, args.plot)
         for (case_name, variant), error in session.errors.items():
-            print(f"tf-retracing: {case_name}.{variant} failed: {error}", file=sys.stderr)
+            show(printable(f"tf-retracing: {case_name}.{variant} failed: {error}"), sys.stderr)
     return 1 if session.errors else 0
 
 
@@ -92,38 +99,3 @@ def _check_plot(path: Path) -> None:
         raise UsageError(f"--plot can't write {path}: it needs a file in a writable folder that exists.")
     if importlib.util.find_spec("matplotlib") is None:
         raise UsageError("--plot needs matplotlib. Install it with: pip install matplotlib")
-
-
-def _document(
-    runtime: dict[str, str], results: list[CaseResult], errors: dict[tuple[str, str], str]
-) -> dict[str, Any]:
-    def variants(result: CaseResult) -> list[dict[str, Any]]:
-        entries = []
-        for variant in find_case(result.case).variants:
-            cells = {metric: result.cell(variant.name, metric) for metric in Metric}
-            skipped = cells[Metric.TRACES].state == "skipped"
-            entries.append(
-                {
-                    "name": variant.name,
-                    "role": variant.role,
-                    "recommended": variant.best,
-                    "raises": variant.raises,
-                    "skipped": variant.why_skipped(result.workload) if skipped else None,
-                    "error": errors.get((result.case, variant.name)),
-                    **{str(metric): _json_value(metric, cell.value) for metric, cell in cells.items()},
-                    "samples": {metric: cells[metric].samples for metric in SAMPLED},
-                }
-            )
-        return entries
-
-    cases = [
-        {"name": result.case, "workload": result.workload, "size": result.size, "variants": variants(result)}
-        for result in results
-    ]
-    return {"format": 1, **runtime, "threads": int(runtime["threads"]), "cases": cases}
-
-
-def _json_value(metric: Metric, value: float | None) -> float | None:
-    if value is None or metric.unit is Unit.SECONDS:
-        return value
-    return bool(value) if metric.unit is Unit.YES_OR_NO else round(value)

@@ -7,17 +7,18 @@ asv starts a process for each metric of each variant, one at a time. So the firs
 one pass gives, and leaves the other readings in a file for the rest.
 """
 
+import importlib.util
 import json
 import math
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tf_retracing.bench.asv import names
-from tf_retracing.bench.catalog import CaseInfo, VariantInfo
+from tf_retracing.bench.catalog import CaseInfo, VariantInfo, select_cases
 from tf_retracing.bench.measure import passes, runtime, worker
 from tf_retracing.bench.measure.passes import Subject
 from tf_retracing.bench.metrics import COUNTS, SAMPLED, UNTIMED, Metric, Unit
@@ -29,33 +30,33 @@ TIMEOUT_SECONDS = 3600  # One process may count every variant of a real workload
 _ASV_UNITS = {Unit.SECONDS: "seconds", Unit.BYTES: "bytes"}
 
 
-def small_benchmarks(case: CaseInfo, *, larger_sizes: bool) -> dict[str, type]:
-    """A class for the default size, and one each for the sweeps below and above it."""
-    split = case.sizes.index(case.default_size)
-    sweeps = {names.SMALLER_SIZES: case.sizes[:split]}
-    if larger_sizes and case.sizes[split + 1 :]:
-        sweeps[names.LARGER_SIZES] = case.sizes[split + 1 :]
-    swept = list(dict.fromkeys([*COUNTS, Metric.COLD, case.headline_metric("small"), Metric.MEMORY]))
-    classes = [_class(case.name, case, "small", case.variants, [case.default_size], list(Metric))]
-    classes += [
-        _class(case.name + end, case, "small", case.swept_variants, sizes, swept)
-        for end, sizes in sweeps.items()
-    ]
-    return {each.__name__: each for each in classes}
-
-
-def real_benchmarks(case: CaseInfo) -> dict[str, type]:
-    if case.real is None:
-        return {}
-    metrics = [metric for metric in Metric if metric != Metric.STEADY]
-    return {case.name: _class(case.name, case, "real", case.variants, [case.real.size], metrics)}
-
-
-def prepare_process() -> None:
-    """Import TensorFlow once in asv's fork server. Discovery does without it."""
+def benchmarks_for(cases: Iterable[str | Path], workload: Workload, *, larger_sizes: bool) -> dict[str, type]:
     require_tensorflow()
-    if "run_server" in sys.argv:
+    if "run_server" in sys.argv:  # Once, in asv's fork server. Discovery does without it.
         runtime.import_tensorflow()
+    make = _real_classes if workload == "real" else partial(_small_classes, larger_sizes=larger_sizes)
+    return {each.__name__: each for case in select_cases(cases) for each in make(case)}
+
+
+def _small_classes(case: CaseInfo, *, larger_sizes: bool) -> list[type]:
+    """One for the default size, and one each for the sweeps below and above it."""
+    sweeps = {names.SMALLER_SIZES: [size for size in case.sizes if size < case.default_size]}
+    if larger_sizes:
+        sweeps[names.LARGER_SIZES] = [size for size in case.sizes if size > case.default_size]
+    swept = list(dict.fromkeys([*COUNTS, Metric.COLD, case.headline_metric("small"), Metric.MEMORY]))
+    return [
+        _class(case.name, case, "small", case.variants, [case.default_size], list(Metric)),
+        *(
+            _class(case.name + end, case, "small", case.swept_variants, sizes, swept)
+            for end, sizes in sweeps.items()
+            if sizes
+        ),
+    ]
+
+
+def _real_classes(case: CaseInfo) -> list[type]:
+    metrics = [metric for metric in Metric if metric != Metric.STEADY]
+    return [_class(case.name, case, "real", case.variants, [case.real.size], metrics)] if case.real else []
 
 
 def _class(
@@ -68,6 +69,8 @@ def _class(
 ) -> type:
     subjects = [Subject(case, variant.name, size, workload) for variant in variants for size in sizes]
 
+    source = importlib.util.decode_source(case.path.read_bytes())
+
     def tracker(metric: Metric) -> Callable[..., Any]:
         def track(self: Any, variant: str, size: int) -> Any:
             subject = Subject(case, variant, size, workload)
@@ -77,6 +80,8 @@ def _class(
 
         unit = _ASV_UNITS.get(metric.unit, str(metric))
         vars(track).update(unit=unit, rounds=ROUNDS if metric in SAMPLED else 1)
+        title = f"{name}: {metric.heading}" + f". {case.summary}" * bool(case.summary)
+        vars(track).update(pretty_name=title, pretty_source=source)
         return track
 
     members = {
@@ -92,7 +97,7 @@ def _class(
 
 
 def _share_a_folder() -> None:
-    """Having a setup_cache makes asv run every benchmark in the same folder, where readings are left."""
+    """This makes asv run a case's benchmarks in one folder, where each leaves readings for the next."""
 
 
 def _count(subject: Subject, metric: Metric, siblings: Sequence[Subject]) -> float:
@@ -110,6 +115,9 @@ def _count(subject: Subject, metric: Metric, siblings: Sequence[Subject]) -> flo
     readings = json.loads(_spare(subject, kind).read_text())
     if "error" in readings:
         raise RuntimeError(readings["error"])
+    if metric == Metric.CORRECT and readings.get("should_be_correct") and not readings[metric]:
+        # asv takes lower for better, so a plain 0 would be hailed as an improvement.
+        raise RuntimeError("its output differs from the reference")
     return int(readings[metric]) if metric in readings else math.nan  # asv takes NaN for a skip.
 
 
@@ -139,5 +147,5 @@ def _check_label() -> None:
     """An install can silently replace the pinned TensorFlow."""
     found = sys.modules["tensorflow"].__version__
     label = os.environ.get("TF") if os.environ.get("ASV_ENV_TYPE") != "existing" else None
-    if label and found.replace("-", ".") != label:
+    if label and label[0].isdigit() and not f"{found}.".replace("-", ".").startswith(f"{label}."):
         raise RuntimeError(f"this environment is labelled TensorFlow {label} but holds {found}")

@@ -87,7 +87,7 @@ def _case_results(path: Path) -> list[CaseResult]:
     results: dict[object, CaseResult] = {}
     for row in read_rows(path):
         benchmark = names.parse(row.name)
-        if benchmark is None:
+        if benchmark is None or len(row.columns["params"]) != 2:  # A team has benchmarks of its own too.
             continue
         label = {"tensorflow": row.tensorflow_label} if row.tensorflow_label else {}
         for index, (variant, size) in enumerate(itertools.product(*row.columns["params"])):
@@ -122,6 +122,12 @@ def _cell(columns: dict[str, Any]) -> Cell:
     count = columns.get("stats_repeat") or 1
     quartiles = (columns["stats_q_25"], columns["stats_q_75"]) if count > 1 else None
     return Cell("measured", float(value), quartiles, sample_count=count)
+
+
+def runtime_in(statistics: dict[str, Any]) -> dict[str, str]:
+    """What the adapter left among the statistics that asv has loaded from one file."""
+    numbers = (each.get("number") for row in statistics.values() for each in row or () if each)
+    return next((number for number in numbers if isinstance(number, dict)), {})
 
 
 def without_benchmarks(path: Path, unwanted: set[str]) -> str | None:

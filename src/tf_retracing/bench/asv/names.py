@@ -10,10 +10,7 @@ from tf_retracing.case import Workload
 MODULES: dict[Workload, str] = {"small": "cases", "real": "real"}
 DEFAULT_SIZE, SMALLER_SIZES, LARGER_SIZES = "", "_sweep", "_full_sweep"  # The ends of class names.
 _METRICS = {str(metric): metric for metric in Metric}
-_WORKLOADS = {module: workload for workload, module in MODULES.items()}
-_NAME = re.compile(
-    rf"({'|'.join(_WORKLOADS)})\.(\w+?)({SMALLER_SIZES}|{LARGER_SIZES})?\.track_({'|'.join(_METRICS)})"
-)
+_NAME = re.compile(rf"(?:\w+\.)*(\w+)\.(\w+?)({SMALLER_SIZES}|{LARGER_SIZES})?\.track_({'|'.join(_METRICS)})")
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,10 @@ class Benchmark:
 def parse(name: str) -> Benchmark | None:
     """None for a benchmark that belongs to no case."""
     parts = _NAME.fullmatch(name)
-    return Benchmark(_WORKLOADS[parts[1]], parts[2], bool(parts[3]), _METRICS[parts[4]]) if parts else None
+    if parts is None:
+        return None
+    workload: Workload = "real" if parts[1] == MODULES["real"] else "small"  # A team names its own module.
+    return Benchmark(workload, parts[2], bool(parts[3]), _METRICS[parts[4]])
 
 
 def pattern(

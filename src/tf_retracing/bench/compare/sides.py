@@ -1,19 +1,21 @@
 """Picks the two sides of a comparison out of a results folder."""
 
+import itertools
 import re
-import subprocess
 
+from tf_retracing.bench.commits import commit_of
 from tf_retracing.bench.results import CaseResult, ResultKey
 from tf_retracing.errors import UsageError
 from tf_retracing.versions import minor_version
 
 Side = dict[ResultKey, CaseResult]
+MIN_SAMPLES = 3  # For a verdict on a time.
 
 
 def pick_sides(
     results: list[CaseResult], before: str, after: str, tensorflow: str | None
 ) -> tuple[Side, Side]:
-    """Two versions, or two commits on one version. Where several results fit, the latest counts."""
+    """Two versions, or two commits on one version."""
     if _is_version(before) != _is_version(after):
         raise UsageError(f"Give two TensorFlow versions or two commits, not {before!r} and {after!r}.")
     if _is_version(before):
@@ -26,7 +28,23 @@ def pick_sides(
             raise UsageError(
                 f"These commits were measured on {', '.join(versions)}. Choose one with --tensorflow."
             )
-    return _side(old, other=new), _side(new, other=old)
+    return paired(old, new)
+
+
+def paired(old: list[CaseResult], new: list[CaseResult]) -> tuple[Side, Side]:
+    """Where a case has several results on a side, the two that are best compared with each other count."""
+    before, after = _side(old, other=new), _side(new, other=old)
+    for key in before.keys() & after.keys():
+        pairs = itertools.product(*([result for result in side if result.key == key] for side in (old, new)))
+        before[key], after[key] = max(pairs, key=lambda pair: _fitness(*pair))
+    return before, after
+
+
+def _fitness(old: CaseResult, new: CaseResult) -> tuple[object, ...]:
+    """A quick profile must not displace a real run, nor a change of code pass for a change of version."""
+    samples = min(old.sample_count, new.sample_count, MIN_SAMPLES)
+    times = sorted([old.measured_at, new.measured_at])
+    return old.commit == new.commit, old.machine == new.machine, samples, times
 
 
 def _side(results: list[CaseResult], other: list[CaseResult]) -> Side:
@@ -41,16 +59,18 @@ def _side(results: list[CaseResult], other: list[CaseResult]) -> Side:
 
 
 def _is_version(name: str) -> bool:
-    return name in ("nightly", "newest") or re.match(r"\d+\.\d+", name) is not None
+    return name in ("nightly", "newest", "oldest") or re.match(r"\d+\.\d+", name) is not None
 
 
 def _of_version(results: list[CaseResult], name: str) -> list[CaseResult]:
     releases = [result for result in results if "dev" not in result.tensorflow]
     if name == "nightly":
         found = [result for result in results if "dev" in result.tensorflow]
-    elif name == "newest":
-        newest = max((minor_version(result.tensorflow) for result in releases), default=())
-        found = [result for result in releases if minor_version(result.tensorflow) == newest]
+    elif name in ("newest", "oldest"):
+        end = (max if name == "newest" else min)(
+            (minor_version(each.tensorflow) for each in releases), default=()
+        )
+        found = [result for result in releases if minor_version(result.tensorflow) == end]
     else:
         wanted = name.replace("-", ".") + "."
         found = [
@@ -65,18 +85,9 @@ def _of_version(results: list[CaseResult], name: str) -> list[CaseResult]:
 
 
 def _of_commit(results: list[CaseResult], name: str) -> list[CaseResult]:
-    commit = _resolve(name)
+    commit = commit_of(name) or name
     found = [result for result in results if len(commit) >= 4 and result.commit.startswith(commit)]
     if len({result.commit for result in found}) != 1:
         measured = ", ".join(dict.fromkeys(result.commit[:8] for result in results))
         raise UsageError(f"{name!r} doesn't name one measured commit. There are results for: {measured}.")
     return found
-
-
-def _resolve(name: str) -> str:
-    """A branch or tag's hash. Outside a checkout, the name has to be a hash already."""
-    command = ["git", "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"]
-    try:
-        return subprocess.run(command, capture_output=True, text=True).stdout.strip() or name
-    except FileNotFoundError:
-        return name

@@ -10,7 +10,12 @@ from typing import Any
 
 from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.measure.memory import MemoryGrowth
-from tf_retracing.bench.measure.runtime import import_tensorflow, release_arrays, start_tensorflow
+from tf_retracing.bench.measure.runtime import (
+    configure_tensorflow,
+    import_tensorflow,
+    release_arrays,
+    start_tensorflow,
+)
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.case import Case, Pass, Variant, Workload
 from tf_retracing.files import write_atomically
@@ -49,13 +54,15 @@ def count_pass(subject: Subject, shared: Path | None = None) -> Reading:
             if not variant.raises or variant.raises not in str(error):
                 raise
             raised = str(error)
+    checked: Reading = {Metric.CORRECT: False} if raised else {}
+    if case.reference and not raised:
+        checked[Metric.CORRECT] = case.matches(output, _expected(case, subject, shared), subject.workload)
     return {
-        Metric.CORRECT: not raised
-        and case.matches(output, _expected(case, subject, shared), subject.workload),
+        **checked,
         Metric.TRACES: counts.traces,
         Metric.XLA_COMPILES: counts.xla_compiles,
         Metric.WARNINGS: counts.warnings,
-        "should_be_correct": variant.correct,
+        "should_be_correct": variant.correct and bool(checked),
         "declared_counts": variant.expected_counts(subject.size) if subject.workload == "small" else None,
         "warning_messages": list(counts.warning_messages),
         "raised": raised,
@@ -89,6 +96,8 @@ def time_passes(subject: Subject, *, steady: bool = True) -> Reading:
 
 def set_up(subject: Subject) -> tuple[Case, Variant, Any]:
     import_tensorflow()
+    if subject.case.is_users:
+        configure_tensorflow()
     case = subject.case.load()
     variant = case.variants[subject.variant]
     if reason := (variant.skip_real if subject.workload == "real" else None) or variant.skip:
@@ -99,10 +108,16 @@ def set_up(subject: Subject) -> tuple[Case, Variant, Any]:
     return case, variant, inputs
 
 
+def check_loads(case: CaseInfo) -> None:
+    configure_tensorflow()
+    case.load()
+
+
 def _expected(case: Case, subject: Subject, shared: Path | None) -> Any:
     kept = shared and shared / f"{subject.case.name}-{subject.size}-{subject.workload}.pickle"
     if kept and kept.exists():
         return pickle.loads(kept.read_bytes())
+    assert case.reference
     expected = case.reference(case.inputs_for(subject.size, subject.workload))
     if kept:
         write_atomically(kept, pickle.dumps(expected))

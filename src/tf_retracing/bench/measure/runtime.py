@@ -1,5 +1,6 @@
 """Brings a measuring process into a known state, and describes it."""
 
+import functools
 import gc
 import os
 import platform
@@ -27,8 +28,9 @@ def import_tensorflow() -> None:
     gc.freeze()
 
 
-def start_tensorflow(*, xla: bool) -> None:
-    """Pay TensorFlow's one-off start-up on an unrelated function, so that no variant is billed for it."""
+@functools.cache
+def configure_tensorflow() -> None:
+    """This must come before any op, and a user's modules may run some as they are imported."""
     import_tensorflow()
     import tensorflow as tf
 
@@ -39,6 +41,12 @@ def start_tensorflow(*, xla: bool) -> None:
     )
     tf.config.threading.set_intra_op_parallelism_threads(THREADS)
     tf.config.threading.set_inter_op_parallelism_threads(THREADS)
+
+
+def start_tensorflow(*, xla: bool) -> None:
+    """Pay TensorFlow's one-off start-up on an unrelated function, so that no variant is billed for it."""
+    configure_tensorflow()
+    import tensorflow as tf
 
     def unrelated(x: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(x @ x)

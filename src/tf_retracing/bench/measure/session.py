@@ -6,7 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from tf_retracing.bench.catalog import CaseInfo
-from tf_retracing.bench.measure.passes import Reading, Subject, count_pass, count_python_calls, time_passes
+from tf_retracing.bench.measure.passes import (
+    Reading,
+    Subject,
+    check_loads,
+    count_pass,
+    count_python_calls,
+    time_passes,
+)
 from tf_retracing.bench.measure.runtime import describe_runtime, start_tensorflow
 from tf_retracing.bench.measure.sampling import Sampler
 from tf_retracing.bench.measure.worker import WorkerFailed, in_new_process
@@ -28,6 +35,13 @@ class Session:
             self.runtime = in_new_process(probe_runtime)
         except WorkerFailed as error:
             raise UsageError(f"TensorFlow is installed but can't be used: {error}") from None
+
+    def check(self, case: CaseInfo) -> None:
+        """Raises UsageError if a user's file can't be imported."""
+        try:
+            in_new_process(partial(check_loads, case), self._timeout)
+        except WorkerFailed as error:
+            raise UsageError(f"{case.path} can't be imported: {error}") from None
 
     def measure(self, case: CaseInfo, size: int, workload: Workload) -> CaseResult:
         def show(sample: int, variant: str) -> None:

@@ -8,11 +8,14 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Any, TypeVar
 
 from tf_retracing.bench.measure.passes import Skipped
+from tf_retracing.recorder.callers import GENERATED, is_users
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
@@ -117,7 +120,15 @@ def _serve(job: Callable[[], Any], sender: Connection) -> None:
     except Exception as error:
         # TensorFlow's errors quote whole tracebacks; the cause is on the last line.
         lines = str(error).strip().splitlines() or [""]
-        sender.send(WorkerFailed(f"{type(error).__name__}: {lines[-1].strip()}"))
+        sender.send(WorkerFailed(f"{type(error).__name__}: {lines[-1].strip()}{_users_line(error)}"))
+
+
+def _users_line(error: Exception) -> str:
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        file, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
+        if is_users(file, module) and GENERATED not in file and not module.startswith("tf_retracing."):
+            return f" ({Path(file).name}, line {line})"
+    return ""
 
 
 def _exit_with_parent() -> None:

@@ -1,12 +1,13 @@
 """The chart of `run --plot`."""
 
 import io
+from collections.abc import Mapping
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from tf_retracing.bench.catalog import find_case
+from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.plots.style import ROLE_COLOURS, points
 from tf_retracing.bench.results import CaseResult
@@ -14,14 +15,14 @@ from tf_retracing.bench.text import describe
 from tf_retracing.files import write_atomically
 
 
-def save_run_chart(results: list[CaseResult], path: Path) -> None:
+def save_run_chart(results: Mapping[CaseInfo, CaseResult], path: Path) -> None:
     """Cold and steady time for every variant of each case."""
-    heights = [len(find_case(result.case).variants) + 3 for result in results]
+    heights = [len(case.variants) + 3 for case in results]
+    first = next(iter(results.values()))
     figure = Figure(figsize=(10, 0.9 + 0.26 * sum(heights)), layout="constrained")
-    metrics = [Metric.COLD, Metric.STEADY] if results[0].workload == "small" else [Metric.COLD]
+    metrics = [Metric.COLD, Metric.STEADY] if first.workload == "small" else [Metric.COLD]
     grid = figure.subplots(len(results), len(metrics), sharey="row", height_ratios=heights, squeeze=False)
-    for result, row in zip(results, grid, strict=True):
-        case = find_case(result.case)
+    for (case, result), row in zip(results.items(), grid, strict=True):
         colours = [ROLE_COLOURS[variant.role] for variant in case.variants]
         for axes, metric in zip(row, metrics, strict=True):
             cells = [result.cell(variant.name, metric) for variant in case.variants]
@@ -37,7 +38,7 @@ def save_run_chart(results: list[CaseResult], path: Path) -> None:
         row[0].set_title(
             f"{case.name}: {result.size} {case.unit_of(result.workload)}", loc="left", weight="bold"
         )
-    figure.suptitle(f"{describe(results[0].runtime)}. Medians and quartiles.", fontsize=9)
+    figure.suptitle(f"{describe(first.runtime)}. Medians and quartiles.", fontsize=9)
     roles = [Patch(color=colour, label=role) for role, colour in ROLE_COLOURS.items()]
     figure.legend(handles=roles, loc="outside lower center", ncols=len(roles))
     image = io.BytesIO()

@@ -1,0 +1,1 @@
+"""asv needs a package here."""

@@ -1,0 +1,21 @@
+"""Makes cases into asv benchmarks."""
+
+from pathlib import Path
+
+from tf_retracing.bench.asv.adapter import benchmarks_for
+from tf_retracing.case import Workload
+
+__all__ = ["benchmarks"]
+
+
+def benchmarks(
+    *cases: str | Path, workload: Workload = "small", larger_sizes: bool = False
+) -> dict[str, type]:
+    """Benchmark classes by name, for `globals().update(...)` in a module of asv's benchmark folder.
+
+    Args:
+        cases: Paths of case files, or names of the suite's cases. With none, all of the suite's.
+        workload: `real` takes each case's real workload. Name that module `real.py`, so that `compare` knows.
+        larger_sizes: Whether to add the case's sizes above its default.
+    """
+    return benchmarks_for(cases, workload, larger_sizes=larger_sizes)

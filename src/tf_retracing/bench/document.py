@@ -1,0 +1,88 @@
+"""The JSON of `run`, written and read."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.commits import commit_of
+from tf_retracing.bench.metrics import SAMPLED, Metric, Unit
+from tf_retracing.bench.results import CaseResult, Cell
+
+_RUNTIME = ("tensorflow", "keras", "numpy", "python", "cpu", "threads")
+
+
+def as_document(
+    runtime: dict[str, str], results: Mapping[CaseInfo, CaseResult], errors: dict[tuple[str, str], str]
+) -> dict[str, Any]:
+    def variants(case: CaseInfo, result: CaseResult) -> list[dict[str, Any]]:
+        entries = []
+        for variant in case.variants:
+            cells = {metric: result.cell(variant.name, metric) for metric in Metric}
+            skipped = cells[Metric.TRACES].state == "skipped"
+            entries.append(
+                {
+                    "name": variant.name,
+                    "role": variant.role,
+                    "recommended": variant.best,
+                    "raises": variant.raises,
+                    "skipped": variant.why_skipped(result.workload) if skipped else None,
+                    "error": errors.get((result.case, variant.name)),
+                    **{str(metric): _json_value(metric, cell.value) for metric, cell in cells.items()},
+                    "samples": {metric: cells[metric].samples for metric in SAMPLED},
+                }
+            )
+        return entries
+
+    cases = [
+        {
+            "name": result.case,
+            "workload": result.workload,
+            "size": result.size,
+            "fingerprint": result.fingerprint,
+            "variants": variants(case, result),
+        }
+        for case, result in results.items()
+    ]
+    return {
+        "format": 1,
+        **runtime,
+        "threads": int(runtime["threads"]),
+        "commit": commit_of("HEAD"),
+        "cases": cases,
+    }
+
+
+def _json_value(metric: Metric, value: float | None) -> float | None:
+    if value is None or metric.unit is Unit.SECONDS:
+        return value
+    return bool(value) if metric.unit is Unit.YES_OR_NO else round(value)
+
+
+def results_in(document: dict[str, Any]) -> list[CaseResult]:
+    """The first release wrote no workload, fingerprint, commit or Python calls."""
+    return [
+        CaseResult(
+            case["name"],
+            case["size"],
+            case.get("fingerprint", ""),
+            {key: str(document[key]) for key in _RUNTIME},
+            machine=document["cpu"],
+            commit=document.get("commit") or "",
+            workload=case.get("workload", "small"),
+            cells={
+                (variant["name"], metric): cell
+                for variant in case["variants"]
+                for metric in Metric
+                if (cell := _cell(variant, metric))
+            },
+        )
+        for case in document["cases"]
+    ]
+
+
+def _cell(variant: dict[str, Any], metric: Metric) -> Cell | None:
+    if variant[Metric.TRACES] is None:
+        return Cell("skipped" if variant["skipped"] else "failed")
+    if variant.get(metric) is None:
+        return None
+    return Cell.of([float(each) for each in variant["samples"].get(metric) or [variant[metric]]])

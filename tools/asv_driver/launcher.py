@@ -1,0 +1,13 @@
+"""asv with the plugin loaded, wherever its config is. It is run as a script."""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    sys.path[0] = str(Path(__file__).parents[2])
+    from asv.main import main
+
+    from tools.asv_driver import plugin
+
+    plugin.setup()
+    main()

@@ -156,7 +156,7 @@ def test_a_much_slower_row_is_listed_even_if_inconclusive_and_a_small_change_in_
     status, out, _ = run_compare(
         before, {"cold_s": {"tensor": [1, 4, 2, 2, 3]}, "memory_bytes": {"tensor": scaled(8e6)}}
     )
-    assert (status, "Cold" in out, "Memory" in out) == (0, True, False)
+    assert (status, "Cold" in out, " MB" in out) == (0, True, False)
 
 
 def test_a_quick_profile_of_a_later_commit_does_not_displace_a_real_run(cli, write_result, tmp_path):

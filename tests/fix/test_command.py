@@ -124,8 +124,7 @@ def test_a_silently_wrong_edit_and_one_that_hangs_are_rejected(fix, write):
 
         total = tf.Variable(0, dtype=tf.int32)
 
-        def weight(text):
-            return 2 if isinstance(text, str) else 1
+        weight = lambda text: 1 if tf.is_tensor(text) else 2
 
         @tf.function
         def add(text):

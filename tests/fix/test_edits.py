@@ -265,10 +265,11 @@ REFUSED = {
     """,
     r"In `seen.append\(half\)`": """
         seen = []
+        def remember(half):
+            seen.append(half)
         @tf.function
         def scale(x, k):
-            half = k / 2
-            seen.append(half)
+            remember(k / 2)
             return x * k
         [scale(tf.ones([]), k / 2) for k in range(6)]
     """,

@@ -53,7 +53,8 @@ def run(args: argparse.Namespace) -> int:
         saved = load_saved(folder)
     report = deliver(saved, args, sys.stderr)
     if report.findings and not status and (target.is_script or target.is_module):
-        _point_to_fix(saved, ["-m"] * target.is_module + program_words(args))
+        with contextlib.suppress(Exception):  # A mere hint must not change the exit status.
+            _point_to_fix(saved, ["-m"] * target.is_module + program_words(args))
     has_findings = bool(report.findings) if baseline is None else _exceeds(baseline, report)
     return status or int(args.fail_on_findings and (has_findings or not report.processes))
 

@@ -8,7 +8,7 @@ from tf_retracing.explain.python_values import list_shape
 from tf_retracing.fix.edits.arithmetic import Integers, mend_arithmetic
 from tf_retracing.fix.edits.plans import Declaration, Plan, changes_of
 from tf_retracing.fix.edits.python_uses import refuse_python_uses
-from tf_retracing.fix.edits.sizes import bodies, read_sizes_late, root_of
+from tf_retracing.fix.edits.sizes import bodies, read_sizes_late
 from tf_retracing.fix.problem import Problem
 from tf_retracing.fix.source import Draft
 from tf_retracing.recording import Argument, Kind
@@ -25,7 +25,8 @@ def mend_body(draft: Draft, definition: cst.FunctionDef, problem: Problem, plan:
     usual_axes = (
         None if plan.reads_every_size_late else {axis for each in axes.values() for axis in each if axis >= 0}
     )
-    refuse_python_uses(draft.file, definition, {root_of(path) for path in plan.tensors})
+    for body in bodies(draft.file, definition, {path: set() for path in plan.tensors}):
+        refuse_python_uses(draft.file, body.definition, body.derived)
     for body in bodies(draft.file, definition, axes):
         is_own = body.definition is definition
         sizes, names = read_sizes_late(draft, body, usual_axes)

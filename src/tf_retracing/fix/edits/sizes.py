@@ -21,13 +21,13 @@ class Body:
     derived: set[str]  # The variables that may hold a tensor of varying shape.
 
 
-def root_of(path: str) -> str:
+def _root_of(path: str) -> str:
     """The parameter that a path starts from."""
     return path.replace(".", "[").partition("[")[0]
 
 
 def bodies(file: SourceFile, definition: cst.FunctionDef, axes: Axes) -> list[Body]:
-    found = [Body(definition, axes, derived_names(file, definition, set(map(root_of, axes))))]
+    found = [Body(definition, axes, derived_names(file, definition, set(map(_root_of, axes))))]
     for body in found:
         for call in find(body.definition.body, cst.Call):
             helper = _helper(file, call, [each.definition for each in found])

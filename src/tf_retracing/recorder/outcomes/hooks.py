@@ -10,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tf_retracing.recorder import graph_facts
 from tf_retracing.recorder.callers import file_of, is_users
 from tf_retracing.recorder.functions import unwrap
@@ -119,7 +121,7 @@ def _watch_keras(method: Callable[..., Any], observer: Observer, name: str) -> C
 
 
 def _as_float(value: Any) -> Any:
-    return float(value) if getattr(value, "shape", None) == () and value.dtype.kind == "f" else value
+    return float(value) if isinstance(value, np.ndarray | np.floating) and value.shape == () else value
 
 
 def _name(function: Any) -> str:

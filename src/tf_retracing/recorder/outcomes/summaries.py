@@ -15,9 +15,11 @@ _BLOCKS = WHOLE // 4
 def describe_result(result: Any) -> tuple[str, tuple[Value, ...]]:
     """Its structure, and its arrays."""
     tf = sys.modules["tensorflow"]
-    parts = tf.nest.flatten(result)
-    structure = repr(tf.nest.map_structure(lambda part: type(part).__name__, result))
-    leaves = tf.nest.flatten(parts, expand_composites=True)
+    try:
+        structure = repr(tf.nest.map_structure(lambda part: type(part).__name__, result))
+        leaves = tf.nest.flatten(result, expand_composites=True)
+    except Exception:  # A user's own container may refuse to be rebuilt, and the program must get its result.
+        return "", (Value("0", type(result).__name__),)
     return structure, tuple(describe(str(index), leaf) for index, leaf in enumerate(leaves))
 
 

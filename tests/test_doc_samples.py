@@ -83,7 +83,7 @@ for function in map(tf.function, (Agent().train_step, train_step, pretrain_step)
 
 # Each block of commands, by its page and by words that only it has there.
 COMMANDS = {
-    "make": ("README.md", "make serve"),  # .ci/run runs `make` and `make test`.
+    "make": ("README.md", "make serve"),  # .ci/run runs both.
     "own environment": ("README.md", "pip install ."),
     "install": ("docs/suite.md", "pip install"),
     "run": ("docs/suite.md", "tf-retracing list"),

@@ -58,7 +58,8 @@ def test_a_page_fits_a_phone_and_is_accessible(page, address):
     page.set_viewport_size({"width": 375, "height": 700})
     page.goto(address)
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    assert serious_violations(page) == []
+    if not address.startswith("notebooks/") or "python_scalars" in address:  # They share one template.
+        assert serious_violations(page) == []
 
 
 @pytest.mark.parametrize("address", ["./", "cases/python_scalars/", "notebooks/python_scalars/", "api/"])

@@ -32,6 +32,7 @@ def test_a_bad_file_gets_its_line_and_the_cause(cli, tmp_path, source, message):
     assert message in err
 
 
+@pytest.mark.slow
 def test_a_variant_that_raises_is_reported_with_its_line(cli, tmp_path):
     (tmp_path / "batch_shapes.py").write_text(HEAD + CASE + VARIANT, encoding="utf-8-sig", newline="\r\n")
     status, out, _ = cli("run", tmp_path / "batch_shapes.py", "--json")

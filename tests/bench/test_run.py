@@ -83,6 +83,7 @@ def start_fragile(tmp_path):
     return start
 
 
+@pytest.mark.slow
 def test_failures_are_reported_and_every_other_result_is_kept(start_fragile, tmp_path):
     process = start_fragile("--json", "--size=3", "--plot=times.png")
     out, err = process.communicate()
@@ -131,6 +132,7 @@ def test_a_hung_worker_is_ended():
     assert multiprocessing.active_children() == []
 
 
+@pytest.mark.slow
 def test_it_works_where_there_is_no_fork(monkeypatch):
     monkeypatch.setattr(multiprocessing, "get_all_start_methods", lambda: ["spawn"])
     assert in_new_process(os.getppid) == os.getpid()  # Not a fork server's child.

@@ -5,6 +5,7 @@ import pytest
 import tf_retracing
 from tf_retracing.bench.catalog import all_cases
 
+pytestmark = pytest.mark.slow
 SIZE = 5  # The rule needs five repeats.
 # distributed_step splits the CPU, too late in this process. tests/cases/test_scripts.py diagnoses it.
 VARIANTS = [(c, v) for c in all_cases().values() for v in c.variants if c.name != "distributed_step"]

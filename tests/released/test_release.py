@@ -58,6 +58,7 @@ def test_a_program_that_uses_the_api(capsys):
     assert capsys.readouterr().out == "over budget\n"
 
 
+@pytest.mark.slow
 def test_a_case_module_runs_and_its_json_keeps_every_field(tmp_path):
     package = shutil.copytree(Path(tf_retracing.__file__).parent, tmp_path / "tf_retracing")
     shutil.copytree(CASES_DIR, package / "cases", ignore=shutil.ignore_patterns("[!_]*"))

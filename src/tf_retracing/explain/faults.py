@@ -192,7 +192,7 @@ class _Finder:
                 changes = others if others and rule.accounts_for_most(others[0], group) else changes
             cause = Cause.VARIABLE if per_variable else changes[0].cause if changes else Cause.UNKNOWN
             needed = [trace for trace in group[:1] if trace.is_first]
-            excuse = _if_different([[trace] for trace in group])
+            excuse = None if per_variable else _if_different([[trace] for trace in group])
             yield Fault(cause, group, needed, len(group), changes, excuse=excuse)
 
     def _folds(self, datasets: Sequence[Build]) -> Counter[int | None]:

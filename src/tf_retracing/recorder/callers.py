@@ -50,6 +50,8 @@ def is_users(file: str, module: str) -> bool:
     """Whether code is the user's own: not Python's, not installed, and not this package's."""
     if module.startswith("tf_retracing.cases."):
         return True
+    if module.startswith("namedtuple_"):  # The constructor that Python writes for one.
+        return False
     installed = re.search(r"[\\/](site|dist)-packages[\\/]", file)
     return not (installed or file.startswith(_NOT_USERS) or module.startswith(_LIBRARY_MODULES))
 

@@ -7,7 +7,7 @@ from operator import attrgetter, itemgetter, methodcaller
 from types import CodeType, FrameType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from tf_retracing.recorder.callers import is_users
+from tf_retracing.recorder.callers import GENERATED, is_users
 from tf_retracing.recorder.captures import values
 from tf_retracing.recorder.captures.bytecode import Access, Chain, Scope
 from tf_retracing.recorder.captures.reads import Route, route_from
@@ -91,7 +91,8 @@ class Resolver:
 
     def _cell(self, name: str, value: object) -> Route | None:
         for function in self._functions.values():
-            if name in function.__code__.co_freevars:
+            # AutoGraph's copy of a function shares its cells, but is gone after the trace.
+            if name in function.__code__.co_freevars and GENERATED not in function.__code__.co_filename:
                 index = function.__code__.co_freevars.index(name)
                 route = route_from(function).then(attrgetter("__closure__"), "closure")
                 route = route.then(itemgetter(index), index).then(attrgetter("cell_contents"), name)

@@ -172,7 +172,7 @@ def test_a_team_runs_its_case_under_its_own_asv(own_environment, tmp_path):
     (own_environment / "asv").write_text('#!/bin/sh\nHOME="$PWD" exec python -m asv "$@"')
     (own_environment / "asv").chmod(0o755)
     out = shell(commands("own asv"), project, own_environment)
-    assert re.search(r"serving: Traces.*?as_shipped +1 ", out, re.DOTALL)
+    assert re.search(r"serving.track_traces [^\[]*as_shipped +1 ", out)
     assert "failed" not in out
 
 
@@ -222,7 +222,7 @@ def test_it_installs_without_tensorflow_and_then_says_how_to_get_it(checkout, tm
 def test_suite_page_runs_asv(checkout):
     out = shell(commands("asv"), checkout)
     (table,) = load_results(checkout / ".asv/results")
-    assert "stale_capture: Traces" in out
+    assert "cases.stale_capture.track_traces" in out
     assert (table.tensorflow, table.runtime["threads"], table.sample_count) == ("2.22.0", "1", 1)
     assert table.machine == machine_details()["machine"]
     report = json.loads((checkout / ".asv/html/index.json").read_text())

@@ -109,15 +109,17 @@ def test_failures_are_reported_and_every_other_result_is_kept(start_fragile, tmp
     assert (tmp_path / "times.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_ctrl_c_leaves_no_worker_and_no_file(start_fragile, tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
+def test_a_signal_leaves_the_json_and_no_worker_or_file(start_fragile, tmp_path, number):
     hanging = tmp_path / "lib" / "hanging"
-    process = start_fragile("--plot=times.png", HANG=str(hanging))
+    process = start_fragile("--json", "--plot=times.png", HANG=str(hanging))
     while not hanging.exists():
         assert process.poll() is None
         time.sleep(0.1)
     workers = psutil.Process(process.pid).children(recursive=True)
-    os.killpg(process.pid, signal.SIGINT)
-    _, err = process.communicate()
+    os.killpg(process.pid, number)
+    out, err = process.communicate()
+    assert json.loads(out)["cases"] == []
 
     _, alive = psutil.wait_procs(workers, timeout=10)
     assert workers

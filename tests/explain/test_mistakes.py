@@ -236,7 +236,7 @@ def test_a_second_optimizer_is_named_and_building_it_first_is_the_cure():
         def step(weight, optimizer):
             optimizer.apply_gradients([(tf.ones([]), weight)])  # here
 
-        pairs = [(tf.Variable(1.0), keras.optimizers.Adam(0.5)) for _ in range(2)]
+        pairs = [(tf.Variable(1.0), tf.keras.optimizers.Adam(0.5)) for _ in range(2)]
         for weight, optimizer in pairs:
             prepare(optimizer, [weight])
             step(weight, optimizer)
@@ -249,6 +249,23 @@ def test_a_second_optimizer_is_named_and_building_it_first_is_the_cure():
     assert "A new Adam" in finding.reason
     assert "optimizer.build(model.trainable_variables)" in finding.fix
     assert train_two(lambda optimizer, variables: optimizer.build(variables)) == [0.5, 0.5]
+
+
+@pytest.mark.skipif(not keras.__version__.startswith("2."), reason="Keras 3 has no legacy optimizers")
+def test_a_legacy_optimizer_is_not_told_to_build_and_its_own_function_is_the_cure():
+    def step(weight, optimizer):
+        optimizer.apply_gradients([(tf.ones([]), weight)])
+
+    def train_two(functions):
+        pairs = [(tf.Variable(1.0), tf.keras.optimizers.legacy.Adam(0.5)) for _ in functions]
+        for function, pair in zip(functions, pairs, strict=True):
+            function(*pair)
+        return [round(float(weight), 3) for weight, _ in pairs]
+
+    with pytest.raises(ValueError, match="singleton"), tf_retracing.record() as report:
+        train_two([tf.function(step)] * 2)
+    assert "a tf.function of its own" in report.findings[0].fix
+    assert train_two([tf.function(step), tf.function(step)]) == [0.5, 0.5]
 
 
 def test_a_layer_made_inside_is_named_and_making_it_outside_is_the_cure():

@@ -7,7 +7,8 @@ from tf_retracing.recorder.internals import FUNCTION_PACKAGE
 from tf_retracing.recording import Build, LateVariable
 
 _MESSAGES = ("singleton tf.Variables", "create variables on non-first call")
-_OWNERS = ("Optimizer", "Layer", "Metric", "Module")
+_OPTIMIZERS = ("Optimizer", "OptimizerV2")
+_OWNERS = (*_OPTIMIZERS, "Layer", "Metric", "Module")
 
 
 def is_late_variable(error: ValueError) -> bool:
@@ -22,8 +23,9 @@ def describe_late_variable(caller: FrameType, trace: Build) -> LateVariable:
         site = site or users_site(frame)
         if owner is None and _is_a(type(frame.f_locals.get("self")), _OWNERS):
             owner = type(frame.f_locals["self"])
-    is_optimizer = owner is not None and _is_a(owner, ("Optimizer", "OptimizerV2"))
-    return LateVariable(trace.function, trace.site, site, owner.__name__ if owner else None, is_optimizer)
+    is_optimizer = owner is not None and _is_a(owner, _OPTIMIZERS)
+    name = owner.__name__ if owner else None
+    return LateVariable(trace.function, trace.site, site, name, is_optimizer, hasattr(owner, "build"))
 
 
 def _is_a(kind: type, endings: tuple[str, ...]) -> bool:

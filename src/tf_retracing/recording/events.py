@@ -191,6 +191,7 @@ class LateVariable(NamedTuple):
     created_at: Site | None
     owner: str | None  # The name of its class.
     is_optimizer: bool
+    has_build: bool = True  # Keras 2's legacy optimizers don't.
 
 
 class XlaTotal(NamedTuple):

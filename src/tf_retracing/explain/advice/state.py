@@ -19,7 +19,9 @@ def stale_capture(stale: StaleCapture) -> Advice:
 def late_variable(late: LateVariable) -> Advice:
     creator = f"A new {late.owner}" if late.owner else "This line"
     reason = f"{creator} tried to create a variable, which a tf.function allows only in its first trace."
-    if late.is_optimizer:
+    if late.is_optimizer and not late.has_build:
+        fix = "Create each optimizer outside the function, and give each a tf.function of its own."
+    elif late.is_optimizer:
         fix = (
             "Create the optimizer outside the function, "
             "and call optimizer.build(model.trainable_variables) before its first use."

@@ -1,6 +1,8 @@
 """A case file of the user's own."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -42,3 +44,12 @@ def test_a_variant_that_raises_is_reported_with_its_line(cli, tmp_path):
 
 def test_results_are_read_whatever_a_team_calls_its_module():
     assert names.parse("speed.retracing.serving.track_traces") == names.parse("cases.serving.track_traces")
+
+
+@pytest.mark.slow
+def test_under_asv_a_variant_that_turned_wrong_fails_and_is_no_improvement(tmp_path):
+    case = "case = Case(default_size=3, inputs=lambda size: [size], reference=lambda inputs: 3)\n"
+    (tmp_path / "wrong.py").write_text(HEAD + case + VARIANT)
+    code = "from tf_retracing.asv import *; benchmarks('wrong.py')['wrong']().track_correct('mine', 3)"
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stderr.endswith("RuntimeError: its output differs from the reference\n")

@@ -2,6 +2,7 @@ import itertools
 import json
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 from pathlib import Path
@@ -15,6 +16,8 @@ from tf_retracing.cli import main
 ROOT = Path(__file__).parents[1]
 COLUMNS = ["result", "params", "version", "started_at", "stats_number", "samples"]
 
+# A shell starts a background job with Ctrl-C ignored, which the programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=30)
 settings.load_profile("seeded")
 

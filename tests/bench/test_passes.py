@@ -54,7 +54,7 @@ def bench(monkeypatch):
     monkeypatch.setattr(memory, "_held_bytes", taking(1_000_000, 0))
     state.case = case
     state.subject = lambda name="staged", workload="small": Subject(
-        SimpleNamespace(load=lambda: case), name, 2, workload
+        SimpleNamespace(is_users=False, load=lambda: case), name, 2, workload
     )
     return state
 

@@ -172,7 +172,7 @@ def test_a_team_runs_its_case_under_its_own_asv(own_environment, tmp_path):
     (own_environment / "asv").write_text('#!/bin/sh\nHOME="$PWD" exec python -m asv "$@"')
     (own_environment / "asv").chmod(0o755)
     out = shell(commands("own asv"), project, own_environment)
-    assert re.search(r"serving.track_traces [^\[]*as_shipped +1 ", out)
+    assert re.search(r"serving.track_traces (.*\n){1,7} *as_shipped +1 ", out)
     assert "failed" not in out
 
 

@@ -42,9 +42,8 @@ def _find_pythons() -> None:
 
 def _name_the_machine() -> None:
     """asv would use the host name, and then hold the results of `make` and its own apart."""
-    details = machine_details()
     Machine.hardcoded_machine_name = register_machine()
-    Machine.generate_machine_file = staticmethod(lambda use_defaults=False: details)
+    Machine.generate_machine_file = staticmethod(lambda use_defaults=False: machine_details())
 
 
 def _fork_where_it_is_safe() -> None:

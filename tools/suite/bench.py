@@ -8,6 +8,7 @@ import sys
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from tf_retracing.bench.asv import names
@@ -63,13 +64,7 @@ class Plan:
         patterns = []
         for case in self.cases:
             if "small" in self.workloads:
-                timed = leading_variants(case) if target in self.leading_only else case.variants
-                for chosen, variants in ((UNTIMED, case.variants), (SAMPLED, timed)):
-                    if wanted := [metric for metric in metrics if metric in chosen]:
-                        own = [r"\w+"] if variants is case.variants else [each.name for each in variants]
-                        patterns.append(
-                            names.pattern(case.name, wanted, sizes=SWEEPS[self.sweep], variants=own)
-                        )
+                patterns += self._small_patterns(case, metrics, target)
             if "real" in self.workloads:
                 # The other variants are the slowest, and no verdict rests on their times.
                 variants = case.variants if is_first else [case.first_bad, *contenders(case)]
@@ -79,6 +74,16 @@ class Plan:
         if self.overhead and is_first:
             patterns.append(r"^overhead\.")
         return "|".join(patterns)
+
+    def _small_patterns(self, case: CaseInfo, metrics: list[Metric], target: Target) -> list[str]:
+        pattern = partial(names.pattern, case.name, sizes=SWEEPS[self.sweep])
+        if target not in self.leading_only:
+            return [pattern(metrics)]
+        counted, timed = ([each for each in metrics if each in group] for group in (UNTIMED, SAMPLED))
+        patterns = [pattern(counted)] if counted else []
+        if timed:
+            patterns.append(pattern(timed, variants=[variant.name for variant in leading_variants(case)]))
+        return patterns
 
 
 class Journal:

@@ -51,9 +51,8 @@ def measure_explain(rounds: int) -> dict[str, object]:
 
 def _estimate(case: CaseInfo, rounds: int) -> dict[str, object] | None:
     """None for a case whose bad variant wastes nothing."""
-    size = min(
-        size for size in case.sizes if size >= max(case.default_size, rule.FEW)
-    )  # Enough for a finding.
+    enough_for_a_finding = max(case.default_size, rule.FEW)
+    size = min(size for size in case.sizes if size >= enough_for_a_finding)
     bad, fix = (Subject(case, each.name, size) for each in (case.first_bad, case.recommended))
     estimates, savings = [], []
     for _ in range(0 if case.first_bad.raises else rounds):

@@ -3,9 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from tf_retracing.explain.changes import SEQUENCES
-from tf_retracing.recording import Argument, Kind, NumberUse, Syntax
+from tf_retracing.recording import Argument, Build, Kind, NumberUse, Syntax
 
 OTHER_DTYPES = {"str": "string", "bytes": "string", "bool": "bool", "complex": "complex128"}
+
+
+def uses_of(path: str, builds: Sequence[Build]) -> list[NumberUse]:
+    return [use for build in builds for use in build.number_uses if use.path == path]
 
 
 def dtypes_met(uses: Sequence[NumberUse], types: set[str]) -> list[str]:

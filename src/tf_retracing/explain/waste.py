@@ -24,15 +24,12 @@ class Occurrence(NamedTuple):
 
 def waste_findings(occurrences: Sequence[Occurrence], directory: Path) -> dict[Finding, Fault]:
     """Each finding, with its fault as all the processes together show it."""
-    return {_finding(group, directory): _combined(group) for group in grouped(occurrences, _identity)}
-
-
-def _combined(group: Sequence[Occurrence]) -> Fault:
-    return replace(_largest(group), culprits=joined(each.fault.culprits for each in group))
-
-
-def _largest(group: Sequence[Occurrence]) -> Fault:
-    return max((each.fault for each in group), key=lambda fault: len(fault.builds))
+    findings = {}
+    for group in grouped(occurrences, _identity):
+        largest = max((each.fault for each in group), key=lambda fault: len(fault.builds))
+        combined = replace(largest, culprits=joined(each.fault.culprits for each in group))
+        findings[_finding(group, largest, combined, directory)] = combined
+    return findings
 
 
 def _identity(occurrence: Occurrence) -> object:
@@ -44,13 +41,12 @@ def _identity(occurrence: Occurrence) -> object:
     return cause, lead.site, lead.function.definition
 
 
-def _finding(group: Sequence[Occurrence], directory: Path) -> Finding:
+def _finding(group: Sequence[Occurrence], largest: Fault, combined: Fault, directory: Path) -> Finding:
     faults = [each.fault for each in group]
     processes = list({id(each.process): each.process for each in group}.values())
-    largest = _largest(group)
     lead = leading_build(largest.culprits)
-    culprits, builds = joined(fault.culprits for fault in faults), joined(fault.builds for fault in faults)
-    advice = advise(_combined(group), lead.function)
+    culprits, builds = combined.culprits, joined(fault.builds for fault in faults)
+    advice = advise(combined, lead.function)
     compiled = {build.parent for build in culprits if build.xla_compiles}
     compiled &= set(joined(process.builds for process in processes))
     warned = Counter(warning.build for process in processes for warning in process.warnings)

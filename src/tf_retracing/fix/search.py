@@ -89,11 +89,8 @@ class Search:
             reference = self._run_again(before, candidate, "without that decorator, to see what it returned")
         attempt = partial(Attempt, candidate.description, before=reference, after=after)
         if after.failure:
-            if (problem_of_its_own := self._run_again(before).failure) is None:
-                return attempt(Verdict.REJECTED, f"The program {after.failure}")
-            return attempt(
-                Verdict.NOT_VERIFIED, f"Run again without the edit, the program {problem_of_its_own}"
-            )
+            rejection = Verdict.REJECTED, f"The program {after.failure}"
+            return attempt(*(_fails_by_itself(self._run_again(before)) or rejection))
         if left := [each for each in after.problems if each.identity == problem.identity]:
             return attempt(Verdict.REJECTED, _still(left[0].finding))
         if objection := self._compare(before, reference, after, candidate):
@@ -117,8 +114,8 @@ class Search:
         difference = first_difference(reference, after, dtypes_may_differ=candidate.changes_dtypes)
         if difference or printed_difference(reference, after):
             again = self._run_again(before, candidate if candidate.newly_traced else None)
-            if again.failure:
-                return Verdict.NOT_VERIFIED, f"Run again without the edit, the program {again.failure}"
+            if objection := _fails_by_itself(again):
+                return objection
             if own := first_difference(reference, again):
                 return Verdict.NOT_VERIFIED, f"Two runs without the edit already differ: {own.text}."
             if difference and difference.is_random:
@@ -168,6 +165,12 @@ def _choose(attempts: list[Attempt]) -> Attempt | None:
     verified = [each for each in attempts if each.verdict is Verdict.VERIFIED]
     quick = [each for each in verified if not any(_is_slower(each.after, other.after) for other in verified)]
     return next(iter(quick or [each for each in attempts if each.verdict is Verdict.NOT_VERIFIED]), None)
+
+
+def _fails_by_itself(again: Trial) -> tuple[Verdict, str] | None:
+    if again.failure is None:
+        return None
+    return Verdict.NOT_VERIFIED, f"Run again without the edit, the program {again.failure}"
 
 
 def _is_slower(trial: Trial, other: Trial) -> bool:

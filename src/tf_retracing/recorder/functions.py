@@ -22,7 +22,7 @@ def describe_function(
     wrapped = function.python_function if callers.dataset_function is None else callers.dataset_function
     target, owner = unwrap(wrapped)
     is_plain = isinstance(target, types.FunctionType)
-    name = target.__qualname__.rpartition("<locals>.")[2] if is_plain else type(target).__name__
+    name = plain_name(target) if is_plain else type(target).__name__
     source = (
         site_at(file_of(target.__code__, target.__globals__), target.__code__.co_firstlineno)
         if is_plain
@@ -55,6 +55,11 @@ def describe_function(
         is_forwarded=forwarded_to is not None,
         maker=maker,
     )
+
+
+def plain_name(function: types.FunctionType) -> str:
+    """With its class, and without the functions that enclose it."""
+    return function.__qualname__.rpartition("<locals>.")[2]
 
 
 def describe_graph(concrete: Any) -> Function:

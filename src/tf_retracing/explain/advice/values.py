@@ -7,7 +7,14 @@ from tf_retracing.explain.advice.shapes import declare
 from tf_retracing.explain.builds import calls_of
 from tf_retracing.explain.changes import SEQUENCES, Variation
 from tf_retracing.explain.faults import Fault
-from tf_retracing.explain.python_values import OTHER_DTYPES, dtypes_met, leaf_types, list_shape, with_tensor
+from tf_retracing.explain.python_values import (
+    OTHER_DTYPES,
+    dtypes_met,
+    leaf_types,
+    list_shape,
+    uses_of,
+    with_tensor,
+)
 from tf_retracing.explain.signature import input_signature
 from tf_retracing.recording import Function, Origin, Syntax
 
@@ -18,7 +25,7 @@ _CASE = "python_scalars"
 def python_value(fault: Fault, function: Function) -> Advice:
     change = fault.changes[0]
     name, types = change.path, set(leaf_types(change.nodes))
-    uses = [use for build in fault.culprits for use in build.number_uses if use.path == name]
+    uses = uses_of(name, fault.culprits)
     dtypes = dtypes_met(uses, types)
     syntax = {each for use in uses for each in use.syntax}
     if any(build.parent and build.parent.function is build.function for build in fault.culprits):

@@ -24,7 +24,7 @@ def calls_of(proposal: Proposal, problem: Problem) -> Iterator[tuple[Draft, cst.
     seen: set[cst.Call] = set()
     for site in problem.sites:
         draft = proposal.draft(site.file)
-        calls = draft.file.on_line(site.line, cst.Call)
+        calls = draft.file.calls_on_line(site.line)
         found = [call for call in calls if last_name(call.func) in names]
         # A recording names only the line, so a function under another name is known by elimination.
         found = found or [call for call in calls if _could_be(draft.file, call, problem.function)][:1]

@@ -91,7 +91,7 @@ def _call_once(problem: Problem, method: str, proposal: Proposal) -> Candidate:
         raise NoEditError(f"The call to {method}() isn't in your code.")
     site = makers[-1].site
     draft = proposal.draft(site.file)
-    calls = [each for each in draft.file.on_line(site.line, cst.Call) if last_name(each.func) == method]
+    calls = draft.file.calls_on_line(site.line, method)
     statement = draft.file.statement_of(calls[0]) if calls else None
     if not (statement and isinstance(draft.file.parents[calls[0]], cst.Expr | cst.Assign)):
         raise NoEditError(f"Line {site.line} does more than call {method}().")
@@ -106,7 +106,7 @@ def _call_once(problem: Problem, method: str, proposal: Proposal) -> Candidate:
 def _trace_the_caller(problem: Problem, proposal: Proposal) -> Candidate:
     site = problem.sites[0]
     draft = proposal.draft(site.file)
-    calls = [each for each in draft.file.on_line(site.line, cst.Call) if last_name(each.func) in _VECTORISING]
+    calls = draft.file.calls_on_line(site.line, *_VECTORISING)
     caller = draft.file.enclosing(calls[0], cst.FunctionDef) if calls else None
     if caller is None or caller.decorators or any(find(caller.body, cst.Yield)):
         raise NoEditError("That line isn't in a plain function of its own, which could become a tf.function.")

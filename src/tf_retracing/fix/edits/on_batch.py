@@ -11,7 +11,7 @@ from tf_retracing.fix.edits.candidate import Candidate, Recipe
 from tf_retracing.fix.problem import NoEditError, Problem
 from tf_retracing.fix.source import Draft, Proposal
 from tf_retracing.fix.source.arguments import without_keywords
-from tf_retracing.fix.source.file import FUNCTIONS, LOOPS, code, keyword_argument, last_name
+from tf_retracing.fix.source.file import FUNCTIONS, LOOPS, code, keyword_argument
 from tf_retracing.recording import ModelCall
 from tf_retracing.recording.calls import LIBRARY, Call
 
@@ -36,7 +36,7 @@ def recipes(problem: Problem) -> Iterator[Recipe]:
 def _use_on_batch(problem: Problem, model_call: ModelCall, proposal: Proposal) -> Candidate:
     site, method = problem.sites[0], model_call.method
     draft = proposal.draft(site.file)
-    calls = [each for each in draft.file.on_line(site.line, cst.Call) if last_name(each.func) == method]
+    calls = draft.file.calls_on_line(site.line, method)
     if not calls or not all(isinstance(call.func, cst.Attribute) for call in calls):
         raise NoEditError(f"Line {site.line} doesn't call {method}() by that name.")
     seen = [each for each in problem.calls if _was_made_by(each, draft, calls)]

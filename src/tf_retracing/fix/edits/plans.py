@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.changes import SEQUENCES, Variation, holds_python_values
-from tf_retracing.explain.python_values import OTHER_DTYPES, dtypes_met, leaf_types, list_shape
+from tf_retracing.explain.python_values import OTHER_DTYPES, dtypes_met, leaf_types, list_shape, uses_of
 from tf_retracing.fix.problem import NoEditError, Problem
-from tf_retracing.recording import Kind, NumberUse, Origin, Syntax
+from tf_retracing.recording import Kind, Origin, Syntax
 
 _MANY_VALUES = 3  # An argument with fewer is a setting, which deserves its own graphs.
 _GUESSES = {"int": ["int32", "float32", "int64", "float64"], "float": ["float32", "float64"]}
@@ -114,18 +114,14 @@ def _varies_in_length(change: Variation) -> bool:
     )
 
 
-def _uses(problem: Problem, change: Variation) -> list[NumberUse]:
-    return [use for build in problem.culprits for use in build.number_uses if use.path == change.path]
-
-
 def _dtypes_met(problem: Problem, change: Variation) -> list[str]:
-    return dtypes_met(_uses(problem, change), set(leaf_types(change.nodes)))
+    return dtypes_met(uses_of(change.path, problem.culprits), set(leaf_types(change.nodes)))
 
 
 def _dtypes(problem: Problem, change: Variation) -> list[str]:
     """Those that the graphs showed it to meet, and then guesses."""
     types, met = set(leaf_types(change.nodes)), _dtypes_met(problem, change)
-    if not met and any(Syntax.INDEX in use.syntax for use in _uses(problem, change)):
+    if not met and any(Syntax.INDEX in use.syntax for use in uses_of(change.path, problem.culprits)):
         raise NoEditError(f"{change.path} indexes something of Python's, which a tensor can't.")
     if types <= {"int", "float"}:
         return list(dict.fromkeys(met + _GUESSES["float" if "float" in types else "int"]))

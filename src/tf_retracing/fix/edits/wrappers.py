@@ -62,7 +62,7 @@ def find_wrapper(proposal: Proposal, function: Function) -> Wrapper:
                 return Wrapper(draft, decorator.decorator)
     if function.maker and not function.maker.call:
         draft = proposal.draft(function.maker.site.file)
-        calls = draft.file.on_line(function.maker.site.line, cst.Call)
+        calls = draft.file.calls_on_line(function.maker.site.line)
         calls = [call for call in calls if _is_tf_function(draft.file, call)]
         named = [call for call in calls if call.args and last_name(call.args[0].value) == function.name]
         if len(named or calls) == 1:

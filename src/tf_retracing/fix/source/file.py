@@ -64,10 +64,10 @@ class SourceFile:
     def line_of(self, node: cst.CSTNode) -> int:
         return self.positions[node].start.line
 
-    def on_line(self, line: int, kind: type[Node]) -> list[Node]:
-        """The nodes that reach over a line, the outermost first."""
-        nodes = find(self.module, kind)
-        return [each for each in nodes if self.line_of(each) <= line <= self.positions[each].end.line]
+    def calls_on_line(self, line: int, *names: str) -> list[cst.Call]:
+        """Those that reach over it, the outermost first. Given names, only the calls of those."""
+        calls = (each for each in find(self.module, cst.Call) if not names or last_name(each.func) in names)
+        return [each for each in calls if self.line_of(each) <= line <= self.positions[each].end.line]
 
     def definition_at(self, line: int) -> cst.FunctionDef | None:
         """Python counts a function from its first decorator."""

@@ -46,7 +46,7 @@ def move_statement(
         draft.rewrite(next(each for each in block.body if each not in statements), _without_blank_lines)
 
 
-def name_once(draft: Draft, uses: Sequence[cst.BaseExpression], wanted: str, value: str) -> str:
+def name_once(draft: Draft, uses: Sequence[cst.BaseExpression], wanted: str, value: str) -> None:
     """Assigns `value` to a new name, once, and puts that name in place of the uses that it is made from."""
     file, use = draft.file, uses[0]
     if constructor := _constructor_for(file, use):
@@ -60,7 +60,6 @@ def name_once(draft: Draft, uses: Sequence[cst.BaseExpression], wanted: str, val
     draft.insert(new, beside=place.beside, after=place.after)
     for each in uses:
         draft.replace(each, name)
-    return name
 
 
 def _place(file: SourceFile, nodes: Sequence[cst.CSTNode], leaves_functions: bool) -> Place:

@@ -14,7 +14,7 @@ import numpy as np
 
 from tf_retracing.recorder import graph_facts
 from tf_retracing.recorder.callers import file_of, is_users
-from tf_retracing.recorder.functions import unwrap
+from tf_retracing.recorder.functions import plain_name, unwrap
 from tf_retracing.recorder.internals import find_internals, is_eager
 from tf_retracing.recorder.outcomes.observer import CallLog, Observer
 from tf_retracing.recorder.startup.trial_run import SEED
@@ -130,7 +130,7 @@ def _name(function: Any) -> str:
     if isinstance(target, types.FunctionType):
         file = file_of(target.__code__, target.__globals__)
         if is_users(file, str(target.__globals__.get("__name__"))):
-            return target.__qualname__.rpartition("<locals>.")[2]
+            return plain_name(target)
     return LIBRARY
 
 

@@ -68,8 +68,9 @@ def _class(
     metrics: Sequence[Metric],
 ) -> type:
     subjects = [Subject(case, variant.name, size, workload) for variant in variants for size in sizes]
-
     source = importlib.util.decode_source(case.path.read_bytes())
+    if name != case.name:  # asv stores and tokenizes a copy for each benchmark, at every start.
+        source = f"# Other sizes of {case.name}, whose own benchmarks show {case.path.name}."
 
     def tracker(metric: Metric) -> Callable[..., Any]:
         def track(self: Any, variant: str, size: int) -> Any:
@@ -98,6 +99,9 @@ def _class(
 
 def _share_a_folder() -> None:
     """This makes asv run a case's benchmarks in one folder, where each leaves readings for the next."""
+
+
+vars(_share_a_folder)["pretty_source"] = ""  # asv would show it below the case's code.
 
 
 def _count(subject: Subject, metric: Metric, siblings: Sequence[Subject]) -> float:

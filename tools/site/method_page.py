@@ -69,11 +69,7 @@ def gate_figures(build: Builder) -> str:
     if not GATE_CHECK.exists():
         return "Not measured."
     gate = json.loads(GATE_CHECK.read_text(encoding="utf-8"))
-    kinds = {
-        "unchanged": "Nothing",
-        "extra_trace": "One extra trace",
-        "slowdown": f"A {gate['slowdown']}× slowdown",
-    }
+    kinds = {"unchanged": "Nothing", "python_work": f"{gate['extra_work']:.0%} more Python calls"}
     rows = [[label, f"{gate['alarms'][kind]} of {gate['trials']}"] for kind, label in kinds.items()]
     setting = f"On {gate['case']}, with {gate['rounds']} rounds. {describe(gate['runtime'])}."
     return f"{markdown([['Injected', 'Alarms'], *rows], left=1)}\n\n{setting}\n{{ .provenance }}"

@@ -114,7 +114,7 @@ def push_results(args: argparse.Namespace) -> int:
 
 def gate_check(args: argparse.Namespace) -> int:
     """Count the gate's false alarms and its catches on one case."""
-    print(check_gate(find_case(args.case), args.trials, args.rounds))
+    print(check_gate(_clean_head(), find_case(args.case), args.trials, args.rounds))
     return 0
 
 
@@ -156,7 +156,7 @@ def _uncommitted() -> bool:
 
 def _clean_head() -> str:
     if _uncommitted():
-        raise UsageError("A reference run measures a commit. Commit your changes to the code first.")
+        raise UsageError("This measures a commit. Commit your changes to the code first.")
     return git("rev-parse", "HEAD")
 
 

@@ -1,90 +1,89 @@
-"""Measures the regression gate itself: its false alarms, and the injected regressions that it catches."""
+"""Measures the regression gate itself: its false alarms, and how often it catches injected Python work."""
 
 import json
+import math
+import subprocess
 import sys
-import time
-from collections.abc import Callable
-from dataclasses import replace
+import tempfile
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import CaseInfo
-from tf_retracing.bench.compare.judge import compare
-from tf_retracing.bench.measure.passes import Reading, Subject, count_pass, time_passes
-from tf_retracing.bench.measure.sampling import Sampler
-from tf_retracing.bench.measure.session import probe_runtime
+from tf_retracing.bench.measure.passes import Subject, count_python_calls
 from tf_retracing.bench.measure.worker import in_new_process
-from tf_retracing.bench.results import CaseResult
-from tf_retracing.case import Pass
+from tf_retracing.bench.metrics import Metric
+from tf_retracing.errors import UsageError
 from tf_retracing.files import write_atomically
+from tools.asv_driver.commands import Target
+from tools.environments import find_version
 from tools.paths import GATE_CHECK
+from tools.processes import IDENTITY, git
+from tools.suite.bench import Plan, run_plan
 
-SLOWDOWN = 1.5
+EXTRA_WORK = 0.1
+# The case's own module must stay as it is, or the gate wouldn't compare its Python calls.
+_PATCHED = "src/tf_retracing/bench/measure/passes.py"
+_INJECTION = """
+def set_up(subject, set_up=set_up):
+    import dataclasses
+    case, variant, inputs = set_up(subject)
+    def prepare(inputs):
+        for _ in range({calls} if subject.variant == {variant!r} else 0):
+            (lambda: None)()
+        return variant.prepare(inputs)
+    return case, dataclasses.replace(variant, prepare=prepare), inputs
+"""
 
 
-def check_gate(case: CaseInfo, trials: int, rounds: int) -> dict[str, Any]:
-    """Each trial measures the case twice, and its recommended fix once more for each injected fault."""
-    runtime = {**in_new_process(probe_runtime), "run": "gate-check"}
-    alarms = dict.fromkeys(("unchanged", "extra_trace", "slowdown"), 0)
+def check_gate(base: str, case: CaseInfo, trials: int, rounds: int) -> dict[str, Any]:
+    """Each trial runs the gate from `base` to a commit that changes nothing, and to one that does more."""
+    commits = {
+        "unchanged": _commit_on(base, "\n# Nothing that runs has changed.\n"),
+        "python_work": _commit_on(base, _extra_work(case)),
+    }
+    targets = [Target(commit, find_version("newest")) for commit in (base, *commits.values())]
+    alarms = dict.fromkeys(commits, 0)
     for trial in range(trials):
-        before, *afters = _trial(case, rounds, runtime)
-        for kind, after in zip(alarms, afters, strict=True):
-            flagged = [
-                c for c in compare({before.key: before}, {after.key: after}) if c.verdict == "regression"
-            ]
-            alarms[kind] += any(kind == "unchanged" or c.variant == case.recommended.name for c in flagged)
+        with tempfile.TemporaryDirectory() as folder:
+            results = Path(folder)
+            plan = Plan(targets, [case], rounds, "none", results, leading_only=tuple(targets))
+            if problems := run_plan(plan):  # The gate would fail, but not for what was injected.
+                raise UsageError("\n".join(problems))
+            for kind, commit in commits.items():
+                alarms[kind] += _raises_alarm(results, base, commit)
+            runtime = load_results(results)[-1].runtime
         print(f"Trial {trial + 1} of {trials}. Alarms so far: {alarms}", file=sys.stderr)
-    outcome = {"case": case.name, "trials": trials, "rounds": rounds, "slowdown": SLOWDOWN, "alarms": alarms}
+    setting = {"case": case.name, "trials": trials, "rounds": rounds, "extra_work": EXTRA_WORK}
+    outcome = {**setting, "alarms": alarms}
     GATE_CHECK.parent.mkdir(exist_ok=True)
     write_atomically(GATE_CHECK, json.dumps({"format": 1, **outcome, "runtime": runtime}, indent=1) + "\n")
     return outcome
 
 
-def _trial(case: CaseInfo, rounds: int, runtime: dict[str, str]) -> list[CaseResult]:
+def _extra_work(case: CaseInfo) -> str:
+    """Only the recommended fix gets it, which is harder to see than a change in every variant."""
     fix = Subject(case, case.recommended.name, case.default_size)
-    sides = ("before", "after")
-    counts = {(side, fix.variant): partial(count_pass, fix) for side in sides}
-    counts["extra_trace", fix.variant] = partial(_injected, _with_extra_trace, count_pass, fix)
-    # As in `make bench`: a whole side at a time, in alternating order.
-    times = {
-        (side, v.name): partial(time_passes, replace(fix, variant=v.name))
-        for side in sides
-        for v in case.variants
-    }
-    times["slowdown", fix.variant] = partial(_injected, _slowed, time_passes, fix)
-    sampler: Sampler[tuple[str, str]] = Sampler()
-    sampler.take(counts, timed=False)
-    sampler.take(times, rounds, timed=True)
-
-    def result(*layers: str) -> CaseResult:
-        keys = [(side, name) for layer in layers for side, name in counts | times if side == layer]
-        cells = {(key[1], metric): cell for key in keys for metric, cell in sampler.cells(key).items()}
-        return CaseResult(case.name, fix.size, case.fingerprint, runtime, cells=cells)
-
-    return [result("before"), result("after"), result("after", "extra_trace"), result("after", "slowdown")]
+    usual = in_new_process(partial(count_python_calls, fix))[Metric.PYTHON_CALLS]
+    return _INJECTION.format(variant=fix.variant, calls=math.ceil(EXTRA_WORK * usual))
 
 
-def _injected(fault: Any, measurement: Callable[[Subject], Reading], subject: Subject) -> Reading:
-    variants, name = subject.case.load().variants, subject.variant
-    variants[name] = replace(variants[name], prepare=partial(fault, variants[name].prepare))
-    return measurement(subject)
+def _commit_on(base: str, appended: str) -> str:
+    """A commit on no branch, made without touching the working tree or its index."""
+    with tempfile.TemporaryDirectory() as folder:
+        in_own_index = partial(git, variables={"GIT_INDEX_FILE": str(Path(folder) / "index")})
+        patched = Path(folder) / "patched.py"
+        patched.write_text(f"{git('show', f'{base}:{_PATCHED}')}\n{appended}", encoding="utf-8")
+        in_own_index("read-tree", base)
+        in_own_index("update-index", "--cacheinfo", "100644", git("hash-object", "-w", patched), _PATCHED)
+        tree = in_own_index("write-tree")
+    return git(*IDENTITY, "commit-tree", "--no-gpg-sign", "-p", base, "-m", "Check the gate", tree)
 
 
-def _with_extra_trace(prepare: Any, inputs: Any) -> Pass:
-    import tensorflow as tf
-
-    tf.function(lambda: None)()
-    return prepare(inputs)
-
-
-def _slowed(prepare: Any, inputs: Any) -> Pass:
-    return partial(_stretch, _stretch(partial(prepare, inputs)))
-
-
-def _stretch(work: Pass) -> Any:
-    started = time.perf_counter()
-    output = work()
-    until = started + SLOWDOWN * (time.perf_counter() - started)
-    while time.perf_counter() < until:
-        pass
-    return output
+def _raises_alarm(results: Path, base: str, commit: str) -> bool:
+    command = [sys.executable, "-m", "tf_retracing", "compare", f"--results={results}", base, commit]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.stderr and not done.stdout:
+        raise UsageError(done.stderr)
+    return done.returncode == 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from tf_retracing.bench.catalog import CaseInfo
-from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.metrics import UNTIMED, Metric
 from tf_retracing.case import Workload
 from tf_retracing.versions import minor_version
 
@@ -60,6 +60,10 @@ class CaseResult:
         timed = (cell for (_, metric), cell in self.cells.items() if metric == Metric.COLD)
         return max((cell.sample_count for cell in timed), default=0)
 
+    @property
+    def is_counted(self) -> bool:
+        return any(metric in UNTIMED for _, metric in self.cells)
+
     def cell(self, variant: str, metric: Metric) -> Cell:
         return self.cells.get((variant, metric), Cell("not measured"))
 
@@ -79,6 +83,19 @@ class CaseResult:
 
     def recommended_speed_up(self, case: CaseInfo) -> float | None:
         return self.speed_up(case, case.recommended.name)
+
+
+def share_counts(results: Sequence[CaseResult]) -> None:
+    """A result with times alone gets the counts that another machine took of the same commit and version."""
+
+    def origin(result: CaseResult) -> tuple[object, ...]:
+        return result.key, result.fingerprint, result.commit, result.tensorflow
+
+    counted = {origin(result): result for result in results if result.is_counted}
+    for result in results:
+        if not result.is_counted and (twin := counted.get(origin(result))):
+            counts = {key: cell for key, cell in twin.cells.items() if key[1] in UNTIMED}
+            result.cells = counts | result.cells
 
 
 def current_results(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tf_retracing.bench.asv import names
-from tf_retracing.bench.results import CaseResult, Cell
+from tf_retracing.bench.results import CaseResult, Cell, share_counts
 from tf_retracing.errors import UsageError
 
 DEFAULT_FOLDER = Path(".asv/results")
@@ -60,6 +60,7 @@ def read_results(folder: Path) -> tuple[list[CaseResult], list[str]]:
             problems.append(
                 f"{path} is truncated or is not an asv result ({error}). Delete it and measure again."
             )
+    share_counts(results)
     return sorted(results, key=lambda result: result.measured_at), problems
 
 

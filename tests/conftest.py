@@ -79,7 +79,7 @@ def write_result(tmp_path):
     return write
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def checkout(tmp_path_factory):
     """The working tree as a new repository, which borrows this one's .venv."""
     folder = tmp_path_factory.mktemp("checkout")

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import all_cases
@@ -176,6 +177,35 @@ def test_a_team_runs_its_case_under_its_own_asv(own_environment, tmp_path):
     assert "failed" not in out
 
 
+def test_a_team_builds_its_matrix_and_compares_two_versions(tmp_path):
+    project = team_repository(tmp_path)
+    shell("asv machine --yes; asv run --record-samples -b 'traces|calls'", project)
+    out = shell("tf-retracing compare 2.15 2.22 || test $? = 1", project)
+    assert [result.tensorflow[:4] for result in load_results(project / ".asv/results")] == ["2.15", "2.22"]
+    assert re.search(r"^serving \(20\) +\w+ +same ", out, re.MULTILINE)
+
+
+def test_a_team_builds_its_workflow_s_environments_and_gets_a_summary(tmp_path):
+    project = team_repository(tmp_path)
+    steps = yaml.safe_load((project / "workflow.yml").read_text())["jobs"]["upgrade"]["steps"]
+    measure, compare = (step["run"] for step in steps if "run" in step)
+    shell(f"{measure}\nGITHUB_STEP_SUMMARY=summary.md; {compare} || test $? = 1", project)
+    assert re.search(
+        r"^\| serving \(20\) \| [\w*]+ \| same \|", (project / "summary.md").read_text(), re.MULTILINE
+    )
+
+
+def team_repository(tmp_path):
+    project = shutil.copytree(ROOT / "docs/examples/team", tmp_path / "team")
+    script = f"""
+        uv build -q --wheel --out-dir vendor '{ROOT}'
+        git init -q -b main && git add .
+        git -c user.name=test -c user.email=test@example.invalid commit -qm Start
+    """
+    shell(script, project)
+    return project
+
+
 def test_known_findings_pass_when_lines_move_and_fail_when_they_grow(tmp_path):
     program = Path(shutil.copy(ROOT / "docs/examples/ranker.py", tmp_path))
     record, check = commands("baseline").splitlines()
@@ -226,7 +256,8 @@ def test_suite_page_runs_asv(checkout):
     assert (table.tensorflow, table.runtime["threads"], table.sample_count) == ("2.22.0", "1", 1)
     assert table.machine == machine_details()["machine"]
     report = json.loads((checkout / ".asv/html/index.json").read_text())
-    assert "@case.variant(" in report["benchmarks"]["cases.stale_capture.track_traces"]["code"]
+    code = report["benchmarks"]["cases.stale_capture.track_traces"]["code"]
+    assert code.strip() == (ROOT / "cases/stale_capture.py").read_text().strip()
 
 
 @ASV

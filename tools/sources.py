@@ -18,7 +18,7 @@ Step = tuple[CaseInfo, CaseResult, CaseResult]  # A case on one version and on t
 
 
 class Measured(NamedTuple):
-    """A case on one version, on one machine."""
+    """A case on one version. Times are compared within a workload, so each may have its own machine."""
 
     small: CaseResult
     real: CaseResult | None
@@ -67,7 +67,7 @@ class Source:
 
     def _beside(self, case: CaseInfo, small: CaseResult) -> Measured:
         alike = [result for result in self.results if result.machine == small.machine]
-        real = current_results(alike, case, "real").get(small.tensorflow, {}).get(case.size_of("real"))
+        real = current_results(self.results, case, "real").get(small.tensorflow, {}).get(case.size_of("real"))
         return Measured(small, real, list(current_results(alike, case)[small.tensorflow].values()))
 
     def overhead(self) -> dict[str, float]:
@@ -96,6 +96,17 @@ def load_sources(published: bool) -> list[Source]:
 
 def provenance(results: list[CaseResult]) -> str:
     """Where figures come from, and how far to trust them."""
+    text = _method(results)
+    if len({result.machine for result in results}) > 1:
+        workloads = sorted({result.workload for result in results})
+        text = " ".join(
+            f"*{workload.capitalize()} workload.* {_method([r for r in results if r.workload == workload])}"
+            for workload in workloads
+        )
+    return f"{text}\n{{ .provenance }}"
+
+
+def _method(results: list[CaseResult]) -> str:
     counts = sorted({result.sample_count for result in results})
     samples = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
     method = f"Medians of {samples} samples; spread is the interquartile range"
@@ -105,4 +116,4 @@ def provenance(results: list[CaseResult]) -> str:
     runtime = results[-1].runtime
     if len({result.tensorflow for result in results}) > 1:
         runtime = {key: runtime[key] for key in ("cpu", "threads") if key in runtime}
-    return f"{method}. {describe(runtime)}.\n{{ .provenance }}"
+    return f"{method}. {describe(runtime)}."

@@ -151,6 +151,28 @@ CURED = {
         """,
         ["    traced_length = tf.function(loaded.length, input_signature=", "int(traced_length(texts))"],
     ),
+    "a model that is loaded again and again": (
+        """
+        module = tf.Module()
+        module.double = tf.function(lambda x: 2 * x, input_signature=[tf.TensorSpec([])])
+        with tempfile.TemporaryDirectory() as folder:
+            tf.saved_model.save(module, folder)
+            for n in range(7):
+                loaded = tf.saved_model.load(folder)
+                print(float(loaded.double(tf.constant(1.0 * n))))
+        """,
+        ["    loaded = tf.saved_model.load(folder)\n    for n in"],
+    ),
+    "a model that is compiled again and again": (
+        """
+        layer = tf.keras.layers.Dense(1, kernel_initializer="ones")
+        model = tf.keras.Sequential([tf.keras.Input((1,)), layer])
+        for n in range(7):
+            model.compile("sgd", "mse")
+            print(model.predict_on_batch(np.full((1, 1), n)))
+        """,
+        ['\nmodel.compile("sgd", "mse")\nfor n in'],
+    ),
     "a nested function with a docstring": (
         """
         def estimate(x):
@@ -322,6 +344,21 @@ def test_evaluate_keeps_its_values_and_their_types_on_this_keras(run):
     output, [problem] = run(IMPORTS + textwrap.dedent(program))
     [edited] = edits(problem)
     assert "model.test_on_batch(np.full((2, 1), n), np.zeros((2, 1)))" in edited
+    assert run(edited) == (output, [])
+
+
+def test_fit_on_one_batch_trains_to_the_same_weights(run):
+    program = """
+        layer = tf.keras.layers.Dense(1, kernel_initializer="ones")
+        model = tf.keras.Sequential([tf.keras.Input((1,)), layer])
+        model.compile("sgd", "mse")
+        for n in range(7):
+            model.fit(np.full((2, 1), n / 7), np.zeros((2, 1)), verbose=0)
+        print([round(weight.item(), 5) for weight in model.get_weights()])
+    """
+    output, [problem] = run(IMPORTS + textwrap.dedent(program))
+    [edited] = edits(problem)
+    assert "model.train_on_batch(np.full((2, 1), n / 7), np.zeros((2, 1)))" in edited
     assert run(edited) == (output, [])
 
 

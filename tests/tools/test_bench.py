@@ -11,7 +11,7 @@ from tf_retracing.bench.catalog import select_cases
 from tf_retracing.bench.measure.runtime import cpu_name
 from tf_retracing.errors import UsageError
 from tools.environments import Version, find_version, known_versions, require_python
-from tools.suite import bench
+from tools.suite import bench, reference
 from tools.suite.reference import drop_other_runs
 
 pytestmark = pytest.mark.usefixtures("in_root")
@@ -163,3 +163,28 @@ def test_a_reference_run_replaces_only_its_own_cases_and_parts(write_result, tmp
     )
     kept = [(table.case, table.commit[0]) for table in load_results(tmp_path / "results")]
     assert kept == [("python_scalars", "0"), ("batch_shapes", "2"), ("batch_shapes", "1")]
+
+
+def test_the_reference_counts_only_the_versions_that_its_commit_lacks(plan, write_result, monkeypatch):
+    monkeypatch.setattr(reference, "REFERENCE_RESULTS", plan.results / "results")
+    monkeypatch.setattr(
+        reference, "run_plan", lambda *plans: [[str(each) for each in p.targets] for p in plans]
+    )
+    write_result({"traces": {"eager": 0}}, case="batch_shapes", tensorflow="2.15.1")
+    write_result({"traces": {"eager": 0}}, case="batch_shapes", commit="b" * 40)
+    versions = [target.version for target in plan.targets]
+    counted, timed = reference.record_reference("a" * 40, versions, plan.cases, ["small"], 3)
+    assert counted == ["TensorFlow 2.22.0 at aaaaaaaa"]
+    assert timed == list(map(str, plan.targets))
+
+
+@pytest.mark.parametrize(
+    ("difference", "traces"),
+    [({}, 7), ({"commit": "b" * 40}, None), ({"tensorflow": "2.15.1"}, None), ({"fingerprint": "old"}, None)],
+)
+def test_times_get_another_machine_s_counts_only_of_the_same_code(write_result, tmp_path, difference, traces):
+    write_result({"traces": {"tensor": 7}, "memory_bytes": {"tensor": [9]}}, machine="noisy", **difference)
+    write_result({"cold_s": {"tensor": [1]}}, machine="quiet")
+    _, timed = load_results(tmp_path / "results")
+    assert timed.cell("tensor", "traces").value == traces
+    assert timed.cell("tensor", "memory_bytes").state == "not measured"

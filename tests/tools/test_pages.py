@@ -61,6 +61,18 @@ def test_the_gain_leads_with_the_real_workload_and_says_where_it_comes_from(expa
     assert "the speed-up is 90×" in page
 
 
+@pytest.mark.parametrize("directive", ["headline()", "measurements()"])
+def test_workloads_from_two_machines_are_both_shown_and_each_is_described(expand, write_result, directive):
+    write_result({"cold_s": {"python_float": [12.0] * 5, FIX: [2.0] * 5}}, workload="real", machine="other")
+    write_result({"cold_s": {"python_float": [9.0] * 3, FIX: [0.1] * 3}})
+    page = expand(directive)
+    assert "6.0×" in page
+    assert "90×" in page
+    assert re.search(
+        r"\*Real workload.\* Medians of 5 samples.*\*Small workload.\* Medians of 3 samples", page
+    )
+
+
 def test_a_gain_over_a_variant_that_never_traces_is_not_put_down_to_retracing(expand, write_result):
     write_result({"cold_s": {"python_float": [9.0], FIX: [1.0]}, "traces": {"python_float": 0, FIX: 1}})
     assert "none of that comes from retracing" in expand("gain()")

@@ -1,5 +1,6 @@
 """The generated parts of the pages that span all cases."""
 
+from statistics import mode
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
@@ -11,7 +12,7 @@ from tf_retracing.bench.text import cell_text, markdown, ratio, short_version
 from tools.site.bar_charts import speed_ups
 from tools.site.builder import Builder, plain
 from tools.site.case_page import badge, share_from_not_retracing
-from tools.sources import Source, provenance
+from tools.sources import Measured, Source, provenance
 from tools.stories import Story
 
 
@@ -20,7 +21,7 @@ class Gain(NamedTuple):
 
     case: CaseInfo
     title: str
-    result: CaseResult  # Of the real workload.
+    measured: Measured
     real: float
     from_not_retracing: float | None
     small: float
@@ -51,7 +52,7 @@ def gains(source: Source, stories: dict[str, Story]) -> list[Gain]:
                     Gain(
                         case,
                         title,
-                        measured.real,
+                        measured,
                         real,
                         share_from_not_retracing(case, story, measured.real),
                         small,
@@ -66,8 +67,9 @@ def gains_chart(found: list[Gain]) -> Figure:
 
 def gains_provenance(found: list[Gain]) -> str:
     """That of the usual version. A case on another says so in its title."""
-    usual = max(found, key=lambda gain: sum(g.result.tensorflow == gain.result.tensorflow for g in found))
-    return provenance([gain.result for gain in found if gain.result.tensorflow == usual.result.tensorflow])
+    results = [result for gain in found for result in gain.measured.workloads]
+    usual = mode(result.tensorflow for result in results)
+    return provenance([result for result in results if result.tensorflow == usual])
 
 
 def headline(build: Builder) -> str:

@@ -1,6 +1,7 @@
 import json
 import math
 import random
+import re
 
 import pytest
 from hypothesis import given
@@ -225,3 +226,14 @@ def test_many_noisy_rows_rarely_raise_a_false_alarm():
         any(change.verdict == "regression" for change in compare(side(), side())) for _ in range(100)
     )
     assert alarms <= 3
+
+
+@pytest.mark.parametrize("wheel", ["tensorflow", "tensorflow-cpu", "pip+tensorflow_cpu"])
+def test_counts_under_a_team_s_matrix_take_their_version_from_its_pin(cli, write_result, tmp_path, wheel):
+    for version, traces in (("2.15.1", 1), ("2.22.0", 2)):
+        path = write_result({"traces": {"tensor": traces}}, tensorflow=version)
+        labels = {"env_vars": {}, "requirements": {"tensorflow-hub": "0.16", wheel: version}}
+        path.write_text(json.dumps(json.loads(path.read_text()) | labels))
+    status, out, _ = cli("compare", "2.15", "2.22", "--results", tmp_path / "results")
+    assert status == 1
+    assert re.search(r"tensor +Traces +1 +2", out)

@@ -4,6 +4,7 @@ import ast
 import itertools
 import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from tf_retracing.bench.results import CaseResult, Cell, share_counts
 from tf_retracing.errors import UsageError
 
 DEFAULT_FOLDER = Path(".asv/results")
+_WHEEL = re.compile(r"(pip\+)?tensorflow([-_](cpu|macos|cpu[-_]aws|intel))?")
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,13 @@ def read_rows(path: Path) -> Iterator[Row]:
     for name, values in stored["results"].items():
         # asv stores each benchmark as a bare list, and leaves off its empty trailing columns.
         columns = dict(zip(stored["result_columns"], values, strict=False))
-        yield Row(name, *origin, stored.get("env_vars", {}).get("TF"), columns)
+        yield Row(name, *origin, _tensorflow_label(stored), columns)
+
+
+def _tensorflow_label(stored: dict[str, Any]) -> str | None:
+    """Only a timed result says what it ran on. The suite labels its environments, and a team pins a wheel."""
+    pins = (pin for name, pin in stored.get("requirements", {}).items() if _WHEEL.fullmatch(name))
+    return stored.get("env_vars", {}).get("TF") or next(filter(None, pins), None)
 
 
 def _case_results(path: Path) -> list[CaseResult]:

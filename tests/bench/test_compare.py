@@ -83,10 +83,17 @@ def test_rounds_of_one_run_cancel_drift_and_separate_runs_say_that_they_cannot(r
     sides = {"cold_s": {"tensor": drifting}}, {"cold_s": {"tensor": scaled(1.5, drifting)}}
     status, out, _ = run_compare(*sides, "--format=markdown")
     assert status == 1
-    assert "| regression | python_scalars (16) | tensor | Cold | 1.4 s | 2.1 s | 1.50× (1.50 to 1.5) |" in out
+    row = "| regression | python_scalars (16) | tensor | Cold | 1.4 s | 2.1 s | 1.50× (1.50 to 1.50) |"
+    assert row in out
     status, out, _ = run_compare(*sides, run="two")
     assert status == 0
     assert "not interleaved" in out
+
+
+def test_an_interval_too_wide_to_say_anything_is_put_in_words(run_compare):
+    status, out, _ = run_compare({"cold_s": {"tensor": [1, 1, 1]}}, {"cold_s": {"tensor": [1, 2, 4]}})
+    assert status == 0
+    assert "2.00× (too noisy to bound)" in out
 
 
 def test_a_missing_result_does_not_pass_and_a_new_one_does(run_compare):

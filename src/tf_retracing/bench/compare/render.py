@@ -15,6 +15,7 @@ from tf_retracing.bench.metrics import Metric, Unit
 ORDER = get_args(Verdict)
 ALWAYS_LISTED = ("regression", "missing", "improvement", "new")
 SUSPICIOUS = 1.5  # An inconclusive time that is so many times as long is listed too.
+WIDEST_BOUND = 10  # An interval that reaches past this factor both ways says nothing.
 _AMOUNT = {"regression": "more", "improvement": "less", "unchanged": "same"}
 _TIME = {"regression": "slower", "improvement": "faster", "unchanged": "same"}
 _COUNTS = {"regression": "worse", "improvement": "better", "unchanged": "same"}
@@ -165,7 +166,9 @@ def _case_row(case: CaseVerdict, changes: list[Change]) -> list[str]:
 
 
 def _interval(ratio: Interval) -> str:
-    return f"{ratio.estimate:.2f}× ({ratio.low:.2f} to {ratio.high:.3g})"
+    bounds = f"{ratio.low:.2f} to {ratio.high:.2f}"
+    is_blank = ratio.low < 1 / WIDEST_BOUND and ratio.high > WIDEST_BOUND
+    return f"{ratio.estimate:.2f}× ({'too noisy to bound' if is_blank else bounds})"
 
 
 def _row(change: Change) -> list[str]:

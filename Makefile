@@ -37,7 +37,7 @@ all: announce quick site
 
 announce:
 	@test -e $(SETUP) || $(PYTHON) tools/preflight.py
-	@echo "This sets up, measures and builds the site. With every case it takes 6 to 9 minutes on two cores."
+	@echo "This sets up, measures and builds the site. With every case it takes 5 to 9 minutes on two cores."
 
 setup: $(SETUP)
 

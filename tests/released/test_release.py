@@ -19,12 +19,14 @@ STORED = HERE / "format_1"
 VARIANTS = json.loads((STORED / "variants.json").read_text())
 FLAGS = {
     "list": [],
-    "run": ["--size", "--samples", "--timeout", "--json", "--plot"],
-    "explain": ["--json", "--fail-on-findings", "-m"],
+    "run": ["--size", "--samples", "--timeout", "--json", "--plot", "--workload"],
+    "explain": ["--json", "--fail-on-findings", "-m", "--html", "--save", "--baseline"],
+    "report": ["--json", "--html"],
+    "fix": ["--apply", "--json", "--max-calls", "-m"],
     "compare": ["--results", "--case", "--tensorflow", "--format", "--json", "--all"],
 }
 MAKE_TARGETS = """all setup quick site pages serve test test-slow test-site contract lint lint-workflows bench
-reference rerun readme gate gate-nightly gate-check push-results lock check-releases clean"""
+reference rerun readme gate gate-nightly gate-check push-results lock check-releases clean noise explain-costs"""
 MAKE_VARIABLES = {
     "bench": ["TF", "CASES", "COMMITS", "ROUNDS", "SWEEP", "RESULTS"],
     "all": ["CASES"],
@@ -34,6 +36,7 @@ MAKE_VARIABLES = {
     "gate": ["BASE", "GATE_ROUNDS", "CASES"],
 }
 PAGES = "warning explain harmful how-tracing-works does-this-retrace advice versions method suite ci api"
+PAGES += " fix your-code architecture"
 
 
 def stored(name):
@@ -85,6 +88,21 @@ def test_a_report_keeps_every_field():
     with tf_retracing.record() as report:
         runpy.run_path(str(HERE / "programs/ranker.py"), run_name="__main__")
     assert fields(stored("explain")) <= fields(json.loads(json.dumps(report.to_dict())))
+
+
+@pytest.mark.slow
+def test_the_json_of_fix_keeps_every_field_and_its_diff_applies(tmp_path):
+    shutil.copy(HERE / "programs/three_findings.py", tmp_path)
+    command = [sys.executable, "-m", "tf_retracing", "fix", "--json", "fix.json", "three_findings.py"]
+    diff = subprocess.check_output(command, cwd=tmp_path)
+    old, new = (json.loads((folder / "fix.json").read_text()) for folder in (HERE / "fix_1", tmp_path))
+
+    def verdicts(document):
+        return {each["function"]: each["edit"] and each["edit"]["verdict"] for each in document["findings"]}
+
+    assert fields(old) <= fields(new)
+    assert (new["format"], new["diff"], verdicts(new)) == (1, diff.decode(), verdicts(old))
+    subprocess.run(["git", "apply"], input=diff, cwd=tmp_path, check=True)
 
 
 def test_stored_results_open_whole(cli):

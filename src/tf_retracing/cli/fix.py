@@ -1,10 +1,12 @@
 """`tf-retracing fix`: try edits on a program, and print those that held up."""
 
 import argparse
+import contextlib
 import json
 import os
 import signal
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,9 +16,10 @@ from tf_retracing.cli.program import add_program, named_target
 from tf_retracing.errors import UsageError
 from tf_retracing.explain.render import counted, printable
 from tf_retracing.fix.patches import RefusedError, apply_edits
+from tf_retracing.fix.protection import REFUSED, Folders, Protection, protect, remove_tree, scratch_parent
 from tf_retracing.fix.source import Project
-from tf_retracing.fix.trial import Runner
-from tf_retracing.launch import Target
+from tf_retracing.fix.trial import Trial
+from tf_retracing.launch import PipedInput, Target
 from tf_retracing.versions import require_tensorflow
 
 if TYPE_CHECKING:
@@ -26,8 +29,14 @@ _PROGRAM = "(SCRIPT | -m MODULE) [ARGS ...]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = f"%(prog)s [-h] [--apply] [--json FILE] [--max-calls N] {_PROGRAM}"
-    parser.add_argument("--apply", action="store_true", help="write the verified edits into your files")
+    parser.usage = f"%(prog)s [-h] [--apply] [--unsafe] [--in-place] [--json FILE] [--max-calls N] {_PROGRAM}"
+    parser.add_argument("--apply", action="store_true", help="write the diff into your files")
+    parser.add_argument(
+        "--unsafe", action="store_true", help="also take the verified edits that rest on assumptions"
+    )
+    parser.add_argument(
+        "--in-place", action="store_true", help="let every run write to your real files, unprotected"
+    )
     parser.add_argument("--json", metavar="FILE", type=Path, help="also write the outcome to FILE as JSON")
     parser.add_argument(
         "--max-calls",
@@ -43,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
-    summary = _search(target, args.max_calls)
+    summary = _search(target, args)
     _say(f"\n{summary}")
     applied = refused = False
     if summary.cures and args.apply:
@@ -79,27 +88,49 @@ def _checked_target(args: argparse.Namespace) -> Target:
     return target
 
 
-def _search(target: Target, max_calls: int | None) -> "Summary":
+def _search(target: Target, args: argparse.Namespace) -> "Summary":
     # These need NumPy, which comes with TensorFlow, and --help must work without either.
+    from tf_retracing.fix.runner import Runner
     from tf_retracing.fix.search import Search
     from tf_retracing.fix.summary import Summary
 
-    name = printable(target.name)
-    _say(f"tf-retracing: this runs {name} several times, side effects and all. Ctrl-C stops it.")
-    runner, project = Runner(target, max_calls, lambda text: _say(printable(text))), Project()
-    first = runner.run({}, "as it is")
-    if first.failure:
-        lines = "".join(f"\n  {printable(line)}" for line in first.last_errors)
-        hint = "\n`tf-retracing explain` has findings on that run." * bool(first.problems)
-        raise UsageError(
-            f"{name} fails with no edit, so there is nothing to compare with. It {printable(first.failure)}"
-            + (f"\nIts standard error ended with:{lines}" if lines else "")
-            + hint
+    with contextlib.ExitStack() as stack:
+        scratch = Path(tempfile.mkdtemp(prefix="tf-retracing-", dir=scratch_parent(target)))
+        stack.callback(remove_tree, scratch)
+        folders = Folders.of(target, scratch)
+        protection = Protection(folders) if args.in_place else protect(folders)
+        _say(
+            f"tf-retracing: this runs {printable(target.name)} several times, {protection.promise}.\n"
+            "Databases, the network and other services are never protected. Ctrl-C stops it."
         )
+        stdin = PipedInput(stack.enter_context((scratch / "stdin").open("w+b")))
+        runner = Runner(target, protection, stdin, args.max_calls, lambda text: _say(printable(text)))
+        first, project = runner.first_run(), Project()
+        _check_first_run(first, printable(target.name), is_protected=not args.in_place)
+        outcomes = Search(runner, project, takes_unsafe=args.unsafe).cure_all(first)
+    return Summary(first, outcomes, project.originals, runner.runs)
+
+
+def _check_first_run(first: Trial, name: str, *, is_protected: bool) -> None:
+    if first.failure:
+        lines = [
+            f"{name} fails with no edit, so there is nothing to compare with. It {printable(first.failure)}"
+        ]
+        if first.last_errors:
+            lines += [
+                "Its standard error ended with:",
+                *(f"  {printable(each)}" for each in first.last_errors),
+            ]
+        if is_protected and REFUSED.search(first.stderr):
+            lines.append(
+                "A write that couldn't be kept private may have been stopped. Have it write to a relative "
+                "path, or pass --in-place to run it on its real files."
+            )
+        if first.problems:
+            lines.append("`tf-retracing explain` has findings on that run.")
+        raise UsageError("\n".join(lines))
     if not first.processes:
         raise UsageError(f"nothing was recorded, since no process of {name} was seen to import TensorFlow.")
-    outcomes = Search(runner, project).cure_all(first)
-    return Summary(first, outcomes, project.originals, runner.runs)
 
 
 def _say(text: str) -> None:

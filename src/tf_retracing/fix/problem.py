@@ -1,19 +1,30 @@
 """A finding, with the evidence that an edit is made from."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tf_retracing.explain.diagnosis import diagnose
 from tf_retracing.explain.faults import Fault
 from tf_retracing.explain.finding import Finding
 from tf_retracing.explain.places import leading_build
 from tf_retracing.recording import Build, Function, Recording, Site
-from tf_retracing.recording.calls import Call
+from tf_retracing.recording.calls import Batches, Traced
 
 
 class NoEditError(Exception):
     """There is no such edit. The message, for the user, says why."""
+
+
+class Observed(NamedTuple):
+    """What a trial run knows beyond its recording."""
+
+    batches: Sequence[Batches] = ()
+    traced: Sequence[Traced] = ()
+    files: Sequence[str] = ()  # The user's modules that were imported.
+    is_partial: bool = False  # Whether the run was cut short, so that later calls may differ from those seen.
 
 
 @dataclass(frozen=True)
@@ -21,8 +32,7 @@ class Problem:
     finding: Finding
     fault: Fault | None  # None for a wrong answer or an error.
     processes: Sequence[Recording]
-    calls: Sequence[Call]
-    is_partial: bool  # Whether the run was cut short, so that later calls may differ from those seen.
+    observed: Observed
 
     @property
     def culprits(self) -> list[Build]:
@@ -45,7 +55,9 @@ class Problem:
     def subject(self) -> object:
         """What has the problem, in terms that outlast an edit elsewhere in its file."""
         if self.fault and (source := self.function.source):
-            return self.finding.function, source.file
+            # Lambdas share a name, and are told apart by what their line assigns.
+            assigned = re.split(r"[=(]", source.text)[0] if self.function.name == "<lambda>" else ""
+            return self.finding.function, source.file, assigned
         return self.finding.function, self.finding.file, self.finding.source
 
     @property
@@ -53,11 +65,9 @@ class Problem:
         return self.subject, self.finding.cause, self.finding.argument
 
 
-def find_problems(
-    processes: Sequence[Recording], calls: Sequence[Call] = (), *, is_partial: bool = False
-) -> list[Problem]:
+def find_problems(processes: Sequence[Recording], observed: Observed | None = None) -> list[Problem]:
     diagnosis = diagnose(processes, Path.cwd())
     return [
-        Problem(finding, diagnosis.faults.get(finding), processes, calls, is_partial)
+        Problem(finding, diagnosis.faults.get(finding), processes, observed or Observed())
         for finding in diagnosis.findings
     ]

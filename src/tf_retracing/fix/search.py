@@ -1,37 +1,45 @@
 """Tries edits on a program until no curable finding is left."""
 
-import enum
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import NamedTuple
 
 from tf_retracing.explain.finding import Finding
 from tf_retracing.fix.edits import Candidate, candidates_for
 from tf_retracing.fix.problem import NoEditError, Problem
-from tf_retracing.fix.same_output import printed_difference
-from tf_retracing.fix.same_values import first_difference
+from tf_retracing.fix.runner import Runner
+from tf_retracing.fix.safety import shape_assumptions
 from tf_retracing.fix.source import Project
-from tf_retracing.fix.trial import Runner, Sources, Trial
+from tf_retracing.fix.trial import Sources, Trial
+from tf_retracing.fix.verify.evidence import Different, Runs
+from tf_retracing.fix.verify.verdict import (
+    Ruling,
+    Verdict,
+    is_clearly_slower,
+    objection_to_time,
+    rule_on_meaning,
+)
 
-MAX_TRIES = 5  # For each approach to a finding.
+MAX_TRIES = 7  # For each approach to a finding.
 MAX_HIDDEN = 2  # Faults of one function that may lie behind its first.
-# A run is clearly slower than another if it takes so many times as long, and so many seconds more.
-SLOWER, SLOWER_SECONDS = 1.25, 0.2
-
-
-class Verdict(enum.Enum):
-    VERIFIED = "verified"
-    NOT_VERIFIED = "not-verified"
-    REJECTED = "rejected"
+# A finding isn't worth a run if it costs less than this share of the time, and holds less than this memory.
+NEGLIGIBLE_SHARE, NEGLIGIBLE_BYTES = 0.01, 20_000_000
 
 
 class Attempt(NamedTuple):
     description: str
-    verdict: Verdict
-    reason: str
+    ruling: Ruling
+    assumptions: tuple[str, ...]  # Empty for a safe edit.
     before: Trial
     after: Trial
+    changes_noise: bool = False
+
+    @property
+    def is_verified(self) -> bool:
+        return self.ruling.verdict is Verdict.VERIFIED
+
+    def rejected(self, reason: str) -> "Attempt":
+        return self._replace(ruling=Ruling(Verdict.REJECTED, reason))
 
 
 @dataclass
@@ -42,15 +50,12 @@ class Outcome:
     chosen: Attempt | None = None  # Verified, or else one that nothing speaks against.
     others: list[Attempt] = field(default_factory=list)
     why_no_edit: str | None = None
-
-    @property
-    def cure(self) -> Attempt | None:
-        return self.chosen if self.chosen and self.chosen.verdict is Verdict.VERIFIED else None
+    cure: Attempt | None = None  # The chosen edit, if it goes into the diff.
 
 
 class Search:
-    def __init__(self, runner: Runner, project: Project) -> None:
-        self._runner, self._project = runner, project
+    def __init__(self, runner: Runner, project: Project, *, takes_unsafe: bool) -> None:
+        self._runner, self._project, self._takes_unsafe = runner, project, takes_unsafe
         self._trials: dict[object, Trial] = {}
 
     def cure_all(self, first: Trial) -> list[Outcome]:
@@ -60,9 +65,11 @@ class Search:
         current, outcomes, seen = first, [], set()
         while problem := next((each for each in current.problems if each.identity not in seen), None):
             seen.add(problem.identity)
-            outcome = self._cure(current, problem, MAX_HIDDEN)
+            outcome = _too_cheap(problem, current) or self._cure(current, problem, MAX_HIDDEN)
+            chosen = outcome.chosen
+            if chosen and chosen.is_verified and (self._takes_unsafe or not chosen.assumptions):
+                outcome.cure, current = chosen, chosen.after
             outcomes.append(replace(outcome, finding=as_first_seen.get(problem.identity, problem.finding)))
-            current = outcome.cure.after if outcome.cure else current
         return outcomes
 
     def _cure(self, before: Trial, problem: Problem, hidden: int) -> Outcome:
@@ -70,111 +77,132 @@ class Search:
             candidates = candidates_for(problem, self._project.at(before.sources))
         except NoEditError as reason:
             return Outcome(problem.finding, why_no_edit=str(reason))
-        attempts, settled, tries = [], set(), Counter[str]()
+        attempts: list[Attempt] = []
+        held: dict[str, Attempt] = {}
+        tries = Counter[str]()
         for candidate in candidates:
-            if candidate.approach not in settled and tries[candidate.approach] < MAX_TRIES:
-                tries[candidate.approach] += 1
-                attempts.append(attempt := self._attempt(before, problem, candidate, hidden))
-                if attempt.verdict is not Verdict.REJECTED:
-                    settled.add(candidate.approach)
+            earlier = held.get(candidate.approach)
+            may_be_safer = (
+                earlier and earlier.is_verified and earlier.assumptions and not candidate.assumptions
+            )
+            if (earlier and not may_be_safer) or tries[candidate.approach] == MAX_TRIES:
+                continue
+            tries[candidate.approach] += 1
+            attempts.append(attempt := self._attempt(before, problem, candidate, hidden))
+            if attempt.ruling.verdict is not Verdict.REJECTED:
+                held[candidate.approach] = attempt
+            elif isinstance(evidence := attempt.ruling.evidence, Different) and evidence.is_side_effect:
+                break  # Any edit that saves the traces would lose it too.
         chosen = _choose(attempts)
         others = [each for each in attempts if not (chosen and each.after.sources == chosen.after.sources)]
         return Outcome(problem.finding, chosen, others, None if chosen else "No edit that was tried held up.")
 
     def _attempt(self, before: Trial, problem: Problem, candidate: Candidate, hidden: int) -> Attempt:
-        sources = {**before.sources, **candidate.sources}
-        after = self._run(sources, candidate.description)
-        reference = before
+        probed = candidate.claim.affects if candidate.relaxes_shapes else None
+        after = self._run({**before.sources, **candidate.sources}, candidate.description, probed=probed)
+        assumptions = candidate.assumptions
+        if probed:
+            assumptions += shape_assumptions(after.probes)
+        is_noisy = any(
+            call.draws_noise or call.is_random
+            for call in before.calls
+            if call.function == candidate.claim.affects
+        )
+        changes_noise = is_noisy and after.traces < before.traces and candidate.shares_graphs
+        attempt = Attempt(
+            candidate.description, Ruling(Verdict.VERIFIED), assumptions, before, after, changes_noise
+        )
+        left = [each for each in after.problems if each.identity == problem.identity]
+        if left and not after.failure:
+            return attempt.rejected(_still(left[0].finding))
+        attempt = self._with_ruling(attempt, candidate)
+        if attempt.is_verified:
+            attempt = self._with_hidden_faults_cured(attempt, before, hidden)
+        return self._with_cost_judged(attempt, candidate) if attempt.is_verified else attempt
+
+    def _with_ruling(self, attempt: Attempt, candidate: Candidate) -> Attempt:
+        after, sources, eager = attempt.after, attempt.before.sources, None
         if candidate.newly_traced and not after.failure:
-            reference = self._run_again(before, candidate, "without that decorator, to see what it returned")
-        attempt = partial(Attempt, candidate.description, before=reference, after=after)
-        if after.failure:
-            rejection = Verdict.REJECTED, f"The program {after.failure}"
-            return attempt(*(_fails_by_itself(self._run_again(before)) or rejection))
-        if left := [each for each in after.problems if each.identity == problem.identity]:
-            return attempt(Verdict.REJECTED, _still(left[0].finding))
-        if objection := self._compare(before, reference, after, candidate):
-            return attempt(*objection)
-        verified = attempt(Verdict.VERIFIED, "")
+            sources, eager = after.sources, candidate.newly_traced
+            undone = self._run(sources, "without that decorator, to see what it returned", eager=eager)
+            attempt = attempt._replace(before=replace(undone, sources=attempt.before.sources))
+        ruling = rule_on_meaning(Runs(attempt.before, after), candidate.claim)
+        if ruling.verdict is not Verdict.VERIFIED:
+            purpose = "without the edit again, to see how much the program differs from itself"
+            again = self._run(sources, purpose, eager=eager, is_disturbed=True)
+            ruling = rule_on_meaning(Runs(attempt.before, after, again), candidate.claim)
+        return attempt._replace(ruling=ruling)
+
+    def _with_hidden_faults_cured(self, attempt: Attempt, before: Trial, hidden: int) -> Attempt:
         known = {each.identity for each in before.problems}
-        while uncovered := [each for each in verified.after.problems if each.identity not in known]:
-            further = self._cure(verified.after, uncovered[0], hidden - 1).cure if hidden else None
-            if further is None:
-                return attempt(Verdict.REJECTED, _still(uncovered[0].finding))
-            description = f"{verified.description}; {further.description}"
-            verified = verified._replace(description=description, after=further.after)
-        return self._judge_gain(verified, candidate)
-
-    def _compare(
-        self, before: Trial, reference: Trial, after: Trial, candidate: Candidate
-    ) -> tuple[Verdict, str] | None:
-        """A second run without the edit is needed only to tell whose fault a difference is."""
-        if reference.is_cut != after.is_cut:
-            return Verdict.REJECTED, "The program made a different number of calls."
-        difference = first_difference(reference, after, dtypes_may_differ=candidate.changes_dtypes)
-        if difference or printed_difference(reference, after):
-            again = self._run_again(before, candidate if candidate.newly_traced else None)
-            if objection := _fails_by_itself(again):
-                return objection
-            if own := first_difference(reference, again):
-                return Verdict.NOT_VERIFIED, f"Two runs without the edit already differ: {own.text}."
-            if difference and difference.is_random:
-                return Verdict.NOT_VERIFIED, (
-                    "Random operations draw other numbers in one graph than in many, "
-                    f"so results can't be compared: {difference.text}."
-                )
-            if text := difference.text if difference else printed_difference(reference, after, again):
-                return Verdict.REJECTED, f"It changed a result: {text}."
-        affected = [call for call in after.calls if call.function == candidate.affects]
-        if not affected:
-            return Verdict.NOT_VERIFIED, "No call of it was made eagerly, so its results couldn't be read."
-        if unread := [value for call in affected for value in call.returned if value.digest is None]:
-            return Verdict.NOT_VERIFIED, f"It returns a {unread[0].dtype}, which can't be compared."
-        return None
-
-    def _judge_gain(self, attempt: Attempt, candidate: Candidate) -> Attempt:
-        before, after = attempt.before, attempt.after
-        if after.traces + after.xla_compiles >= before.traces + before.xla_compiles:
-            return attempt._replace(verdict=Verdict.REJECTED, reason="It traced and compiled no less.")
-
-        def loses(trial: Trial) -> bool:
-            return trial.seconds > before.seconds if candidate.must_win else _is_slower(trial, before)
-
-        if loses(after):  # One slow run may be the machine's doing.
-            again = self._runner.run(after.sources, "the same edit, to time it again")
-            if again.failure or loses(again):
-                reason = f"It was slower: {after.seconds:.2f} s against {before.seconds:.2f} s."
-                return attempt._replace(verdict=Verdict.REJECTED, reason=reason)
-            return attempt._replace(after=replace(after, seconds=again.seconds))
+        while uncovered := [each for each in attempt.after.problems if each.identity not in known]:
+            further = self._cure(attempt.after, uncovered[0], hidden - 1).chosen if hidden else None
+            if not (further and further.is_verified):
+                return attempt.rejected(_still(uncovered[0].finding))
+            attempt = attempt._replace(
+                description=f"{attempt.description}; {further.description}",
+                assumptions=tuple(dict.fromkeys(attempt.assumptions + further.assumptions)),
+                after=further.after,
+            )
         return attempt
 
-    def _run_again(self, before: Trial, undone: Candidate | None = None, purpose: str | None = None) -> Trial:
-        purpose = purpose or "without the edit again, to see whether the program repeats itself"
-        sources = {**before.sources, **(undone.sources if undone else {})}
-        return self._run(sources, purpose, undone.newly_traced if undone else None, key=purpose)
+    def _with_cost_judged(self, attempt: Attempt, candidate: Candidate) -> Attempt:
+        """One slow run may be the machine's doing, so each side gets a second before an edit loses on time."""
+        before, after = [attempt.before], [attempt.after]
+        if after[0].traces + after[0].xla_compiles >= before[0].traces + before[0].xla_compiles:
+            return attempt.rejected("It traced and compiled no less.")
+        objection = objection_to_time(before, after, candidate.claim)
+        for runs, purpose in (
+            (after, "the same edit, to time it again"),
+            (before, "without it, to time that again"),
+        ):
+            if objection:
+                again = self._runner.run(runs[0].sources, purpose)
+                runs += [] if again.failure else [again]
+                objection = objection_to_time(before, after, candidate.claim)
+        if objection:
+            return attempt.rejected(objection)
+        return attempt._replace(after=min(after, key=lambda run: run.cpu_seconds))
 
-    def _run(self, sources: Sources, purpose: str, eager: str | None = None, key: str = "") -> Trial:
-        identity = frozenset(sources.items()), eager, key
-        if identity not in self._trials:
-            self._trials[identity] = self._runner.run(sources, purpose, eager=eager)
-        return self._trials[identity]
+    def _run(
+        self,
+        sources: Sources,
+        purpose: str,
+        *,
+        eager: str | None = None,
+        probed: str | None = None,
+        is_disturbed: bool = False,
+    ) -> Trial:
+        key = frozenset(sources.items()), eager, probed, is_disturbed
+        if key not in self._trials:
+            self._trials[key] = self._runner.run(
+                sources, purpose, eager=eager, probed=probed, is_disturbed=is_disturbed
+            )
+        return self._trials[key]
+
+
+def _too_cheap(problem: Problem, run: Trial) -> Outcome | None:
+    finding = problem.finding
+    is_measured = problem.fault and not finding.is_lower_bound and not run.is_cut
+    if (
+        is_measured
+        and finding.seconds < NEGLIGIBLE_SHARE * run.seconds
+        and finding.memory_bytes < NEGLIGIBLE_BYTES
+    ):
+        cost = f"{finding.seconds:.2f} s of {run.seconds:.1f} s"
+        return Outcome(finding, why_no_edit=f"It costs next to nothing, {cost}, so no run was spent on it.")
+    return None
 
 
 def _choose(attempts: list[Attempt]) -> Attempt | None:
-    """They come simplest first."""
-    verified = [each for each in attempts if each.verdict is Verdict.VERIFIED]
-    quick = [each for each in verified if not any(_is_slower(each.after, other.after) for other in verified)]
-    return next(iter(quick or [each for each in attempts if each.verdict is Verdict.NOT_VERIFIED]), None)
-
-
-def _fails_by_itself(again: Trial) -> tuple[Verdict, str] | None:
-    if again.failure is None:
-        return None
-    return Verdict.NOT_VERIFIED, f"Run again without the edit, the program {again.failure}"
-
-
-def _is_slower(trial: Trial, other: Trial) -> bool:
-    return trial.seconds > SLOWER * other.seconds + SLOWER_SECONDS
+    """A safe one if there is any, and the simplest that isn't clearly slower than another."""
+    verified = [each for each in attempts if each.is_verified]
+    verified = [each for each in verified if not each.assumptions] or verified
+    best = min((each.after.cpu_seconds for each in verified), default=0)
+    quick = [each for each in verified if not is_clearly_slower(each.after.cpu_seconds, best)]
+    return next(
+        iter(quick or [each for each in attempts if each.ruling.verdict is Verdict.NOT_VERIFIED]), None
+    )
 
 
 def _still(finding: Finding) -> str:

@@ -2,17 +2,24 @@
 
 import os
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tf_retracing.explain.render import counted, labelled, printable, title
 from tf_retracing.fix.patches import base_folder, unified_diff
-from tf_retracing.fix.same_values import TOLERANCES
-from tf_retracing.fix.search import Attempt, Outcome, Verdict
+from tf_retracing.fix.search import Attempt, Outcome
 from tf_retracing.fix.trial import Sources, Trial
+from tf_retracing.fix.verify.evidence import Same
+from tf_retracing.fix.verify.verdict import Verdict
 
 JSON_FORMAT = 1
+_NEW_NOISE = (
+    "It draws random numbers. Under a fixed seed, each new graph repeated the same ones, and one graph "
+    "draws on, so a seeded run will give other figures."
+)
+Row = tuple[str, str, bool]  # A label, a text, and whether the text is code.
 
 
 @dataclass(frozen=True)
@@ -53,37 +60,47 @@ class Summary:
             blocks.append(f"{number}. {printable(title(outcome.finding))}\n{labelled(self._rows(outcome))}")
         if len(self.cures) > 1:
             blocks.append(f"In all: {_gain(self.cures[0].before, self.last)}")
-        if self.cures:
-            blocks.append(textwrap.fill(self._scope(), 100))
+        blocks += [textwrap.fill(each, 100) for each in self._closing_words()]
         if (folder := base_folder(self.last.sources)) != Path.cwd():
             blocks.append(f"The diff's paths start from {printable(str(folder))}.")
         return "\n\n".join(blocks)
 
+    @property
+    def _withheld(self) -> list[Outcome]:
+        return [each for each in self.outcomes if each.chosen and each.chosen.is_verified and not each.cure]
+
     def _headline(self) -> str:
         if not self.outcomes:
-            part = " in the calls before the cut" * self.first.is_cut
+            part = " in the calls before the cut" if self.first.is_cut else ""
             return f"tf-retracing: no finding{part}, so there is nothing to fix."
-        return f"tf-retracing: {len(self.cures)} of {counted(len(self.outcomes), 'finding')} cured."
-
-    def _scope(self) -> str:
-        covered = (
-            "only the calls before the cut" if self.first.is_cut else "the inputs of this run, and no others"
-        )
-        tolerance = f"one part in {1 / TOLERANCES['float32']:,.0f}"
+        headline = f"tf-retracing: {len(self.cures)} of {counted(len(self.outcomes), 'finding')} cured"
         return (
-            "Verified means that the program ended the same way, and that its results, variables and "
-            f"output matched, to {tolerance} for a result in float32. That covers {covered}."
+            f"{headline}, and {len(self._withheld)} more with --unsafe." if self._withheld else f"{headline}."
         )
 
-    def _rows(self, outcome: Outcome) -> list[tuple[str, str, bool]]:
+    def _closing_words(self) -> Iterator[str]:
+        if self.cures or self._withheld:
+            covered = "only the calls before the cut" if self.first.is_cut else "this run"
+            yield (
+                f"Verified means that results, variables, output and files matched to within rounding, in {covered}. "
+                "Safe means that nothing was found on which other inputs could go wrong."
+            )
+        if self._withheld:
+            yield "If an unsafe edit's assumptions hold for your program, pass --unsafe to take it."
+
+    def _rows(self, outcome: Outcome) -> list[Row]:
         rows = [("Tried", f"{each.description}. {_objection(each)}", False) for each in outcome.others]
-        if outcome.cure:
-            gain = _gain(outcome.cure.before, outcome.cure.after)
-            return [*rows, ("Edit", f"{outcome.cure.description}. Verified.", False), ("Gain", gain, False)]
         if chosen := outcome.chosen:
-            rows.append(("Edit", f"{chosen.description}. Not verified, and left out. {chosen.reason}", False))
-            lines = self._own_diff(chosen).replace("\r\n", "\n").expandtabs(4).removesuffix("\n").split("\n")
-            return rows + [("", line, True) for line in lines]
+            rows.append(("Edit", f"{chosen.description}. {_standing(chosen, bool(outcome.cure))}", False))
+            rows += [("Assumes", each, False) for each in chosen.assumptions]
+            if chosen.is_verified:
+                rows.append(("Gain", _gain(chosen.before, chosen.after), False))
+                rows.append(("Checked", _extent(chosen), False))
+                rows.append(("Note", _NEW_NOISE if chosen.changes_noise else "", False))
+            if not outcome.cure:
+                diff = self._own_diff(chosen).replace("\r\n", "\n").expandtabs(4).removesuffix("\n")
+                rows += [("", line, True) for line in diff.split("\n")]
+            return rows
         advice, _, code = outcome.finding.fix.partition("\n")
         return [
             *rows,
@@ -93,9 +110,8 @@ class Summary:
         ]
 
     def _own_diff(self, attempt: Attempt) -> str:
-        return unified_diff({**self.originals, **attempt.before.sources}, attempt.after.sources).decode(
-            errors="replace"
-        )
+        before = {**self.originals, **attempt.before.sources}
+        return unified_diff(before, attempt.after.sources).decode(errors="replace")
 
     def _outcome_data(self, outcome: Outcome) -> dict[str, Any]:
         finding = outcome.finding
@@ -112,18 +128,40 @@ class Summary:
     def _attempt_data(self, attempt: Attempt) -> dict[str, Any]:
         return {
             "description": attempt.description,
-            "verdict": attempt.verdict.value,
-            "reason": attempt.reason or None,
+            "verdict": attempt.ruling.verdict.value,
+            "reason": attempt.ruling.reason or None,
+            "assumptions": list(attempt.assumptions),
             "diff": self._own_diff(attempt),
             "before": _figures(attempt.before),
             "after": _figures(attempt.after),
         }
 
 
+def _standing(attempt: Attempt, is_taken: bool) -> str:
+    if not attempt.is_verified:
+        return f"Not verified, and left out. {attempt.ruling.reason}"
+    if not attempt.assumptions:
+        return "Verified, and safe."
+    return "Verified, but unsafe." if is_taken else "Verified, but unsafe, and left out."
+
+
 def _objection(attempt: Attempt) -> str:
-    if attempt.verdict is Verdict.VERIFIED:
-        return f"Also verified, at {attempt.after.seconds:.2f} s."
-    return f"{'Rejected' if attempt.verdict is Verdict.REJECTED else 'Not verified'}. {attempt.reason}"
+    if attempt.is_verified:
+        return (
+            f"Also verified{', but unsafe' if attempt.assumptions else ''}, at {attempt.after.seconds:.2f} s."
+        )
+    is_rejected = attempt.ruling.verdict is Verdict.REJECTED
+    return f"{'Rejected' if is_rejected else 'Not verified'}. {attempt.ruling.reason}"
+
+
+def _extent(attempt: Attempt) -> str:
+    evidence = attempt.ruling.evidence
+    assert isinstance(evidence, Same)
+    compared = ", ".join(
+        counted(evidence.compared[noun], noun) for noun in ("call", "line", "file") if evidence.compared[noun]
+    )
+    left_out = "; ".join(f"{why} ({count})" for why, count in evidence.left_out.items() if count)
+    return f"{compared}. Left out: {left_out}." if left_out else compared
 
 
 def _figures(trial: Trial) -> dict[str, float]:

@@ -15,17 +15,21 @@ _SECONDS_TO_STOP = 3
 
 
 class ProcessTree:
-    """Every descendant of this process that isn't excluded."""
+    """The descendants of this process that were started after this object was made."""
 
     def __init__(self) -> None:
-        self.excluded: set[int] = set()
+        # A shell makes the `tee` of `> >(tee log)` a child of the command.
+        self._others = set(psutil.Process().children(recursive=True))
         self._known: set[psutil.Process] = set()  # Outside Linux, an orphan can be known only from before.
         if sys.platform == "linux":  # An orphan then becomes our child, and not init's.
             ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
     def running(self) -> list[psutil.Process]:
-        self._known.update(each for each in psutil.Process().children(recursive=True))
-        return [each for each in self._known if each.pid not in self.excluded and _is_running(each)]
+        for process in psutil.Process().children(recursive=True):  # Parents come before their children.
+            if process not in self._known and process not in self._others:
+                with contextlib.suppress(psutil.Error):
+                    (self._others if process.parent() in self._others else self._known).add(process)
+        return [each for each in self._known if _is_running(each)]
 
     def resident_bytes(self) -> int:
         total = 0
@@ -37,7 +41,7 @@ class ProcessTree:
     def reap_orphans(self, program: int) -> None:
         for process in [each for each in self._known if each.pid != program and not _is_running(each)]:
             with contextlib.suppress(ChildProcessError):
-                if sys.platform == "linux" and process.is_running() and process.pid not in self.excluded:
+                if sys.platform == "linux" and process.is_running():
                     os.waitpid(process.pid, os.WNOHANG)
             self._known.remove(process)
 

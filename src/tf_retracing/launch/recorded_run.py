@@ -21,11 +21,10 @@ _SECONDS_FOR_WORKERS = 2  # A pool's workers end just after their parent.
 
 def run_recorded(target: Target, folder: Path) -> int:
     """Returns the exit status as a shell gives it."""
-    log, tree = RunLog(folder, target.name), ProcessTree()
+    log = RunLog(folder, target.name)
     with contextlib.ExitStack() as stack:
         relay = Relay(stack)
-        if relay.witness:
-            tree.excluded.add(relay.witness.pid)
+        tree = ProcessTree()
         try:
             program = subprocess.Popen(target.command, env=recording_environment(folder), close_fds=False)
         except OSError as error:

@@ -1,16 +1,14 @@
-"""Runs a target with no terminal, records it, and leaves nothing of it running."""
+"""Runs a command with no terminal, and leaves nothing of it running."""
 
 import contextlib
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tf_retracing.launch.process_tree import ProcessTree
 from tf_retracing.launch.signals import Relay
-from tf_retracing.launch.target import Target
-from tf_retracing.recorder import recording_environment
 
 _POLL_SECONDS = 0.1
 
@@ -24,20 +22,23 @@ class Ending(NamedTuple):
 
 
 def run_unattended(
-    target: Target, folder: Path, variables: Mapping[str, str], should_stop: Callable[[], bool]
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    stdin: int,
+    folder: Path,
+    should_stop: Callable[[], bool],
 ) -> Ending:
     """A signal to this process stops the program and raises KeyboardInterrupt."""
-    tree, peak = ProcessTree(), 0
+    peak = 0
     streams = [folder / "stdout", folder / "stderr"]
     with contextlib.ExitStack() as stack:
         relay = Relay(stack)
-        if relay.witness:
-            tree.excluded.add(relay.witness.pid)
+        tree = ProcessTree()
         stdout, stderr = (stack.enter_context(path.open("ab")) for path in streams)
         program = subprocess.Popen(
-            target.command,
-            env={**recording_environment(folder), **variables},
-            stdin=subprocess.DEVNULL,
+            command,
+            env=environment,
+            stdin=stdin,
             stdout=stdout,
             stderr=stderr,
             start_new_session=True,

@@ -8,6 +8,7 @@ import sysconfig
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
@@ -18,7 +19,8 @@ from tf_retracing.versions import minor_version
 
 KERAS_MODULES = ("keras.", "tf_keras.", "tensorflow.python.keras.")
 _LIBRARY_MODULES = ("tensorflow.", "tf_retracing.", *KERAS_MODULES)
-_NOT_USERS = (sysconfig.get_path("stdlib"), sysconfig.get_path("scripts"), "<frozen")
+_STARTUP = str(Path(__file__).with_name("startup"))  # Its modules go by names outside the package.
+_NOT_USERS = (sysconfig.get_path("stdlib"), sysconfig.get_path("scripts"), "<frozen", _STARTUP)
 GENERATED = "__autograph_generated_file"
 _MAX_SOURCE = 160
 _MODEL_METHODS = {"fit", "evaluate", "predict", "train_on_batch", "test_on_batch", "predict_on_batch"}

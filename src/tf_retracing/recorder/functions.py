@@ -37,7 +37,7 @@ def describe_function(
         name = f"{name} (loaded SavedModel)"
     elif origin is Origin.KERAS and callers.model_call:
         name = callers.model_call.name
-    positional, varargs = _parameter_names(function)
+    positional, varargs = parameter_names(function)
     is_method = type(owner).__name__ == "TfMethodTarget"
     holder = owner.target if is_method else target if owner is None else owner
     return Function(
@@ -128,7 +128,7 @@ def _origin(name: str, module: str, is_own: bool, callers: Callers) -> Origin:
     return Origin.KERAS if callers.model_call and module.startswith(KERAS_MODULES) else Origin.LIBRARY
 
 
-def _parameter_names(function: Any) -> tuple[tuple[str, ...], str | None]:
+def parameter_names(function: Any) -> tuple[tuple[str, ...], str | None]:
     signature = getattr(function, "_function_type", None) or getattr(function, "polymorphic_type", None)
     if signature is None:
         spec = function._function_spec

@@ -28,6 +28,12 @@ def replaced(holder: object, name: str, replacement: object) -> Iterator[None]:
         setattr(holder, name, original)
 
 
+def wrap_for_good(holder: object, name: str, wrap: Callable[..., Callable[..., Any]], *context: Any) -> None:
+    """`wrap` is given the original and the context, and returns what takes its place."""
+    original = getattr(holder, name)
+    setattr(holder, name, functools.wraps(original)(wrap(original, *context)))
+
+
 def install_hooks(internals: Internals, tracker: Tracker, meter: XlaMeter | None) -> contextlib.ExitStack:
     """Hook TensorFlow. Closing the result restores it."""
     wrappers: list[tuple[object, str, Callable[..., Callable[..., Any]]]] = [

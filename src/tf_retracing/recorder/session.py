@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 
 from tf_retracing.recorder.graphs import warm_graphs
-from tf_retracing.recorder.hooks import install_hooks
+from tf_retracing.recorder.hooks import install_hooks, replaced
 from tf_retracing.recorder.internals import UnsupportedTensorFlowError, find_internals
 from tf_retracing.recorder.startup.after_import import AfterImport
 from tf_retracing.recorder.tracker import Sink, Tracker
@@ -90,3 +90,11 @@ def attached(sink: Sink) -> Iterator[Tracker]:
                 _hooked = None
         if meter and meter.compiles.value > before:
             sink.add(XlaTotal(meter.compiles.value - before))
+
+
+@contextlib.contextmanager
+def unrecorded() -> Iterator[None]:
+    """For traces that aren't the program's own."""
+    assert _hooked
+    with _lock, replaced(_hooked[0], "sinks", ()):
+        yield

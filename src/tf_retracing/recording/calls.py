@@ -1,13 +1,16 @@
-"""What a program's calls returned and changed, in one of the trial runs that `fix` makes.
+"""What a program's calls returned, changed and read, in one of the trial runs that `fix` makes.
 
 These files live only as long as the command, so they have no versioned format.
 """
 
 import contextlib
+import enum
 import pickle
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from tf_retracing.recording.events import Site
 
 SETTINGS = "trial.json"  # recorder/startup/ can't import the package, and repeats this.
 CALL_LOGS = "*.calls"
@@ -15,20 +18,42 @@ CUT_SUFFIX = ".cut"  # The mark of a process that has made its last allowed call
 LIBRARY = "a library's function"
 
 
+class Settings(NamedTuple):
+    """What a trial run does, beyond running the program."""
+
+    copies: dict[str, str]  # The edited copy that stands for each file.
+    max_calls: int | None = None
+    eager: str | None = None  # A `tf.function` that runs as if it had no decorator.
+    probed: str | None = None  # One that is also traced with shapes that the program never gave it.
+    is_disturbed: bool = False  # Whether rounding and clocks differ, to show how much they matter.
+
+
 class Value(NamedTuple):
-    """One array of a result, or a variable."""
+    """One array of a result, a variable, or the step that a variable took."""
 
     name: str
     dtype: str  # Or the type of something that is no array.
     shape: tuple[int, ...] = ()
-    numbers: Any = None  # An array of all its items, or of statistics that stand for them.
+    numbers: Any = None  # All its items, or a weighted sum of each block of them.
     digest: bytes | None = None  # None if it couldn't be read.
+    block_sizes: Any = None  # For weighted sums, the same sums of the items' magnitudes.
+    rounding: Any = 0.0  # For a step, what rounding the variable itself may have added to each number.
 
 
-class Started(NamedTuple):
-    """TensorFlow has been imported."""
+class Batches(NamedTuple):
+    """What was given to Keras's predict, evaluate or fit."""
 
-    time: float
+    site: tuple[str, int]
+    types: frozenset[str]  # Of its data: "array", "tensor", "nest" for a container of those, or "other".
+    rows: int
+
+
+class Clock(NamedTuple):
+    """Since TensorFlow was imported, without the time that observing took."""
+
+    seconds: float
+    cpu_seconds: float
+    started: float = 0.0  # When that was, in seconds since 1970.
 
 
 class Call(NamedTuple):
@@ -39,22 +64,65 @@ class Call(NamedTuple):
     thread: int
     structure: str
     returned: tuple[Value, ...]
-    changed: tuple[Value, ...]
-    unchanged: tuple[Value, ...]
-    is_random: bool  # Whether its graph draws from a stream of random numbers that starts with the graph.
-    batches: int  # For a Keras method.
-    site: tuple[str, int] | None  # For a Keras method.
-    observing_seconds: float  # In this process so far.
+    steps: tuple[Value, ...]  # Of the variables that it changed.
+    draws_noise: bool  # Whether its graph has random operations.
+    is_random: bool  # Whether some of them draw other numbers in one graph than in many.
+    clock: Clock
 
 
 class Ended(NamedTuple):
     """The process is ending, and this is the last state of the variables that calls were seen to change."""
 
-    time: float
+    clock: Clock
     variables: tuple[Value, ...]
 
 
-Entry = Started | Call | Ended
+class Imported(NamedTuple):
+    """The files of the user's modules, so far."""
+
+    files: tuple[str, ...]
+
+
+class Holds(enum.Enum):
+    """What a name in traced code stood for."""
+
+    NUMBER = enum.auto()
+    CONSTANT = enum.auto()  # Text, None and the like.
+    FLOATS = enum.auto()  # A tensor or a variable.
+    TENSOR = enum.auto()  # One of any other dtype.
+    ARRAY = enum.auto()
+    CONTAINER = enum.auto()  # A list, dict or set.
+    TENSORFLOW = enum.auto()  # Any other object of TensorFlow's or Keras's.
+    USERS = enum.auto()  # A function, class, module or object of the user's.
+    OTHER = enum.auto()
+
+    @property
+    def is_tensor(self) -> bool:
+        return self in (Holds.FLOATS, Holds.TENSOR)
+
+
+class Traced(NamedTuple):
+    """A function of the user's that ran while a graph was traced."""
+
+    outermost: str  # The function whose eager call set that off, if there was one.
+    site: Site
+    names: dict[str, Holds]  # Such as "self.config.rate".
+    keras_settings: frozenset[str]  # The attributes of the Keras layers among those.
+
+
+class ShapeLimit(NamedTuple):
+    """A graph for many shapes goes wrong where a graph for each would work."""
+
+    subject: str  # Such as "x always has 2 axes".
+    read_at: tuple[Site, ...] = ()  # Lines that found None for a size. With none, the trace raised.
+
+
+class Probed(NamedTuple):
+    function: str
+    limits: tuple[ShapeLimit, ...]
+
+
+Entry = Call | Ended | Imported | Batches | Traced | Probed
 
 
 def read_entries(log: Path) -> Iterator[Entry]:

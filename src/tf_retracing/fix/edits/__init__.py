@@ -2,11 +2,14 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tf_retracing.explain.causes import Cause
 from tf_retracing.fix.edits import arguments, made_once, on_batch
 from tf_retracing.fix.edits.candidate import Candidate, Recipe
+from tf_retracing.fix.edits.exact_numbers import InexactError
 from tf_retracing.fix.problem import NoEditError, Problem, find_problems
+from tf_retracing.fix.safety import TracedSource, marker_patterns, read_traced_source, sharing_assumptions
 from tf_retracing.fix.source import Project, Proposal
 from tf_retracing.recording import Recording
 
@@ -23,6 +26,7 @@ _EDITORS = {
     Cause.NEW_MODEL: made_once.model_recipes,
     Cause.NEW_DATASET: on_batch.recipes,
 }
+_MEMORY_MODULES = ("psutil", "import resource", "tracemalloc", "get_memory_info", "/proc/")
 _NO_EDITOR = {
     Cause.STALE_CAPTURE: "Curing it changes the program's results, so no run could verify the edit.",
     Cause.LATE_VARIABLE: "The call raises, so there is no result to compare with.",
@@ -32,12 +36,16 @@ _NO_EDITOR = {
 
 
 def candidates_for(problem: Problem, project: Project) -> list[Candidate]:
-    """The simplest first. Raises NoEditError if there is none."""
+    """The safe ones first, and then the simplest. Raises NoEditError if there is none."""
     candidates: list[Candidate] = []
     reasons: list[NoEditError] = []
-    for recipe in _recipes(problem):
+    recipes = _recipes(problem)
+    source = read_traced_source(problem, project)
+    for recipe in recipes:
         try:
-            candidate = recipe(Proposal(project))
+            candidate = recipe(Proposal(project), source)
+        except InexactError:  # An unsafe form follows.
+            continue
         except NoEditError as reason:
             reasons.append(reason)
             continue
@@ -45,7 +53,17 @@ def candidates_for(problem: Problem, project: Project) -> list[Candidate]:
             candidates.append(candidate)
     if not candidates:
         raise reasons[0] if reasons else NoEditError("The code already has the usual cure.")
-    return candidates
+    candidates.sort(key=lambda candidate: bool(candidate.assumptions))
+    shared = sharing_assumptions(source)
+    markers, reports_memory = marker_patterns(source), source.has_word(*_MEMORY_MODULES)
+    return [
+        replace(
+            each,
+            claim=each.claim._replace(markers=markers, reports_memory=reports_memory),
+            assumptions=each.assumptions + shared if each.shares_graphs else each.assumptions,
+        )
+        for each in candidates
+    ]
 
 
 def count_editable(processes: Sequence[Recording]) -> int:
@@ -65,6 +83,6 @@ def _recipes(problem: Problem) -> list[Recipe]:
 
 def _is_possible(recipe: Recipe) -> bool:
     try:
-        return bool(recipe(Proposal(Project())).sources)
+        return bool(recipe(Proposal(Project()), TracedSource()).sources)
     except NoEditError:
         return False

@@ -8,26 +8,57 @@ from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.changes import SEQUENCES, Variation
 from tf_retracing.explain.python_values import list_shape, with_tensor
 from tf_retracing.explain.signature import input_signature
-from tf_retracing.fix.edits.bodies import mend_body
+from tf_retracing.fix.edits.assumptions import other_callers, plan_assumptions
+from tf_retracing.fix.edits.bodies import mend_body, mend_body_exactly
 from tf_retracing.fix.edits.call_sites import argument_at, calls_of
 from tf_retracing.fix.edits.candidate import Candidate, Recipe, logged_name
+from tf_retracing.fix.edits.exact_numbers import InexactError
 from tf_retracing.fix.edits.plans import Declaration, Plan, changes_of, plans_for
 from tf_retracing.fix.edits.wrappers import find_definition, find_wrapper
 from tf_retracing.fix.problem import NoEditError, Problem
+from tf_retracing.fix.safety import TracedSource, unseen_size_assumptions
 from tf_retracing.fix.source import Proposal
 from tf_retracing.fix.source.file import code, last_name
 from tf_retracing.fix.source.moving import name_once
+from tf_retracing.fix.verify.evidence import Claim
 from tf_retracing.recording import Argument, Origin
 
 
 def recipes(problem: Problem) -> Iterator[Recipe]:
-    return (partial(_carry_out, problem, plan) for plan in plans_for(problem))
+    return (
+        partial(_exactly if plan.is_exact else _by_guessing, problem, plan) for plan in plans_for(problem)
+    )
 
 
-def _carry_out(problem: Problem, plan: Plan, proposal: Proposal) -> Candidate:
-    function, steps = problem.function, []
+def _exactly(problem: Problem, plan: Plan, proposal: Proposal, source: TracedSource) -> Candidate:
+    """Raises InexactError unless each number can stay what it was, whatever its value and what it meets."""
+    function = problem.function
+    if function.origin is not Origin.USER or not source.pieces:
+        raise InexactError
+    piece = source.pieces[0]
+    draft = proposal.draft(str(piece.file.path))
+    conversions = mend_body_exactly(draft, piece.node, problem, plan, source)
+    for caller, call in calls_of(proposal, problem) if conversions else ():
+        tf = caller.tensorflow(call)
+        for path, dtype in conversions.items():
+            hint = f", dtype_hint={tf}.{dtype}" if dtype else ""
+            caller.wrap(argument_at(call, function, path), f"{tf}.convert_to_tensor({{it}}{hint})")
+    steps = [f"Pass {path} as a tensor" for path in conversions]
+    assumptions = list(other_callers(problem, source)) if draft.reads_dtypes else []
+    relaxes = plan.declaration is not Declaration.NONE
+    if relaxes:
+        steps.append(_declare(proposal, problem, plan))
+    if relaxes or function.reduce_retracing:
+        assumptions += unseen_size_assumptions(source, proposal)
+    claim = Claim(logged_name(function))
+    return Candidate("; ".join(steps), proposal.sources(), claim, tuple(assumptions), relaxes_shapes=relaxes)
+
+
+def _by_guessing(problem: Problem, plan: Plan, proposal: Proposal, source: TracedSource) -> Candidate:
+    function, steps, reads_sizes = problem.function, [], False
     if found := find_definition(proposal, function):
         mend_body(*found, problem, plan)
+        reads_sizes = bool(found[0].late_sizes)
     if plan.casts or (plan.tensors and plan.converts_in_call):
         steps += _convert_in_calls(proposal, problem, plan)
     if plan.declaration is not Declaration.NONE:
@@ -35,13 +66,14 @@ def _carry_out(problem: Problem, plan: Plan, proposal: Proposal) -> Candidate:
     if plan.drops_xla:
         find_wrapper(proposal, function).drop_xla()
         steps.append(f"Drop jit_compile from {function.name}")
+    calls = _calls_to_accept(problem, plan) if plan.declaration is Declaration.SIGNATURE else []
     return Candidate(
         "; ".join(steps),
         proposal.sources(),
-        logged_name(function),
+        Claim(logged_name(function), changes_dtypes=bool(plan.casts), must_win=plan.drops_xla),
+        tuple(plan_assumptions(function, plan, calls, reads_sizes=reads_sizes)),
         approach="no XLA" if plan.drops_xla else "usual",
-        must_win=plan.drops_xla,
-        changes_dtypes=bool(plan.casts),
+        shares_graphs=function.origin is Origin.USER and problem.finding.cause != Cause.XLA_SHAPE,
     )
 
 
@@ -87,15 +119,19 @@ def _declare(proposal: Proposal, problem: Problem, plan: Plan) -> str:
     )
 
 
-def _signature(problem: Problem, plan: Plan) -> str:
-    """It must accept every call of that code, those that weren't to blame included."""
+def _calls_to_accept(problem: Problem, plan: Plan) -> list[Argument]:
+    """A signature must accept every call of that code, those that weren't to blame included."""
     builds = [build for process in problem.processes for build in process.builds]
     calls = [each.arguments for each in builds if each.function.definition == problem.function.definition]
     if problem.function.source is None:  # Libraries' functions share a definition.
         calls = [build.arguments for build in problem.culprits]
+    return [_converted(call, plan) for call in calls if call]
+
+
+def _signature(problem: Problem, plan: Plan) -> str:
     if any(map(_is_ragged, changes_of(problem))):
         raise NoEditError("No input_signature fits a list whose rows differ in length.")
-    signature = input_signature(problem.function, [_converted(call, plan) for call in calls if call])
+    signature = input_signature(problem.function, _calls_to_accept(problem, plan))
     if signature is None:
         raise NoEditError("No input_signature fits all its calls.")
     return signature

@@ -6,12 +6,15 @@ from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.changes import SEQUENCES, Variation, find_changes
 from tf_retracing.explain.python_values import list_shape
 from tf_retracing.fix.edits.arithmetic import Integers, mend_arithmetic
+from tf_retracing.fix.edits.exact_numbers import InexactError, keep_numbers_exact
 from tf_retracing.fix.edits.plans import Declaration, Plan, changes_of
 from tf_retracing.fix.edits.python_uses import refuse_python_uses
 from tf_retracing.fix.edits.sizes import bodies, read_sizes_late
 from tf_retracing.fix.problem import Problem
+from tf_retracing.fix.safety.traced import Definition, Piece, TracedSource
 from tf_retracing.fix.source import Draft
 from tf_retracing.recording import Argument, Kind
+from tf_retracing.recording.calls import Holds
 
 
 def mend_body(draft: Draft, definition: cst.FunctionDef, problem: Problem, plan: Plan) -> None:
@@ -40,6 +43,46 @@ def mend_body(draft: Draft, definition: cst.FunctionDef, problem: Problem, plan:
             _float_dtype(problem),
             casts_if_unsure=plan.casts_if_unsure,
         )
+
+
+def mend_body_exactly(
+    draft: Draft, definition: Definition, problem: Problem, plan: Plan, source: TracedSource
+) -> dict[str, str | None]:
+    """Returns the dtype that each Python value should be given where it can. Raises InexactError."""
+    seen = {each.path: each.nodes for each in changes_of(problem) if each.path in plan.tensors}
+    if not all(path.isidentifier() and node.kind is Kind.VALUE for path in seen for node in seen[path]):
+        raise InexactError
+    axes = _varying_axes(problem, plan) if plan.declaration is not Declaration.NONE else {}
+    usual_axes = {axis for each in axes.values() for axis in each}
+    every_axis = plan.reads_every_size_late
+    if every_axis and problem.lead.arguments:
+        axes = {
+            name: set() for name, node in problem.lead.arguments.children if node.kind is Kind.TENSOR
+        } | axes
+    conversions: dict[str, str | None] = {}
+    for body in bodies(draft.file, definition, axes):
+        is_own = body.definition is definition
+        sizes, names = read_sizes_late(draft, body, None if every_axis else usual_axes, every_axis=every_axis)
+        held = (
+            {**_held_by_arguments(problem), **source.names_of(definition)}
+            if is_own
+            else source.names_of(body.definition)
+        )
+        values = {path: {node.type_name for node in nodes} for path, nodes in seen.items() if is_own}
+        conversions |= keep_numbers_exact(
+            draft, Piece(draft.file, body.definition, held), sizes, names, values
+        )
+    return conversions
+
+
+def _held_by_arguments(problem: Problem) -> dict[str, Holds]:
+    held = {}
+    for name, node in problem.lead.arguments.children if problem.lead.arguments else ():
+        if node.kind in (Kind.TENSOR, Kind.VARIABLE):
+            held[name] = Holds.FLOATS if "float" in node.dtype else Holds.TENSOR
+        elif node.type_name in ("int", "float"):
+            held[name] = Holds.NUMBER
+    return held
 
 
 def _varying_axes(problem: Problem, plan: Plan) -> dict[str, set[int]]:

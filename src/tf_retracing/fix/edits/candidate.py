@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from tf_retracing.fix.safety import TracedSource
 from tf_retracing.fix.source import Proposal
+from tf_retracing.fix.verify.evidence import Claim
 from tf_retracing.recording import Function
 from tf_retracing.recording.calls import LIBRARY
 
@@ -13,15 +15,16 @@ from tf_retracing.recording.calls import LIBRARY
 class Candidate:
     description: str
     sources: dict[Path, bytes]
-    affects: str  # The name under which the calls that it changes are logged.
+    claim: Claim
+    assumptions: tuple[str, ...] = ()  # Those that show before it is run.
     # Edits with one approach differ only in form and run alike, so the first of them that holds is enough.
     approach: str = "usual"
-    must_win: bool = False  # Whether it gives something up, so that it has to be faster.
-    changes_dtypes: bool = False
+    shares_graphs: bool = True  # Whether the user's Python is then traced less often.
+    relaxes_shapes: bool = False  # Whether any size may then be unknown, which its trial looks into.
     newly_traced: str | None = None  # A plain function that it makes a `tf.function`.
 
 
-Recipe = Callable[[Proposal], Candidate]  # It may raise NoEditError.
+Recipe = Callable[[Proposal, TracedSource], Candidate]  # It may raise NoEditError.
 
 
 def logged_name(function: Function) -> str:

@@ -8,15 +8,25 @@ import libcst as cst
 from tf_retracing.fix.edits.call_sites import argument_at, calls_of
 from tf_retracing.fix.edits.candidate import Candidate, Recipe, logged_name
 from tf_retracing.fix.edits.python_uses import refuse_effects, refuse_python_uses
-from tf_retracing.fix.edits.wrappers import find_definition, find_wrapper
+from tf_retracing.fix.edits.wrappers import Wrapper, find_definition, find_wrapper
 from tf_retracing.fix.problem import NoEditError, Problem
+from tf_retracing.fix.safety import TracedSource
+from tf_retracing.fix.safety.traced import quoted
 from tf_retracing.fix.source import Draft, Proposal
 from tf_retracing.fix.source.file import code, find, last_name
 from tf_retracing.fix.source.moving import move_statement, name_once
+from tf_retracing.fix.verify.evidence import Claim
 from tf_retracing.recording import Origin
 from tf_retracing.recording.calls import LIBRARY
 
 _VECTORISING = ("jacobian", "batch_jacobian", "vectorized_map")
+_ONCE = {
+    "compile": (
+        "Nothing that compile() takes in ever changes: its arguments, and which weights are trainable.",
+        "The optimizer needn't start afresh each time.",
+    ),
+    "load": ("The saved model never changes while the program runs, on disk or once it is loaded.",),
+}
 
 
 def function_recipes(problem: Problem) -> Iterator[Recipe]:
@@ -45,7 +55,7 @@ def object_recipes(problem: Problem) -> Iterator[Recipe]:
     yield partial(_make_argument_once, problem)
 
 
-def _wrap_once(problem: Problem, proposal: Proposal) -> Candidate:
+def _wrap_once(problem: Problem, proposal: Proposal, source: TracedSource) -> Candidate:
     function = problem.function
     wrapper = find_wrapper(proposal, function)
     draft, node = wrapper.draft, wrapper.node
@@ -63,7 +73,25 @@ def _wrap_once(problem: Problem, proposal: Proposal) -> Candidate:
             _name_wrapper(draft, node)
     else:
         _name_wrapper(draft, node)
-    return Candidate(f"Wrap {function.name} once", proposal.sources(), logged_name(function))
+    assumptions = tuple(_moving_assumptions(wrapper))
+    return Candidate(
+        f"Wrap {function.name} once", proposal.sources(), Claim(logged_name(function)), assumptions
+    )
+
+
+def _moving_assumptions(wrapper: Wrapper) -> Iterator[str]:
+    """The wrapper's own options are now worked out once, and earlier."""
+    file = wrapper.draft.file
+    for option in find(wrapper.node, cst.Arg):
+        if file.parents[option] is wrapper.node:
+            roots = file.variables(option.value)
+            is_fixed = all(
+                file.imported_name(each) or each.value in ("True", "False", "None") for each in roots
+            )
+            is_function = option.keyword is None and not any(find(option.value, cst.Call))
+            is_function &= not any(find(option.value, cst.Subscript))
+            if not (is_fixed or is_function or isinstance(option.value, cst.Lambda)):
+                yield f"{quoted(file, option.value)} is the same each time, and can be worked out earlier."
 
 
 def _definition_above(
@@ -85,7 +113,7 @@ def _name_wrapper(draft: Draft, node: cst.BaseExpression) -> None:
     name_once(draft, [node], f"traced_{(wrapped or 'function').strip('_')}", code(node))
 
 
-def _call_once(problem: Problem, method: str, proposal: Proposal) -> Candidate:
+def _call_once(problem: Problem, method: str, proposal: Proposal, source: TracedSource) -> Candidate:
     makers = [build.function.maker for build in problem.culprits if build.function.maker]
     if not makers or makers[-1].call:
         raise NoEditError(f"The call to {method}() isn't in your code.")
@@ -100,10 +128,12 @@ def _call_once(problem: Problem, method: str, proposal: Proposal) -> Candidate:
         raise NoEditError(f"The call to {method}() depends on a condition or a context.")
     # Loading a model as a module is imported would surprise its other users.
     move_statement(draft, statement, leaves_functions=method == "compile")
-    return Candidate(f"Call {method}() once", proposal.sources(), LIBRARY)
+    return Candidate(
+        f"Call {method}() once", proposal.sources(), Claim(LIBRARY), _ONCE[method], shares_graphs=False
+    )
 
 
-def _trace_the_caller(problem: Problem, proposal: Proposal) -> Candidate:
+def _trace_the_caller(problem: Problem, proposal: Proposal, source: TracedSource) -> Candidate:
     site = problem.sites[0]
     draft = proposal.draft(site.file)
     calls = draft.file.calls_on_line(site.line, *_VECTORISING)
@@ -121,10 +151,14 @@ def _trace_the_caller(problem: Problem, proposal: Proposal) -> Candidate:
     name = caller.name.value
     owner = draft.file.parents.get(draft.file.parents[caller])
     logged = f"{owner.name.value}.{name}" if isinstance(owner, cst.ClassDef) else name
-    return Candidate(f"Make {name} a tf.function", proposal.sources(), logged, newly_traced=name)
+    assumption = f"{name} works as a graph for any input: its Python has no side effect and reads nothing that changes."
+    description = f"Make {name} a tf.function"
+    return Candidate(
+        description, proposal.sources(), Claim(logged), (assumption,), shares_graphs=False, newly_traced=name
+    )
 
 
-def _make_argument_once(problem: Problem, proposal: Proposal) -> Candidate:
+def _make_argument_once(problem: Problem, proposal: Proposal, source: TracedSource) -> Candidate:
     path = problem.finding.argument or ""
     for draft, call in calls_of(proposal, problem):
         argument = argument_at(call, problem.function, path)
@@ -134,7 +168,10 @@ def _make_argument_once(problem: Problem, proposal: Proposal) -> Candidate:
         name_once(
             draft, [argument], f"fixed_{path}" if path.isidentifier() else "fixed_argument", code(argument)
         )
-    return Candidate(f"Make {path} once", proposal.sources(), logged_name(problem.function))
+    assumption = f"A new {path} would be like the last in every way, and making it has no side effect."
+    return Candidate(
+        f"Make {path} once", proposal.sources(), Claim(logged_name(problem.function)), (assumption,)
+    )
 
 
 def _is_plain_assignment(statement: cst.BaseStatement) -> bool:

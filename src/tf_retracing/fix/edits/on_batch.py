@@ -1,6 +1,6 @@
 """Edits for Keras's predict, evaluate and fit of one batch in a loop."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,15 +9,23 @@ import libcst as cst
 from tf_retracing.explain import on_batch
 from tf_retracing.fix.edits.candidate import Candidate, Recipe
 from tf_retracing.fix.problem import NoEditError, Problem
+from tf_retracing.fix.safety import TracedSource
 from tf_retracing.fix.source import Draft, Proposal
 from tf_retracing.fix.source.arguments import without_keywords
-from tf_retracing.fix.source.file import FUNCTIONS, LOOPS, code, keyword_argument
+from tf_retracing.fix.source.file import code, find, keyword_argument
+from tf_retracing.fix.verify.evidence import Claim
 from tf_retracing.recording import ModelCall
-from tf_retracing.recording.calls import LIBRARY, Call
+from tf_retracing.recording.calls import LIBRARY, Batches
 
-MAX_BATCHES = 4  # Of Keras's default size. Taking more at once could cost too much memory.
+BATCH_SIZE = 32  # Keras's default.
+MAX_ROWS = 4 * BATCH_SIZE  # For predict. Taking more at once could cost too much memory.
 _DROPPED = ("verbose", "batch_size", "epochs", "shuffle")
 _KEPT = ("x", "y", "sample_weight", "return_dict")
+_CATCHES = {  # Words in the program that show a way in which the two forms differ.
+    "distribute": "The model never runs under a distribution strategy, which gives each replica the whole batch.",
+    "use_ema": "The optimizer doesn't use_ema, whose averages only fit() writes back.",
+    ".history": "Nothing reads model.history, which only fit() sets.",
+}
 
 
 def recipes(problem: Problem) -> Iterator[Recipe]:
@@ -33,47 +41,62 @@ def recipes(problem: Problem) -> Iterator[Recipe]:
     yield partial(_use_on_batch, problem, call)
 
 
-def _use_on_batch(problem: Problem, model_call: ModelCall, proposal: Proposal) -> Candidate:
+def _use_on_batch(
+    problem: Problem, model_call: ModelCall, proposal: Proposal, source: TracedSource
+) -> Candidate:
     site, method = problem.sites[0], model_call.method
-    draft = proposal.draft(site.file)
+    draft, quick = proposal.draft(site.file), on_batch.METHODS[method]
     calls = draft.file.calls_on_line(site.line, method)
     if not calls or not all(isinstance(call.func, cst.Attribute) for call in calls):
         raise NoEditError(f"Line {site.line} doesn't call {method}() by that name.")
-    seen = [each for each in problem.calls if _was_made_by(each, draft, calls)]
     for call in calls:
-        _refuse_other_uses(draft, call, method, seen)
-        draft.replace(call.func.attr, on_batch.METHODS[method])  # type: ignore[attr-defined]
-        draft.rewrite(call, lambda node: without_keywords(node, *_DROPPED))
-        if on_batch.averages(model_call):
-            _reset_metrics_first(draft, call)
-            if method == "evaluate":
-                _convert_to_floats(draft, call, seen)
-    description = f"Call {on_batch.METHODS[method]} in place of {method}"
-    return Candidate(description, proposal.sources(), LIBRARY if method == "fit" else method)
+        _refuse_other_uses(draft, call, method)
+    seen = [each for each in problem.observed.batches if _was_made_by(each, draft, calls)]
+    types = {kind for each in seen for kind in each.types} or {"array"}
+    rows = max((each.rows for each in seen), default=0)
+    limit = _batch_size(calls[0])
+    fits = limit is None or rows <= limit
+    if not fits and (method != "predict" or keyword_argument(calls[0], "batch_size") or rows > MAX_ROWS):
+        raise NoEditError("Each call takes several batches.")
+    words = ("distribute", "use_ema", ".history") if method == "fit" else ("distribute",)
+    assumptions = [_CATCHES[word] for word in words if source.has_word(word)]
+    if fits and "other" not in types:
+        _call_helper(draft, calls, model_call, _guard(draft, calls, types))
+        description = f"Call {quick} in place of {method} where the input is one batch"
+    else:
+        _call_directly(draft, calls, model_call)
+        assumptions.insert(
+            0, f"The input on line {draft.file.original_line_of(calls[0])} always fits in one batch."
+        )
+        description = f"Call {quick} in place of {method}"
+    claim = Claim(LIBRARY if method == "fit" else method)
+    return Candidate(description, proposal.sources(), claim, tuple(assumptions), shares_graphs=False)
 
 
-def _was_made_by(seen: Call, draft: Draft, calls: list[cst.Call]) -> bool:
-    if seen.site is None:
-        return False
+def _was_made_by(seen: Batches, draft: Draft, calls: list[cst.Call]) -> bool:
     spans = (draft.file.positions[call] for call in calls)
     is_on_line = any(span.start.line <= seen.site[1] <= span.end.line for span in spans)
     return is_on_line and Path(seen.site[0]).name == draft.file.path.name
 
 
-def _refuse_other_uses(draft: Draft, call: cst.Call, method: str, seen: list[Call]) -> None:
+def _batch_size(call: cst.Call) -> int | None:
+    """None if only the running program knows."""
+    given = keyword_argument(call, "batch_size")
+    if given is None:
+        return BATCH_SIZE
+    return given.value.evaluated_value if isinstance(given.value, cst.Integer) else None
+
+
+def _refuse_other_uses(draft: Draft, call: cst.Call, method: str) -> None:
     positional = [each for each in call.args if each.keyword is None]
-    others = [
-        each.keyword.value
-        for each in call.args
-        if each.keyword and each.keyword.value not in _DROPPED + _KEPT
-    ]
+    keywords = [each.keyword.value for each in call.args if each.keyword]
+    others = [each for each in keywords if each not in _DROPPED + _KEPT]
     epochs = keyword_argument(call, "epochs")
     if others or any(each.star for each in call.args) or len(positional) > (1 if method == "predict" else 2):
         raise NoEditError(
             f"The form for one batch doesn't take {others[0] if others else 'those arguments'}."
         )
-    allowed = 1 if keyword_argument(call, "batch_size") or method == "evaluate" else MAX_BATCHES
-    if any(each.batches > allowed for each in seen) or (epochs and code(epochs.value) != "1"):
+    if epochs and code(epochs.value) != "1":
         raise NoEditError("Each call takes several batches.")
     is_discarded = isinstance(draft.file.parents[call], cst.Expr)
     verbose = keyword_argument(call, "verbose")
@@ -83,26 +106,83 @@ def _refuse_other_uses(draft: Draft, call: cst.Call, method: str, seen: list[Cal
         raise NoEditError("Its progress bar is the only place where the loss is shown.")
 
 
-def _reset_metrics_first(draft: Draft, call: cst.Call) -> None:
-    file = draft.file
-    statement, model = file.statement_of(call), call.func.value  # type: ignore[attr-defined]
-    within = [
-        each for each in file.ancestors(call) if each is not statement and file.is_inside(each, statement)
+def _call_directly(draft: Draft, calls: Sequence[cst.Call], model_call: ModelCall) -> None:
+    if on_batch.averages(model_call):
+        _call_helper(draft, calls, model_call, None)
+        return
+    for call in calls:
+        draft.replace(call.func.attr, on_batch.METHODS[model_call.method])  # type: ignore[attr-defined]
+        draft.rewrite(call, lambda node: without_keywords(node, *_DROPPED))
+
+
+def _guard(draft: Draft, calls: Sequence[cst.Call], types: set[str]) -> list[str]:
+    """Lines that set `is_one_batch`. Other kinds of input, such as a dataset, go the old way."""
+    top = draft.top_statement(calls[0])
+    classes = {"array": ("numpy", "ndarray"), "tensor": ("tensorflow", "Tensor")}
+    names = [
+        f"{draft.package(classes[each][0], top)}.{classes[each][1]}" for each in classes if each in types
     ]
-    runs_once = isinstance(statement, cst.SimpleStatementLine) and not any(
-        isinstance(each, LOOPS + FUNCTIONS) for each in within
-    )
-    if not (runs_once and isinstance(model, cst.Name | cst.Attribute | cst.Subscript)):
-        raise NoEditError(
-            "This Keras needs reset_metrics() before each call, and that line has no place for it."
-        )
-    draft.insert(draft.statement(f"{code(model)}.reset_metrics()"), beside=statement)
-
-
-def _convert_to_floats(draft: Draft, call: cst.Call, seen: list[Call]) -> None:
-    """This Keras's test_on_batch gives arrays, which print differently and which JSON refuses."""
-    structure = seen[0].structure if seen else ""
-    if structure.startswith("{"):
-        draft.wrap(call, "dict((name, float(value)) for name, value in {it}.items())")
+    kinds = names[0] if len(names) == 1 else f"({', '.join(names)})"
+    keywords = {each.keyword.value for call in calls for each in call.args if each.keyword}
+    lines, limit = [], str(BATCH_SIZE)
+    if "batch_size" in keywords:
+        lines, limit = [f'batch_size = options.get("batch_size") or {BATCH_SIZE}'], "batch_size"
+    if "nest" in types:
+        lines.append(f"parts = {draft.tensorflow(top)}.nest.flatten(x)")
+        test = f"all(isinstance(each, {kinds}) and 0 < len(each) <= {limit} for each in parts)"
     else:
-        draft.wrap(call, "[float(value) for value in {it}]" if structure.startswith("[") else "float({it})")
+        test = f"isinstance(x, {kinds}) and 0 < len(x) <= {limit}"
+    if not keywords & set(_DROPPED):  # Other libraries' models have a method of the same name.
+        test += ' and hasattr(model, "predict_on_batch")'
+    return [*lines, f"if {test}:"]
+
+
+def _call_helper(
+    draft: Draft, calls: Sequence[cst.Call], model_call: ModelCall, guard: list[str] | None
+) -> None:
+    """Calls that need the same helper share it."""
+    file, method = draft.file, model_call.method
+    keywords = [each.keyword.value for call in calls for each in call.args if each.keyword]
+    kept = [each for each in _KEPT[2:] if each in keywords]
+    data = "x" if method == "predict" else "x, y"
+    passed = ", ".join([data, *(f'{each}=options.get("{each}")' for each in kept)])
+    body = _quick_lines(draft, calls[0], model_call, f"model.{on_batch.METHODS[method]}({passed})")
+    indent = file.module.default_indent
+    if guard:
+        body = [*guard, *(indent + line for line in body), f"return model.{method}({data}, **options)"]
+    body.insert(0, f'"""{method}() builds a pipeline on every call, which one batch doesn\'t need."""')
+
+    def helper(name: str) -> str:
+        header = f"def {name}(model, {data.replace('y', 'y=None')}, **options):"
+        return file.module.default_newline.join([header, *(indent + line for line in body)])
+
+    top = draft.top_statement(calls[0])
+    earlier = [
+        each for each in find(file.module, cst.FunctionDef) if each.name.value.startswith(f"quick_{method}")
+    ]
+    twins = [each for each in earlier if helper(each.name.value) in file.module.code_for_node(each)]
+    name = twins[0].name.value if twins else file.unused_name(f"quick_{method}")
+    if not twins or file.line_of(twins[0]) > file.line_of(top):
+        draft.insert(draft.statement(helper(name)), beside=top)
+        for twin in twins:
+            draft.remove(twin)
+    for call in calls:
+        draft.rewrite(call, partial(_through, name))
+
+
+def _quick_lines(draft: Draft, place: cst.CSTNode, model_call: ModelCall, call: str) -> list[str]:
+    if not on_batch.averages(model_call):
+        return [f"return {call}"]
+    if model_call.method == "evaluate":  # This Keras gives arrays, which print differently and JSON refuses.
+        call = f"{draft.tensorflow(draft.top_statement(place))}.nest.map_structure(float, {call})"
+    return ["model.reset_metrics()", f"return {call}"]
+
+
+def _through(helper: str, call: cst.Call) -> cst.Call:
+    """`helper(model, …)` for `model.method(…)`."""
+    gap = call.whitespace_before_args
+    space = gap if isinstance(gap, cst.ParenthesizedWhitespace) else cst.SimpleWhitespace(" ")
+    if isinstance(space, cst.ParenthesizedWhitespace):
+        space = space.with_changes(first_line=cst.TrailingWhitespace(), empty_lines=[])
+    model = cst.Arg(call.func.value, comma=cst.Comma(whitespace_after=space))  # type: ignore[attr-defined]
+    return call.with_changes(func=cst.Name(helper), args=[model, *call.args])

@@ -31,6 +31,9 @@ class Plan:
     drops_xla: bool = False
     casts_if_unsure: bool = True
     reads_every_size_late: bool = False
+    is_exact: bool = (
+        False  # Whether no dtype is guessed. The dtypes in `tensors` are then only what was seen.
+    )
 
 
 def changes_of(problem: Problem) -> list[Variation]:
@@ -75,6 +78,10 @@ def plans_for(problem: Problem) -> Iterator[Plan]:
     plans += [with_dtypes(first, 1), *others, with_dtypes(first, 2), with_dtypes(first, 3)]
     plans += [with_dtypes(other, choice) for other in others for choice in (1, 2)]
     if not (problem.function.jit_compile and has_shapes):  # XLA would still compile for each shape.
+        if not casts:
+            declaration = Declaration.REDUCE_RETRACING if has_shapes else Declaration.NONE
+            exact = Plan(first.tensors, declaration=declaration, is_exact=True)
+            yield from (exact, replace(exact, reads_every_size_late=True))
         yield from plans
     if problem.function.jit_compile:
         yield from (replace(plan, drops_xla=True) for plan in plans)
@@ -83,9 +90,11 @@ def plans_for(problem: Problem) -> Iterator[Plan]:
 def _forms(problem: Problem, has_shapes: bool) -> list[Plan]:
     signature = Plan(declaration=Declaration.SIGNATURE, converts_in_call=False)
     if not has_shapes:
-        return [Plan()] if problem.is_partial else [Plan(), signature]
+        return [Plan()] if problem.observed.is_partial else [Plan(), signature]
     relaxed = Plan(declaration=Declaration.REDUCE_RETRACING)
-    if problem.is_partial:  # A signature would refuse a shape that comes after the cut, such as a last batch.
+    if (
+        problem.observed.is_partial
+    ):  # A signature would refuse a shape that comes after the cut, such as a last batch.
         return [relaxed]
     return [signature, replace(signature, converts_in_call=True), relaxed]
 

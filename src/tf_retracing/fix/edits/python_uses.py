@@ -9,6 +9,8 @@ from collections.abc import Collection
 import libcst as cst
 
 from tf_retracing.fix.problem import NoEditError
+from tf_retracing.fix.safety.effects import is_marker
+from tf_retracing.fix.safety.traced import Definition
 from tf_retracing.fix.source import SourceFile
 from tf_retracing.fix.source.file import code, find, last_name
 
@@ -17,7 +19,7 @@ _STORING = ("append", "extend", "insert", "add", "update", "setdefault", "put", 
 _LOGGING = ("debug", "info", "warning", "error", "log")
 
 
-def derived_names(file: SourceFile, definition: cst.FunctionDef, names: Collection[str]) -> set[str]:
+def derived_names(file: SourceFile, definition: Definition, names: Collection[str]) -> set[str]:
     """Those names, and the local variables that are computed from them."""
     derived = set(names)
     flows: list[tuple[cst.CSTNode, cst.CSTNode]] = []
@@ -42,7 +44,7 @@ def mentions(file: SourceFile, node: cst.CSTNode, names: Collection[str]) -> boo
 
 
 def refuse_python_uses(
-    file: SourceFile, definition: cst.FunctionDef, names: Collection[str], sizes: Collection[cst.CSTNode] = ()
+    file: SourceFile, definition: Definition, names: Collection[str], sizes: Collection[cst.CSTNode] = ()
 ) -> None:
     """Raises NoEditError if Python shows or keeps anything computed from those variables or expressions."""
 
@@ -60,7 +62,7 @@ def refuse_python_uses(
             raise NoEditError(f"In {_quoted(node)}, Python would see only a placeholder, and only once.")
 
 
-def refuse_effects(file: SourceFile, definition: cst.FunctionDef) -> None:
+def refuse_effects(file: SourceFile, definition: Definition) -> None:
     """Raises NoEditError if the function's Python logs or stores anything on each call."""
     for node in find(definition.body, cst.CSTNode):
         is_print = isinstance(node, cst.Call) and last_name(node.func) == "print"
@@ -73,7 +75,10 @@ def _quoted(node: cst.CSTNode) -> str:
     return f"`{code(node).strip().splitlines()[0]}`"
 
 
-def _shown_or_kept(file: SourceFile, definition: cst.FunctionDef, node: cst.CSTNode) -> list[cst.CSTNode]:
+def _shown_or_kept(file: SourceFile, definition: Definition, node: cst.CSTNode) -> list[cst.CSTNode]:
+    calls = (each for each in (node, *file.ancestors(node)) if isinstance(each, cst.Call))
+    if isinstance(node, cst.BaseExpression) and any(is_marker(file, each) for each in calls):
+        return []
     match node:
         case cst.FormattedString():
             return [node]
@@ -95,7 +100,7 @@ def _shown_or_kept(file: SourceFile, definition: cst.FunctionDef, node: cst.CSTN
     return []
 
 
-def _is_kept(file: SourceFile, definition: cst.FunctionDef, target: cst.BaseExpression) -> bool:
+def _is_kept(file: SourceFile, definition: Definition, target: cst.BaseExpression) -> bool:
     if isinstance(target, cst.Name):
         shared = [item.name.value for item in find(definition.body, cst.NameItem)]  # By global or nonlocal.
         return target.value in shared
@@ -103,7 +108,7 @@ def _is_kept(file: SourceFile, definition: cst.FunctionDef, target: cst.BaseExpr
     return is_part and _outlives_call(file, definition, target)
 
 
-def _outlives_call(file: SourceFile, definition: cst.FunctionDef, holder: cst.CSTNode) -> bool:
+def _outlives_call(file: SourceFile, definition: Definition, holder: cst.CSTNode) -> bool:
     return any(
         not file.is_inside(binding, definition.body)
         for root in file.variables(holder)[:1]

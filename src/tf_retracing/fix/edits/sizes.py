@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from tf_retracing.fix.edits.python_uses import derived_names, mentions
+from tf_retracing.fix.safety.traced import Definition
 from tf_retracing.fix.source import Draft, SourceFile
 from tf_retracing.fix.source.file import code, find, last_name
 
@@ -16,7 +17,7 @@ Axes = Mapping[str, set[int]]  # For each tensor, as the function names it: from
 class Body:
     """A traced function, or a helper that only it calls."""
 
-    definition: cst.FunctionDef
+    definition: Definition
     axes: Axes
     derived: set[str]  # The variables that may hold a tensor of varying shape.
 
@@ -26,7 +27,7 @@ def _root_of(path: str) -> str:
     return path.replace(".", "[").partition("[")[0]
 
 
-def bodies(file: SourceFile, definition: cst.FunctionDef, axes: Axes) -> list[Body]:
+def bodies(file: SourceFile, definition: Definition, axes: Axes) -> list[Body]:
     found = [Body(definition, axes, derived_names(file, definition, set(map(_root_of, axes))))]
     for body in found:
         for call in find(body.definition.body, cst.Call):
@@ -38,11 +39,12 @@ def bodies(file: SourceFile, definition: cst.FunctionDef, axes: Axes) -> list[Bo
 
 
 def read_sizes_late(
-    draft: Draft, body: Body, usual_axes: set[int] | None
+    draft: Draft, body: Body, usual_axes: set[int] | None, *, every_axis: bool = False
 ) -> tuple[set[cst.CSTNode], set[str]]:
     """Returns the expressions and the variables that now hold an integer tensor.
 
     A tensor that is computed from an argument is taken to vary in `usual_axes`, or in all if that is None.
+    With `every_axis`, so is an argument itself.
     """
     file = draft.file
     sizes: set[cst.CSTNode] = set()
@@ -50,7 +52,7 @@ def read_sizes_late(
 
     def varies(tensor: cst.BaseExpression, axis: int) -> bool:
         known = body.axes.get(code(tensor).replace('"', "'"))
-        if known is not None and not (usual_axes is None and _is_reassigned(file, tensor)):
+        if known is not None and not every_axis and not (usual_axes is None and _is_reassigned(file, tensor)):
             return axis in known
         return mentions(file, tensor, body.derived) and (usual_axes is None or axis in usual_axes)
 
@@ -72,9 +74,12 @@ def read_sizes_late(
             if any(is_late):
                 shapes = [late(tensor) if each else code(node) for each in is_late]
                 draft.replace(node, ", ".join(f"{shape}[{axis}]" for axis, shape in enumerate(shapes)))
+                draft.late_sizes.add(node)
                 names.update(target for target, each in zip(targets, is_late, strict=True) if each)
         elif _is_given_to_tensorflow(file, parent) and mentions(file, tensor, body.derived):
             draft.replace(node, late(tensor))
+            draft.late_sizes.add(node)
+    draft.late_sizes |= sizes
     return sizes, names
 
 
@@ -118,7 +123,7 @@ def _is_reassigned(file: SourceFile, tensor: cst.BaseExpression) -> bool:
     return isinstance(tensor, cst.Name) and len(file.bindings(tensor.value, tensor)) > 1
 
 
-def _helper(file: SourceFile, call: cst.Call, callers: list[cst.FunctionDef]) -> cst.FunctionDef | None:
+def _helper(file: SourceFile, call: cst.Call, callers: list[Definition]) -> cst.FunctionDef | None:
     name = last_name(call.func)
     if code(call.func) not in (name, f"self.{name}"):
         return None

@@ -11,7 +11,10 @@ from libcst.helpers import parse_template_expression
 from tf_retracing.fix.problem import NoEditError
 from tf_retracing.fix.source.file import Project, SourceFile, code, find
 
-_TENSORFLOW_MODULES = ("tensorflow", "tensorflow.compat.v2", "tensorflow.compat.v1")
+_PACKAGES = {  # Each with its usual short name, and the modules that stand for it.
+    "tensorflow": ("tf", ("tensorflow", "tensorflow.compat.v2", "tensorflow.compat.v1")),
+    "numpy": ("np", ("numpy",)),
+}
 
 
 class Draft(cst.CSTTransformer):
@@ -23,7 +26,11 @@ class Draft(cst.CSTTransformer):
         self._before: dict[cst.CSTNode, list[cst.BaseStatement]] = defaultdict(list)
         self._after: dict[cst.CSTNode, list[cst.BaseStatement]] = defaultdict(list)
         self._removed: set[cst.CSTNode] = set()
-        self._imported_as: str | None = None
+        self.late_sizes: set[cst.CSTNode] = (
+            set()
+        )  # The expressions whose size is now read when the graph runs.
+        self.reads_dtypes = False  # Whether some number is now cast to the dtype of what it meets.
+        self._imported_as: dict[str, str] = {}
 
     def rewrite(self, node: cst.CSTNode, change: Callable[[Any], Any]) -> None:
         self._rewrites[node].append(change)
@@ -50,19 +57,26 @@ class Draft(cst.CSTTransformer):
         )
 
     def tensorflow(self, place: cst.CSTNode) -> str:
-        """The user's name for TensorFlow there. It is imported if there is none."""
+        return self.package("tensorflow", place)
+
+    def package(self, package: str, place: cst.CSTNode) -> str:
+        """The user's name for TensorFlow or NumPy there. It is imported if there is none."""
+        short, modules = _PACKAGES[package]
         for alias in find(self.file.module, cst.ImportAlias):
             name, statement = alias.evaluated_alias or alias.evaluated_name, self.file.parents[alias]
             is_plain = isinstance(statement, cst.Import)
-            if alias.evaluated_name in (_TENSORFLOW_MODULES if is_plain else ("tf",)):
+            if alias.evaluated_name in (modules if is_plain else (short,)):
                 bindings = self.file.bindings(name, place)
                 if statement in bindings and all(
                     isinstance(each, cst.Import | cst.ImportFrom) for each in bindings
                 ):
                     return name
-        if self._imported_as is None:
-            self._imported_as = self._import_tensorflow(place)
-        return self._imported_as
+        if package not in self._imported_as:
+            self._imported_as[package] = self._import(package, place)
+        return self._imported_as[package]
+
+    def top_statement(self, place: cst.CSTNode) -> cst.CSTNode:
+        return next(each for each in self.file.module.body if self.file.is_inside(place, each))
 
     def content(self) -> bytes:
         content = self.file.module.visit(self).bytes
@@ -79,15 +93,17 @@ class Draft(cst.CSTTransformer):
         if original_node in self._removed:
             return cst.FlattenSentinel([*before, *after])
         if before:
-            before, updated_node = _spaced(before, updated_node)
+            is_top_level = self.file.parents[original_node] is self.file.module
+            before, updated_node = _spaced(before, updated_node, is_top_level)
         return cst.FlattenSentinel([*before, updated_node, *after]) if before or after else updated_node
 
-    def _import_tensorflow(self, place: cst.CSTNode) -> str:
+    def _import(self, package: str, place: cst.CSTNode) -> str:
         """After the other imports, so that whatever sets TensorFlow's environment still comes first."""
-        name = "tf" if self.file.unused_name("tf") == "tf" else "tensorflow"
-        new = self.statement("import tensorflow as tf" if name == "tf" else "import tensorflow")
+        short = _PACKAGES[package][0]
+        name = short if self.file.unused_name(short) == short else package
+        new = self.statement(f"import {package} as {short}" if name == short else f"import {package}")
         body = self.file.module.body
-        top = next(index for index, each in enumerate(body) if self.file.is_inside(place, each))
+        top = body.index(self.top_statement(place))
         imports = [
             each for each in body[:top] if isinstance(each, cst.SimpleStatementLine) and _is_import(each)
         ]
@@ -106,6 +122,11 @@ class Proposal:
         file = self._project.open(name)
         return self._drafts.setdefault(file.path, Draft(file))
 
+    def accounts_for(self, file: SourceFile, node: cst.CSTNode) -> bool:
+        """Whether it is part of a size that is now read when the graph runs."""
+        draft = self._drafts.get(file.path)
+        return draft is not None and any(file.is_inside(node, each) for each in draft.late_sizes)
+
     def sources(self) -> dict[Path, bytes]:
         contents = {path: draft.content() for path, draft in self._drafts.items()}
         return {
@@ -123,13 +144,13 @@ def _as_argument(node: cst.BaseExpression) -> cst.BaseExpression:
     return node if keeps_brackets else node.with_changes(lpar=[], rpar=[])
 
 
-def _spaced(new: list[Any], statement: Any) -> tuple[list[Any], Any]:
+def _spaced(new: list[Any], statement: Any, is_top_level: bool) -> tuple[list[Any], Any]:
     """The new statements go below the blank lines that set the old one apart, and above its comments."""
     lines = list(statement.leading_lines)
     count = next((index for index, line in enumerate(lines) if line.comment), len(lines))
     blanks = lines[:count]
     if any(isinstance(each, cst.FunctionDef | cst.ClassDef) for each in (new[-1], statement)):
-        blanks = blanks or [cst.EmptyLine(indent=False)]
+        blanks = [cst.EmptyLine(indent=False)] * max(len(blanks), 2 if is_top_level else 1)
         statement = statement.with_changes(leading_lines=[*blanks, *lines[count:]])
     else:
         statement = statement.with_changes(leading_lines=lines[count:])

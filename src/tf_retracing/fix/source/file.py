@@ -1,5 +1,6 @@
 """A parsed file, and questions about its nodes."""
 
+import difflib
 import functools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -40,8 +41,8 @@ def last_name(node: cst.CSTNode) -> str | None:
 
 
 class SourceFile:
-    def __init__(self, path: Path, content: bytes) -> None:
-        self.path, self.content = path, content
+    def __init__(self, path: Path, content: bytes, original: bytes) -> None:
+        self.path, self.content, self._original = path, content, original
         wrapper = metadata.MetadataWrapper(cst.parse_module(content), unsafe_skip_copy=True)
         self.module = wrapper.module
         self.parents = wrapper.resolve(metadata.ParentNodeProvider)
@@ -63,6 +64,19 @@ class SourceFile:
 
     def line_of(self, node: cst.CSTNode) -> int:
         return self.positions[node].start.line
+
+    def original_line_of(self, node: cst.CSTNode) -> int:
+        """As the user knows it, although earlier edits may have moved it."""
+        line = self.line_of(node) - 1
+        matcher = difflib.SequenceMatcher(None, self._original.splitlines(), self.content.splitlines())
+        return next(
+            min(start + line - new_start, max(start, end - 1)) + 1
+            for _, start, end, new_start, new_end in matcher.get_opcodes()
+            if new_start <= line < new_end
+        )
+
+    def has_path(self, name: str) -> bool:
+        return Path(name).resolve() == self.path
 
     def calls_on_line(self, line: int, *names: str) -> list[cst.Call]:
         """Those that reach over it, the outermost first. Given names, only the calls of those."""
@@ -94,6 +108,8 @@ class SourceFile:
 
     def imported_name(self, node: cst.CSTNode) -> str:
         """Such as "tensorflow.function", whatever this file calls it. Empty if it wasn't imported."""
+        if not isinstance(node, cst.Name | cst.Attribute):
+            return ""
         names = self.scope_of(node).get_qualified_names_for(node)
         return next((each.name for each in names if each.source is metadata.QualifiedNameSource.IMPORT), "")
 
@@ -137,15 +153,15 @@ class Project:
                 self.originals[path] = path.read_bytes()
         except OSError as error:
             raise NoEditError(f"{path.name} can't be read: {error.strerror}.") from error
-        return _parsed(path, self._edited.get(path, self.originals[path]))
+        return _parsed(path, self._edited.get(path, self.originals[path]), self.originals[path])
 
 
-@functools.lru_cache(maxsize=32)
-def _parsed(path: Path, content: bytes) -> SourceFile:
+@functools.cache  # Nodes are known by identity, so each text must have one tree.
+def _parsed(path: Path, content: bytes, original: bytes) -> SourceFile:
     if len(content) > MAX_BYTES:
         raise NoEditError(f"{path.name} is larger than {MAX_BYTES:,} bytes.")
     try:
-        file = SourceFile(path, content)
+        file = SourceFile(path, content, original)
     except (cst.ParserSyntaxError, SyntaxError, ValueError, RecursionError) as error:
         raise NoEditError(f"{path.name} couldn't be parsed.") from error
     if file.module.bytes != content:

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -14,6 +14,7 @@ from tf_retracing.recorder.captures.resolver import Resolver
 MAX_INSTRUCTIONS = 50_000  # Of the user's own, in one trace. Past that, the rest of it runs at full speed.
 MAX_READS = 200  # For one graph, since each is checked on every call.
 _library_files: set[str] = set()
+on_return: list[Callable[[FrameType], None]] = []  # Each is shown the frames that were followed, as they end.
 
 
 class ReadWatch:
@@ -94,6 +95,10 @@ class ReadWatch:
                     found = self._resolver.resolve(frame, chain)
                     if found and found.route.key not in self._open[-1]:
                         self.include([Read(found.name, found.route, users_site(frame), found.value)])
+            elif event == "return":
+                for listener in on_return:
+                    with contextlib.suppress(Exception):
+                        listener(frame)
             return on_instruction
 
         frame.f_trace_lines, frame.f_trace_opcodes = False, True

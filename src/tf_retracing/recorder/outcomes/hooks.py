@@ -1,8 +1,10 @@
 """The wrappers through which a trial run's calls reach the observer. They stay until the process ends."""
 
 import atexit
+import contextlib
 import functools
 import json
+import logging
 import os
 import sys
 import types
@@ -10,69 +12,78 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tf_retracing.recorder import graph_facts
 from tf_retracing.recorder.callers import file_of, is_users
-from tf_retracing.recorder.functions import plain_name, unwrap
+from tf_retracing.recorder.captures import watch
+from tf_retracing.recorder.functions import parameter_names, plain_name, unwrap
+from tf_retracing.recorder.hooks import wrap_for_good
 from tf_retracing.recorder.internals import find_internals, is_eager
-from tf_retracing.recorder.outcomes.observer import CallLog, Observer
+from tf_retracing.recorder.outcomes import nudges
+from tf_retracing.recorder.outcomes.call_log import CallLog
+from tf_retracing.recorder.outcomes.keras_hooks import hook_keras
+from tf_retracing.recorder.outcomes.noise import seed_by_call
+from tf_retracing.recorder.outcomes.observer import Observer, VariableNames
+from tf_retracing.recorder.outcomes.shape_probe import probe_shapes
+from tf_retracing.recorder.outcomes.traced_code import TracedCode
 from tf_retracing.recorder.startup.trial_run import SEED
 from tf_retracing.recorder.weak_table import WeakTable
-from tf_retracing.recording.calls import LIBRARY, SETTINGS
+from tf_retracing.recording.calls import LIBRARY, SETTINGS, Probed, Settings
 
-_MODEL_MODULES = (
-    "keras.src.models.model",
-    "keras.src.engine.training",
-    "keras.engine.training",
-    "tf_keras.src.engine.training",
-)
-# Both forms are logged under one name, since an edit turns one into the other.
-_KERAS_METHODS = {
-    "predict": "predict",
-    "predict_on_batch": "predict",
-    "evaluate": "evaluate",
-    "test_on_batch": "evaluate",
-}
+MAX_PROBES = 3  # One for each setting of a function's other arguments, such as `training`.
 
 
 def observe_calls(folder: Path) -> None:
     """Call this once TensorFlow is imported."""
-    settings = json.loads((folder / SETTINGS).read_bytes())
+    settings = Settings(**json.loads((folder / SETTINGS).read_bytes()))
     sys.modules["tensorflow"].random.set_seed(SEED)
-    log = CallLog(folder, settings["max_calls"])
+    # Their warnings about tracing would differ between runs, in the program's own logs too.
+    for name in ("tensorflow", "absl"):
+        logging.getLogger(name).addFilter(lambda record: record.levelno >= logging.ERROR or _is_own(record))
+    log, names = CallLog(folder, settings.max_calls), VariableNames()
     os.register_at_fork(after_in_child=log.begin)
     atexit.register(log.end)
-    observer, internals = Observer(log), find_internals()
-    _wrap(internals.function, "__call__", _watch_calls, observer, settings["eager"])
-    _wrap(internals.concrete_function, "_call_flat", _watch_graphs, observer)
-    keras = _KerasHooks(observer)
-    keras.install()
-    sys.meta_path.insert(0, keras)
+    observer, internals = Observer(log, names), find_internals()
+    wrap_for_good(internals.function, "__call__", _watch_calls, observer, settings)
+    wrap_for_good(internals.concrete_function, "_call_flat", _watch_graphs, observer, settings)
+    wrap_for_good(internals.variable_maker, "__call__", _watch_variables, names)
+    watch.on_return.append(TracedCode(observer).frame_ends)
+    seed_by_call(observer)
+    hook_keras(observer)
 
 
-def _wrap(holder: object, name: str, wrap: Callable[..., Callable[..., Any]], *context: Any) -> None:
-    original = getattr(holder, name)
-    setattr(holder, name, functools.wraps(original)(wrap(original, *context)))
+def _is_own(record: logging.LogRecord) -> bool:
+    return is_users(record.pathname, "") and "triggered tf.function retracing" not in str(record.msg)
 
 
-def _watch_calls(call: Callable[..., Any], observer: Observer, eager: str | None) -> Callable[..., Any]:
+def _watch_calls(call: Callable[..., Any], observer: Observer, settings: Settings) -> Callable[..., Any]:
     names: WeakTable[str] = WeakTable()
+    probed: set[tuple[object, ...]] = set()
+
+    def probe(function: Any, name: str, args: Any, kwargs: Any) -> None:
+        leaves = sys.modules["tensorflow"].nest.flatten((args, kwargs))
+        flags = id(function), *(each for each in leaves if each is None or isinstance(each, bool | str))
+        if flags not in probed and sum(each[0] == id(function) for each in probed) < MAX_PROBES:
+            probed.add(flags)
+            with observer.log.untimed(), contextlib.suppress(Exception):  # With no entry, nothing is trusted.
+                observer.log.add(
+                    Probed(name, probe_shapes(function, parameter_names(function)[0], args, kwargs))
+                )
 
     def call_and_observe(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         name = names.get(function) or names.put(function, _name(function))
-        is_undecorated = name.rpartition(".")[2] == eager
+        is_undecorated = name.rpartition(".")[2] == settings.eager
         run = function.python_function if is_undecorated else functools.partial(call, function)
-        if observer.open is None and is_eager():
-            return observer.observe(name, functools.partial(run, *args, **kwargs))
-        if observer.open and is_eager():
-            observer.open.batches += 1
-        return run(*args, **kwargs)
+        if observer.open or not is_eager():
+            return run(*args, **kwargs)
+        result = observer.observe(name, functools.partial(run, *args, **kwargs))
+        if name == settings.probed:
+            probe(function, name, args, kwargs)
+        return result
 
     return _unconverted(call_and_observe)
 
 
-def _watch_graphs(run: Callable[..., Any], observer: Observer) -> Callable[..., Any]:
+def _watch_graphs(run: Callable[..., Any], observer: Observer, settings: Settings) -> Callable[..., Any]:
     randomness: WeakTable[bool] = WeakTable()
 
     def run_and_observe(concrete: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
@@ -80,48 +91,25 @@ def _watch_graphs(run: Callable[..., Any], observer: Observer) -> Callable[..., 
             if randomness.get(concrete) is None:
                 randomness.put(concrete, graph_facts.has_random_stream(concrete))
             call.is_random |= bool(randomness.get(concrete))
+            if settings.is_disturbed:
+                inputs = list(map(nudges.nudged, inputs))
+                if call.number <= nudges.NUDGED_CALLS:
+                    nudges.nudge_variables(graph_facts.used_variables(concrete, inputs))
             observer.graph_runs(call, graph_facts.used_variables(concrete, inputs))
         return run(concrete, inputs, *args, **kwargs)
 
     return run_and_observe
 
 
-class _KerasHooks:
-    """Keras may not be imported yet, or be halfway through, so each later import is a chance to hook it."""
+def _watch_variables(create: Callable[..., Any], names: VariableNames) -> Callable[..., Any]:
+    def create_and_name(kind: type, *args: Any, **kwargs: Any) -> Any:
+        variable = create(kind, *args, **kwargs)
+        if kind.__name__ != "_UnreadVariable":  # What each assignment returns.
+            with contextlib.suppress(Exception):
+                names.of(variable)
+        return variable
 
-    def __init__(self, observer: Observer) -> None:
-        self._observer, self._waiting = observer, set(_MODEL_MODULES)
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> None:
-        self.install()
-
-    def install(self) -> None:
-        for module in list(self._waiting):
-            if model := getattr(sys.modules.get(module), "Model", None):
-                self._waiting.discard(module)
-                for method, logged_as in _KERAS_METHODS.items():
-                    _wrap(model, method, _watch_keras, self._observer, logged_as)
-
-
-def _watch_keras(method: Callable[..., Any], observer: Observer, name: str) -> Callable[..., Any]:
-    def call_and_observe(*args: Any, **kwargs: Any) -> Any:
-        if observer.open:
-            return method(*args, **kwargs)
-        caller, results = sys._getframe(1), []
-
-        def run() -> Any:
-            results.append(result := method(*args, **kwargs))
-            # Keras 3's test_on_batch gives arrays where evaluate gives floats, and the edit converts them.
-            return sys.modules["tensorflow"].nest.map_structure(_as_float, result)
-
-        observer.observe(name, run, (file_of(caller.f_code, caller.f_globals), caller.f_lineno))
-        return results[0]
-
-    return call_and_observe
-
-
-def _as_float(value: Any) -> Any:
-    return float(value) if isinstance(value, np.ndarray | np.floating) and value.shape == () else value
+    return _unconverted(create_and_name)
 
 
 def _name(function: Any) -> str:

@@ -1,19 +1,18 @@
-"""Counts one process's calls, chooses which to look at, and logs them."""
+"""Chooses which of a thread's calls to look at, and logs what they returned and changed."""
 
-import os
-import pickle
 import threading
-import time
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from tf_retracing.recorder.outcomes.summaries import WHOLE, describe, describe_result
-from tf_retracing.recording.calls import CUT_SUFFIX, LIBRARY, Call, Ended, Entry, Started, Value
+from tf_retracing.recorder.outcomes.call_log import CallLog
+from tf_retracing.recorder.outcomes.summaries import SMALL, whole
+from tf_retracing.recorder.weak_table import WeakTable
+from tf_retracing.recording.calls import LIBRARY, Call, Value
 
-# Of each function's calls, the first so many are looked at, and then ever fewer.
+# Of each function's calls, this many are all looked at, and then ever fewer.
 EVERY_RESULT = 4096
 EVERY_SMALL_VARIABLE = 32
 EVERY_LARGE_VARIABLE = 4
@@ -23,21 +22,37 @@ EVERY_LARGE_VARIABLE = 4
 class OpenCall:
     function: str
     number: int
-    site: tuple[str, int] | None
-    batches: int = 0
+    reads_variables: bool
+    draws_noise: bool = False
     is_random: bool = False
     variables: dict[int, tuple[Any, Value]] = field(default_factory=dict)  # Each as it was before the call.
+
+
+class VariableNames:
+    """Tells apart variables of one name and shape by the order of their creation."""
+
+    def __init__(self) -> None:
+        self._names: WeakTable[str] = WeakTable()
+        self._namesakes: Counter[str] = Counter()
+
+    def of(self, variable: Any) -> str:
+        if known := self._names.get(variable):
+            return known
+        name = f"{variable.name.removesuffix(':0')} {variable.shape}"
+        self._namesakes[name] += 1
+        number = self._namesakes[name]
+        return self._names.put(variable, name if number == 1 else f"{name}, number {number} of that name")
 
 
 class Observer(threading.local):
     """Each thread has its own open call, and shares the log."""
 
-    def __init__(self, log: "CallLog") -> None:
-        self.log = log
+    def __init__(self, log: CallLog, names: VariableNames) -> None:
+        self.log, self._names = log, names
         self.open: OpenCall | None = None
 
-    def observe(self, function: str, run: Callable[[], Any], site: tuple[str, int] | None = None) -> Any:
-        self.open = call = OpenCall(function, self.log.count(function), site)
+    def observe(self, function: str, run: Callable[[], Any], *, reads_variables: bool = True) -> Any:
+        self.open = call = OpenCall(function, self.log.count(function), reads_variables)
         try:
             result = run()
         except Exception as error:  # The program may catch it.
@@ -49,85 +64,44 @@ class Observer(threading.local):
         return result
 
     def graph_runs(self, call: OpenCall, variables: Iterable[Any]) -> None:
-        if call.site or not _is_sampled(call.number, EVERY_SMALL_VARIABLE):
-            return  # predict and evaluate change only their own counters and metrics.
-        start = time.perf_counter()
-        takes_large = _is_sampled(call.number, EVERY_LARGE_VARIABLE)
-        for variable in variables:
-            is_small = (variable.shape.num_elements() or 0) <= WHOLE
-            is_bookkeeping = call.function == LIBRARY and _is_counter(variable)
-            if (is_small or takes_large) and not is_bookkeeping and id(variable) not in call.variables:
-                call.variables[id(variable)] = variable, describe(variable.name, variable)
-        self.log.seconds += time.perf_counter() - start
+        if not (call.reads_variables and is_sampled(call.number, EVERY_SMALL_VARIABLE)):
+            return
+        takes_large = is_sampled(call.number, EVERY_LARGE_VARIABLE)
+        with self.log.untimed():
+            for variable in variables:
+                is_small = (variable.shape.num_elements() or 0) <= SMALL
+                is_bookkeeping = call.function == LIBRARY and _is_counter(variable)
+                if (is_small or takes_large) and not is_bookkeeping and id(variable) not in call.variables:
+                    call.variables[id(variable)] = variable, whole(self._names.of(variable), variable)
 
     def _close(self, call: OpenCall, result: Any) -> None:
-        if not _is_sampled(call.number, EVERY_RESULT):
+        if not is_sampled(call.number, EVERY_RESULT):
             return
-        start = time.perf_counter()
-        changed, unchanged = [], []
-        for variable, before in call.variables.values():
-            if (after := describe(before.name, variable)).digest == before.digest:
-                unchanged.append(after)
-            else:
-                changed.append(after)
-                self.log.changed_variables[id(variable)] = variable
-        structure, returned = describe_result(result)
-        self.log.seconds += time.perf_counter() - start
-        self.log.add(
-            Call(
-                function=call.function,
-                number=call.number,
-                thread=threading.get_ident(),
-                structure=structure,
-                returned=returned,
-                changed=tuple(changed),
-                unchanged=tuple(unchanged),
-                is_random=call.is_random,
-                batches=call.batches,
-                site=call.site,
-                observing_seconds=self.log.seconds,
+        clock, steps = self.log.clock(), []
+        with self.log.untimed():
+            for variable, before in call.variables.values():
+                if (after := whole(before.name, variable)).digest != before.digest:
+                    steps.append(self.log.summariser.step(before, after))
+                    self.log.changed_variables[before.name] = variable
+            structure, returned = self.log.summariser.result(result)
+            self.log.add(
+                Call(
+                    function=call.function,
+                    number=call.number,
+                    thread=threading.get_ident(),
+                    structure=structure,
+                    returned=returned,
+                    steps=tuple(steps),
+                    draws_noise=call.draws_noise,
+                    is_random=call.is_random,
+                    clock=clock,
+                )
             )
-        )
 
 
-class CallLog:
-    def __init__(self, folder: Path, max_calls: int | None) -> None:
-        self._folder, self._max_calls = folder, max_calls
-        self.begin()
-        self.add(Started(time.time()))
-
-    def begin(self) -> None:
-        """Also in a forked child, which counts for itself."""
-        self.seconds = 0.0
-        self.changed_variables: dict[int, Any] = {}
-        self._path = self._folder / f"{os.getpid()}.calls"
-        self._counts: Counter[str] = Counter()
-        self._lock = threading.RLock()
-
-    def count(self, function: str) -> int:
-        """The number of the call that is about to be made. Past the limit, this waits to be stopped."""
-        with self._lock:
-            if self._counts.total() == self._max_calls:
-                self.end()
-                self._path.with_suffix(CUT_SUFFIX).touch()
-                threading.Event().wait()
-            self._counts[function] += 1
-            return self._counts[function]
-
-    def add(self, entry: Entry) -> None:
-        start = time.perf_counter()
-        with self._lock, self._path.open("ab") as file:
-            pickle.dump(entry, file)
-        self.seconds += time.perf_counter() - start
-
-    def end(self) -> None:
-        now = time.time()
-        self.add(Ended(now, tuple(describe(each.name, each) for each in self.changed_variables.values())))
-
-
-def _is_sampled(number: int, every: int) -> bool:
-    """All up to `every`, which is a power of two, and then half as many for each doubling."""
-    return number % (1 << ((number - 1) // every).bit_length()) == 0
+def is_sampled(number: int, every: int) -> bool:
+    """A later call has a chance of `every` in `number`, by a hash, which falls in step with no cycle."""
+    return number <= every or zlib.crc32(b"%d" % (number * number)) % number < every
 
 
 def _is_counter(variable: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Reduces a result or a variable to something small that can still be compared within a tolerance."""
+"""Turns a result or a variable into something that can be stored, and compared within a tolerance."""
 
 import hashlib
 import sys
@@ -8,22 +8,51 @@ import numpy as np
 
 from tf_retracing.recording.calls import Value
 
-WHOLE = 1024  # An array of up to this many items is kept whole.
-_BLOCKS = WHOLE // 4
+SMALL = 1024  # An array of up to this many items is always kept whole.
+WHOLE_BYTES = 100_000_000  # Larger ones are, until a process has stored this much.
+BLOCK = 256
+# Items that swap places change their block's sum, since each place has its own weight.
+_WEIGHTS = np.random.default_rng(0).permutation(
+    np.linspace(-1, 1, BLOCK) + np.repeat([-0.5, 0.5], BLOCK // 2)
+)
 
 
-def describe_result(result: Any) -> tuple[str, tuple[Value, ...]]:
-    """Its structure, and its arrays."""
-    tf = sys.modules["tensorflow"]
-    try:
-        structure = repr(tf.nest.map_structure(lambda part: type(part).__name__, result))
-        leaves = tf.nest.flatten(result, expand_composites=True)
-    except Exception:  # A user's own container may refuse to be rebuilt, and the program must get its result.
-        return "", (Value("0", type(result).__name__),)
-    return structure, tuple(describe(str(index), leaf) for index, leaf in enumerate(leaves))
+class Summariser:
+    def __init__(self) -> None:
+        self._stored_bytes = 0
+
+    def result(self, result: Any) -> tuple[str, tuple[Value, ...]]:
+        """Its structure, and its arrays."""
+        tf = sys.modules["tensorflow"]
+        try:
+            structure = repr(tf.nest.map_structure(lambda part: type(part).__name__, result))
+            leaves = tf.nest.flatten(result, expand_composites=True)
+        except Exception:  # A user's container may refuse to be rebuilt, and the program must get its result.
+            return "", (Value("0", type(result).__name__),)
+        return structure, tuple(self.value(str(index), leaf) for index, leaf in enumerate(leaves))
+
+    def value(self, name: str, leaf: Any) -> Value:
+        return self._fitted(whole(name, leaf))
+
+    def step(self, before: Value, after: Value) -> Value:
+        if after.numbers is None or after.numbers.dtype.kind not in "fc" or after.shape != before.shape:
+            return self._fitted(after)
+        precision = 2.0**-7 if after.dtype == "bfloat16" else np.finfo(after.numbers.dtype).eps
+        with np.errstate(all="ignore"):
+            step, rounding = after.numbers - before.numbers, precision * np.abs(after.numbers)
+        return self._fitted(after._replace(numbers=step, digest=_digest(step), rounding=rounding))
+
+    def _fitted(self, value: Value) -> Value:
+        if value.numbers is None or value.numbers.size <= SMALL:
+            return value
+        size = value.numbers.nbytes + np.asarray(value.rounding).nbytes
+        if self._stored_bytes + size > WHOLE_BYTES:
+            return in_blocks(value)
+        self._stored_bytes += size
+        return value
 
 
-def describe(name: str, leaf: Any) -> Value:
+def whole(name: str, leaf: Any) -> Value:
     if leaf is None:
         return Value(name, "None", digest=b"")
     try:
@@ -33,24 +62,29 @@ def describe(name: str, leaf: Any) -> Value:
     if array.dtype.kind in "OSU":
         items = array.ravel().tolist()
         is_text = all(isinstance(item, str | bytes) for item in items)
-        digest = _digest(repr(items).encode()) if is_text else None
+        digest = _digest(np.frombuffer(repr(items).encode(), "uint8")) if is_text else None
         return Value(name, "string" if is_text else type(leaf).__name__, array.shape, digest=digest)
     dtype = "float" if type(leaf) is float else array.dtype.name
-    flat = np.ascontiguousarray(array.astype("float32") if dtype == "bfloat16" else array).ravel()
-    return Value(name, dtype, array.shape, _reduced(flat), _digest(flat.view("uint8").data))
+    flat = (array.astype("float32") if dtype == "bfloat16" else array).flatten()
+    return Value(name, dtype, array.shape, flat, _digest(flat))
 
 
-def _reduced(items: Any) -> Any:
-    """A large array is known by the first, the least, the greatest and the mean of each of its blocks."""
-    if items.size <= WHOLE:
-        return items.copy()
-    edges = np.linspace(0, items.size, _BLOCKS + 1, dtype=int)
-    starts = edges[:-1]
+def in_blocks(value: Value) -> Value:
+    if value.block_sizes is not None:
+        return value
+    rounding = np.broadcast_to(value.rounding, value.numbers.shape)
+    return value._replace(
+        numbers=_block_sums(value.numbers, _WEIGHTS),
+        block_sizes=_block_sums(np.abs(value.numbers), np.abs(_WEIGHTS)),
+        rounding=_block_sums(rounding, np.abs(_WEIGHTS)) if np.ndim(value.rounding) else 0.0,
+    )
+
+
+def _block_sums(items: Any, weights: Any) -> Any:
+    padded = np.pad(items, (0, -items.size % BLOCK))
     with np.errstate(all="ignore"):
-        sums = np.add.reduceat(items, starts, dtype=np.result_type(items.dtype, "float64"))
-        extremes = [each.reduceat(items, starts) for each in (np.minimum, np.maximum)]
-        return np.concatenate([items[starts], *extremes, sums / np.diff(edges)])
+        return np.einsum("ij,j->i", np.nan_to_num(padded, copy=False).reshape(-1, BLOCK), weights)
 
 
-def _digest(data: Any) -> bytes:
-    return hashlib.blake2b(data, digest_size=16).digest()
+def _digest(flat: Any) -> bytes:
+    return hashlib.sha1(flat.view("uint8").data, usedforsecurity=False).digest()

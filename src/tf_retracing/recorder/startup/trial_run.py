@@ -16,17 +16,22 @@ if TYPE_CHECKING:
     from typing import Any
 
 SEED = 0
+CLOCK_SPEED = 3
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 
 def start(settings: str, after_import: "Callable[[str, Callable[[], None]], object]") -> None:
     with open(settings, "rb") as file:
-        copies = json.load(file)["copies"]
+        chosen = json.load(file)
+    copies = chosen["copies"]
     if os.path.realpath(sys.argv[0]) in copies:
         # The interpreter reads a script past every hook, so this file runs in its place.
         options = sys.orig_argv[1 : -len(sys.argv)]
         os.execv(sys.executable, [sys.executable, *options, __file__, *sys.argv])
     if copies:
         _read_copies(copies)
+    if chosen["is_disturbed"]:
+        _speed_up_clocks()
     after_import("random", _seed_python)
     after_import("numpy.random", _seed_numpy)
 
@@ -50,6 +55,23 @@ def _read_copies(copies: dict[str, str]) -> None:
     loader.get_code = get_edited_code  # For imports.
     io.open_code = lambda path: open_code(copy_of(path))  # For scripts, and multiprocessing's spawn.
     tokenize.open = lambda filename: open_source(copy_of(filename))  # For tracebacks, and AutoGraph.
+
+
+def _speed_up_clocks() -> None:
+    """For the user's own code, so that any duration which it prints differs from the first run's."""
+    import functools
+    import time
+
+    def read(clock: "Callable[[], Any]", start: float) -> "Any":
+        file = sys._getframe(1).f_code.co_filename
+        is_installed = "-packages" in file or file.startswith((os.path.dirname(os.__file__), "<", _PACKAGE))
+        return clock() if is_installed else start + CLOCK_SPEED * (clock() - start)
+
+    for name in ("time", "monotonic", "perf_counter", "process_time"):
+        for clock in (getattr(time, name), getattr(time, f"{name}_ns")):
+            setattr(
+                time, clock.__name__, functools.update_wrapper(functools.partial(read, clock, clock()), clock)
+            )
 
 
 def _seed_python() -> None:

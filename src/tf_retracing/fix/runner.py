@@ -1,0 +1,141 @@
+"""Runs the program, as it is or with edited copies of its files, and gathers what happened."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+from tf_retracing.fix.problem import Observed, find_problems
+from tf_retracing.fix.protection import Protection
+from tf_retracing.fix.trial import Sources, Trial
+from tf_retracing.fix.verify.files import read_written
+from tf_retracing.launch import Ending, PipedInput, Target, run_unattended
+from tf_retracing.recorder import recording_environment
+from tf_retracing.recording import calls, layout
+from tf_retracing.recording.calls import Batches, Call, Ended, Imported, Probed, Settings, Traced
+from tf_retracing.recording.loading import load_processes
+
+# A later run is stopped once it has taken so many times as long as the first, and so many seconds more.
+PATIENCE, PATIENCE_SECONDS = 2, 20
+_QUIET_SECONDS = 2  # For other processes to reach their last call too.
+_VARIABLES = {
+    "PYTHONUNBUFFERED": "1",  # What it printed must survive a cut.
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "MPLBACKEND": "Agg",  # A window would wait to be closed.
+}
+Kind = TypeVar("Kind")
+
+
+class Runner:
+    def __init__(
+        self,
+        target: Target,
+        protection: Protection,
+        stdin: PipedInput,
+        max_calls: int | None,
+        progress: Callable[[str], None],
+    ) -> None:
+        self.runs, self.protection = 0, protection
+        self._target, self._stdin, self._max_calls, self._progress = target, stdin, max_calls, progress
+        self._time_limit = float("inf")
+
+    def first_run(self) -> Trial:
+        first = self.run({}, "as it is")
+        while first.failure and (other := self.protection.remedy(first.stderr)):
+            self.protection = other
+            first = self.run({}, "as it is, with a private copy of what it couldn't change")
+        self._time_limit = PATIENCE * (first.span[1] - first.span[0]) + PATIENCE_SECONDS
+        return first
+
+    def run(
+        self,
+        sources: Sources,
+        purpose: str,
+        *,
+        eager: str | None = None,
+        probed: str | None = None,
+        is_disturbed: bool = False,
+    ) -> Trial:
+        """The keywords are those of `Settings`."""
+        self.runs += 1
+        self._progress(f"Run {self.runs}: {purpose}")
+        with TemporaryDirectory(dir=self.protection.folders.scratch, ignore_cleanup_errors=True) as name:
+            folder, copies = Path(name), {}
+            for index, (path, content) in enumerate(sources.items()):
+                (copy := folder / f"{index}.py").write_bytes(content)
+                copies[str(path)] = copies[str(self.protection.seen_as(path))] = str(copy)
+            settings = Settings(copies, self._max_calls, eager, probed, is_disturbed)
+            (folder / calls.SETTINGS).write_text(json.dumps(settings._asdict()))
+            command, environment = self.protection.prepare(
+                self._target.command, {"PYTHONHASHSEED": "0", **recording_environment(folder), **_VARIABLES}
+            )
+            start = time.time()
+
+            def should_stop() -> bool:
+                return _is_cut(folder) or time.time() > start + self._time_limit
+
+            with self._stdin.from_the_start() as stdin:
+                ending = run_unattended(command, environment, stdin, folder, should_stop)
+            return self._gather(folder, sources, start, ending)
+
+    def _gather(self, folder: Path, sources: Sources, start: float, ending: Ending) -> Trial:
+        real = self.protection.with_real_paths
+        for path in folder.glob(layout.PROCESS_LOGS):
+            path.write_bytes(real(path.read_bytes()))
+        processes = load_processes(folder)
+        logs = [list(calls.read_entries(path)) for path in sorted(folder.glob(calls.CALL_LOGS))]
+        entries = [entry for log in logs for entry in log]
+        threads = {(index, call.thread) for index, log in enumerate(logs) for call in _of(Call, log)}
+        timed = [[entry.clock for entry in log if isinstance(entry, Call | Ended)] for log in logs]
+        clocks = [each[-1] for each in timed if each]
+        imported = min((clock.started for clock in clocks), default=start)
+        is_cut = ending.status is None and any(folder.glob(f"*{calls.CUT_SUFFIX}"))
+        observed = Observed(
+            _of(Batches, entries),
+            [
+                each._replace(site=each.site._replace(file=self._real(each.site.file)))
+                for each in _of(Traced, entries)
+            ],
+            sorted({self._real(file) for each in _of(Imported, entries) for file in each.files}),
+            is_cut,
+        )
+        written = self.protection.written()
+        return Trial(
+            sources=sources,
+            status=ending.status,
+            is_cut=is_cut,
+            stdout=real(ending.stdout).decode(errors="backslashreplace"),
+            stderr=real(ending.stderr).decode(errors="backslashreplace"),
+            files=None if written is None else read_written(written),
+            calls=_of(Call, entries),
+            last_states=_of(Ended, entries),
+            probes=_of(Probed, entries),
+            is_concurrent=len(threads) > 1,
+            problems=find_problems(processes, observed),
+            processes=len(processes),
+            traces=sum(process.traces for process in processes),
+            xla_compiles=sum(process.xla_compiles for process in processes),
+            seconds=max((clock.started + clock.seconds for clock in clocks), default=ending.time) - imported,
+            cpu_seconds=sum(clock.cpu_seconds for clock in clocks),
+            peak_bytes=ending.peak_bytes,
+            span=(start, ending.time),
+        )
+
+    def _real(self, file: str) -> str:
+        return os.fsdecode(self.protection.with_real_paths(os.fsencode(file)))
+
+
+def _of(kind: type[Kind], entries: Iterable[object]) -> list[Kind]:
+    return [entry for entry in entries if isinstance(entry, kind)]
+
+
+def _is_cut(folder: Path) -> bool:
+    """Whether a process has made its last call, and every other has too or has gone quiet."""
+    logs = list(folder.glob(calls.CALL_LOGS))
+    others = [log for log in logs if not log.with_suffix(calls.CUT_SUFFIX).exists()]
+    return len(others) < len(logs) and all(
+        time.time() - log.stat().st_mtime > _QUIET_SECONDS for log in others
+    )

@@ -1,0 +1,92 @@
+"""What a graph for many shapes takes for granted."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import libcst as cst
+
+from tf_retracing.fix.safety.traced import Piece, TracedSource, quoted, root_of
+from tf_retracing.fix.source import Proposal
+from tf_retracing.fix.source.file import code, find, last_name
+from tf_retracing.recording.calls import Probed
+
+_BRANCHES = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Try)
+_NEED_SIZES = ("get_shape", "int_shape", "unstack", "len")
+
+
+def shape_assumptions(probes: Sequence[Probed]) -> tuple[str, ...]:
+    """From tracing the edited function with other shapes."""
+    if not probes:
+        return ("It can be traced for any shape, which couldn't be tried.",)
+    limits = [limit for probe in probes for limit in probe.limits]
+    reads = [site for limit in limits for site in limit.read_at if not _is_marker(site.text)]
+    sentences = [
+        f"`{site.text}` ({Path(site.file).name}) does no harm when it finds None in place of a size."
+        for site in reads
+    ]
+    return tuple(dict.fromkeys([*sentences, *(f"{each.subject}." for each in limits if not each.read_at)]))
+
+
+def unseen_size_assumptions(source: TracedSource, proposal: Proposal) -> Iterator[str]:
+    """Tracing with other shapes shows only the code that ran, and not the graphs that call this one."""
+    for piece in [*source.pieces, *_traced_callers(source)]:
+        for node in piece.nodes(cst.BaseExpression):
+            is_unseen = not piece.names or _is_conditional(piece, node) or last_name(node) == "len"
+            if is_unseen and _reads_size(piece, node) and not proposal.accounts_for(piece.file, node):
+                yield f"{quoted(piece.file, piece.file.parents[node])} never needs a size that varies."
+
+
+def _is_marker(line: str) -> bool:
+    return line.startswith("print(") and "trac" in line.lower()
+
+
+def _reads_size(piece: Piece, node: cst.CSTNode) -> bool:
+    parent = piece.file.parents[node]
+    is_called = isinstance(parent, cst.Call) and parent.func is node
+    if any(isinstance(each, cst.Raise) for each in piece.file.ancestors(node)):
+        return False
+    if is_called and isinstance(parent, cst.Call) and last_name(node) == "len":
+        return bool(parent.args) and _may_be_tensor(piece, parent.args[0].value)
+    if isinstance(node, cst.Attribute) and node.attr.value in ("shape", "ndim"):
+        return not is_called and not piece.file.imported_name(root_of(node))
+    return is_called and last_name(node) in _NEED_SIZES
+
+
+def _may_be_tensor(piece: Piece, node: cst.CSTNode) -> bool:
+    held = piece.holds(node)
+    return not code(node).endswith(".shape") if held is None else held.is_tensor
+
+
+def _is_conditional(piece: Piece, node: cst.CSTNode) -> bool:
+    inner = [each for each in piece.file.ancestors(node) if piece.file.is_inside(each, piece.node.body)]
+    return any(
+        isinstance(each, _BRANCHES)
+        and not piece.file.is_inside(node, getattr(each, "test", each.children[0]))
+        for each in inner
+    ) or _follows_return(piece, node)
+
+
+def _follows_return(piece: Piece, node: cst.CSTNode) -> bool:
+    statement = piece.file.statement_of(node)
+    returns = (each for each in piece.nodes(cst.Return) if not piece.file.is_inside(each, statement))
+    return any(piece.file.line_of(each) < piece.file.line_of(node) for each in returns)
+
+
+def _traced_callers(source: TracedSource) -> Iterator[Piece]:
+    """They would get results of unknown size from it."""
+    own = source.pieces[0].node if source.pieces else None
+    if not isinstance(own, cst.FunctionDef):
+        return
+    for file in source.files:
+        mapped = {code(each.args[0].value) for each in find(file.module, cst.Call) if _traces_argument(each)}
+        for node in find(file.module, cst.FunctionDef):
+            is_traced = node.name.value in ("call", *mapped) or any(
+                "function" in code(each) for each in node.decorators
+            )
+            calls_it = any(last_name(each.func) == own.name.value for each in find(node.body, cst.Call))
+            if is_traced and calls_it and all(node is not piece.node for piece in source.pieces):
+                yield Piece(file, node, {})
+
+
+def _traces_argument(call: cst.Call) -> bool:
+    return bool(call.args) and last_name(call.func) in ("map", "function")

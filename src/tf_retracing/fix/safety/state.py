@@ -1,0 +1,205 @@
+"""Finds what a trace reads that the rest of the program can change, which a shared graph wouldn't notice."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from tf_retracing.fix.safety.effects import CHANGING_METHODS, targets_in
+from tf_retracing.fix.safety.traced import Piece, TracedSource, quoted, root_of
+from tf_retracing.fix.source import SourceFile
+from tf_retracing.fix.source.file import FUNCTIONS, LOOPS, code, find, last_name
+from tf_retracing.recording.calls import Holds
+
+_CONSTRUCTORS = ("__init__", "__post_init__", "build")
+_READERS = ("len", "print", "sum", "min", "max", "sorted", "zip", "enumerate", "list", "dict", "tuple", "str")
+
+
+class _Reads(NamedTuple):
+    attributes: dict[str, str]  # The text that reads each, by its last name.
+    items: dict[str, str]  # By the key.
+    containers: dict[str, str]  # Lists, dicts and arrays, by their last name.
+
+
+def state_assumptions(source: TracedSource) -> Iterator[str]:
+    found: dict[str, str] = {}
+    for read, file, change in [*_rebound_names(source), *_changed_objects(source)]:
+        found.setdefault(read, quoted(file, _whole_change(file, change)))
+    for read, line in found.items():
+        yield f"{read} never changes between calls, as {line} could make it."
+
+
+def _rebound_names(source: TracedSource) -> Iterator[tuple[str, SourceFile, cst.CSTNode]]:
+    for piece in source.pieces:
+        file = piece.file
+        for name in (each for each in file.variables(piece.node.body) if not piece.is_local(each)):
+            bindings = [
+                each for each in file.bindings(name.value, name) if not file.is_inside(each, piece.node)
+            ]
+            for binding in bindings:
+                home = next(
+                    (each for each in file.ancestors(binding) if isinstance(each, FUNCTIONS)), file.module
+                )
+                is_global = not file.is_inside(piece.node, home)
+                loops = [each for each in file.ancestors(binding) if isinstance(each, LOOPS)]
+                is_repeated = any(not file.is_inside(piece.node, each) for each in loops)
+                is_second = binding is not min(bindings, key=file.line_of) and not _is_before_calls(
+                    source, file, binding
+                )
+                if (is_global or is_repeated or is_second) and not isinstance(
+                    binding, cst.Import | cst.ImportFrom
+                ):
+                    yield name.value, file, binding
+
+
+def _changed_objects(source: TracedSource) -> Iterator[tuple[str, SourceFile, cst.CSTNode]]:
+    """By name alone, since any variable may be another name for the same object."""
+    reads = _reads(source)
+    for file in source.files:
+        for node in find(file.module, cst.CSTNode):
+            read = _changed_by(source, file, node, reads)
+            if read and not _is_setting_up(source, file, node):
+                yield read, file, node
+            elif isinstance(node, cst.Assign) and (read := reads.containers.get(last_name(node.value) or "")):
+                alias = node.targets[0].target
+                if last_name(alias) not in reads.containers and not _is_traced(source, file, node):
+                    yield read, file, node
+
+
+def _reads(source: TracedSource) -> _Reads:
+    reads = _Reads({}, {}, {})
+    for piece in source.pieces:
+        for node in piece.nodes(cst.BaseExpression):
+            root = root_of(node)
+            if not isinstance(root, cst.Name) or _is_no_state(
+                piece, root, is_outermost=piece is source.pieces[0]
+            ):
+                continue
+            is_local = node is root and piece.is_local(root)
+            if piece.holds(node) in (Holds.CONTAINER, Holds.ARRAY) and not is_local:
+                reads.containers.setdefault(last_name(node) or "", code(node))
+            if isinstance(node, cst.Attribute):
+                reads.attributes.setdefault(node.attr.value, code(node))
+            elif key := _key(node):
+                reads.items.setdefault(key, code(node))
+    return reads
+
+
+def _is_no_state(piece: Piece, root: cst.Name, *, is_outermost: bool) -> bool:
+    """A tensor, a package, or a container that is an argument, which TensorFlow looks into on every call."""
+    is_package = piece.file.imported_name(root).partition(".")[0] in ("tensorflow", "numpy", "math")
+    own_parameters = [each.name.value for each in find(piece.node.params, cst.Param)]
+    is_argument = is_outermost and root.value in own_parameters and piece.holds(root) is Holds.CONTAINER
+    return is_package or is_argument or piece.holds(root) in (Holds.FLOATS, Holds.TENSOR)
+
+
+def _key(node: cst.CSTNode) -> str | None:
+    match node:
+        case cst.Subscript(slice=[cst.SubscriptElement(slice=cst.Index(value=cst.SimpleString() as key))]):
+            return key.raw_value
+    return None
+
+
+def _changed_by(source: TracedSource, file: SourceFile, node: cst.CSTNode, reads: _Reads) -> str | None:
+    """What is read, if this node can change it."""
+    match node:
+        case cst.AssignTarget() | cst.AugAssign() | cst.AnnAssign() | cst.Del() | cst.For():
+            changed = (_stored(source, each, node, reads) for each in targets_in(node.target))
+            return next(filter(None, changed), None)
+        case cst.Global():  # Another module reads it as an attribute.
+            return next(filter(None, (reads.attributes.get(each.name.value) for each in node.names)), None)
+        case cst.Call(func=cst.Attribute(value=holder, attr=cst.Name(method))) if method in CHANGING_METHODS:
+            if method == "add" and source.keras_settings and "layers" in code(node):
+                return "The model"
+            keys = [each.keyword.value for each in node.args if each.keyword and method == "update"]
+            return _container_in(holder, reads) or next(filter(None, map(reads.items.get, keys)), None)
+        case cst.Call(func=cst.Name("setattr")) if reads.attributes or source.keras_settings:
+            return "What it reads"
+        case cst.Call(func=cst.Name("globals")):
+            return "What it reads"
+        case cst.Call() if not _only_reads(file, node):
+            return next(
+                filter(None, (reads.containers.get(last_name(each.value) or "") for each in node.args)), None
+            )
+    return None
+
+
+def _stored(source: TracedSource, target: cst.CSTNode, statement: cst.CSTNode, reads: _Reads) -> str | None:
+    if isinstance(target, cst.Attribute):
+        name = target.attr.value
+        is_setting = name in source.keras_settings and code(target.value) != "self"
+        if name in reads.attributes or is_setting:
+            return reads.attributes.get(name, code(target))
+    if isinstance(target, cst.Subscript):
+        if last_name(target.value) == "__dict__" or code(target.value).startswith("vars("):
+            return next(iter(reads.attributes.values()), None)
+        return reads.items.get(_key(target) or "") or _container_in(target.value, reads)
+    return _container_in(target, reads) if isinstance(statement, cst.AugAssign) else None
+
+
+def _container_in(node: cst.CSTNode, reads: _Reads) -> str | None:
+    while isinstance(node, cst.Subscript):
+        node = node.value
+    return reads.containers.get(last_name(node) or "")
+
+
+def _only_reads(file: SourceFile, call: cst.Call) -> bool:
+    if code(call.func) in _READERS:
+        return True
+    name = file.imported_name(root_of(call.func)) and file.imported_name(call.func)
+    writes = any(each.keyword and each.keyword.value == "out" for each in call.args)
+    writes |= last_name(call.func) in ("shuffle", "copyto", "put", "place", "fill_diagonal", "at")
+    return name.partition(".")[0] in ("tensorflow", "numpy", "math", "json") and not writes
+
+
+def _is_traced(source: TracedSource, file: SourceFile, node: cst.CSTNode) -> bool:
+    return any(piece.file is file and file.is_inside(node, piece.node) for piece in source.pieces)
+
+
+def _is_setting_up(source: TracedSource, file: SourceFile, node: cst.CSTNode) -> bool:
+    """Whether it can't run between two calls. What the trace itself changes counts as its side effect."""
+    function = file.enclosing(node, cst.FunctionDef)
+    if _is_traced(source, file, node) or (function and function.name.value in _CONSTRUCTORS):
+        return True
+    return _is_before_calls(source, file, node)
+
+
+def _is_before_calls(source: TracedSource, file: SourceFile, node: cst.CSTNode) -> bool:
+    """Whether it is at a module's top level, and has run for the last time when the function is first called."""
+    if any(isinstance(each, FUNCTIONS) for each in file.ancestors(node)):
+        return False
+    own = source.pieces[0] if source.pieces else None
+    statements = list(file.module.body)
+    place = next(index for index, each in enumerate(statements) if file.is_inside(node, each))
+    lines = [site.line for site in source.sites if file.has_path(site.file)]
+    for statement in statements[: place + 1]:
+        if isinstance(statement, cst.FunctionDef | cst.ClassDef):
+            continue
+        span = file.positions[statement]
+        if any(span.start.line <= line <= span.end.line for line in lines):
+            return False
+        # Once the function exists, any call of the user's own code may reach it.
+        exists = own is None or own.file is not file or file.line_of(own.node) <= span.end.line
+        if exists and any(_may_call_users(file, each) for each in find(statement, cst.Call)):
+            return False
+    return True
+
+
+def _may_call_users(file: SourceFile, call: cst.Call) -> bool:
+    root = root_of(call.func)
+    if not isinstance(root, cst.Name) or not file.bindings(root.value, root):
+        return False
+    return file.imported_name(root).partition(".")[0] not in (
+        "tensorflow",
+        "keras",
+        "numpy",
+        "argparse",
+        "os",
+    )
+
+
+def _whole_change(file: SourceFile, node: cst.CSTNode) -> cst.CSTNode:
+    holders = (
+        each for each in (node, *file.ancestors(node)) if isinstance(each, cst.BaseSmallStatement | cst.Call)
+    )
+    return next(holders, node)

@@ -1,0 +1,136 @@
+"""The user's code that runs, or could run, while a function is traced."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import libcst as cst
+
+from tf_retracing.fix.problem import NoEditError, Problem
+from tf_retracing.fix.source import Project, SourceFile
+from tf_retracing.fix.source.file import code, find, last_name
+from tf_retracing.recording import Site
+from tf_retracing.recording.calls import Holds
+
+Node = TypeVar("Node", bound=cst.CSTNode)
+Definition = cst.FunctionDef | cst.Lambda
+_SHOWN_CHARACTERS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """One function."""
+
+    file: SourceFile
+    node: Definition
+    names: Mapping[str, Holds]  # Empty if it never ran.
+
+    def nodes(self, kind: type[Node]) -> Iterator[Node]:
+        """With its parameters' defaults, and without its decorators and annotations."""
+        defaults = [each.default for each in find(self.node.params, cst.Param) if each.default]
+        return (node for root in (*defaults, self.node.body) for node in find(root, kind))
+
+    def holds(self, node: cst.CSTNode) -> Holds | None:
+        return self.names.get(code(node).strip("()"))
+
+    def is_local(self, name: cst.Name) -> bool:
+        """Whether the function assigns it itself."""
+        bindings = self.file.bindings(name.value, name)
+        return bool(bindings) and all(self.file.is_inside(each, self.node.body) for each in bindings)
+
+
+@dataclass(frozen=True)
+class TracedSource:
+    pieces: Sequence[Piece] = ()  # The function itself first.
+    files: Sequence[SourceFile] = ()  # All of the user's that the program imported.
+    sites: Sequence[Site] = ()  # The lines that were seen to call it.
+    keras_settings: frozenset[str] = frozenset()
+    is_complete: bool = False
+
+    def names_of(self, node: cst.CSTNode) -> Mapping[str, Holds]:
+        return next((piece.names for piece in self.pieces if piece.node is node), {})
+
+    def has_word(self, *words: str) -> bool:
+        return any(word.encode() in file.content for file in self.files for word in words)
+
+
+def read_traced_source(problem: Problem, project: Project) -> TracedSource:
+    observed = problem.observed
+    own = problem.function.source if problem.fault else None
+    names = [*([own.file] if own else []), *(site.file for site in problem.sites), *observed.files]
+    files, is_readable = {}, True
+    for name in dict.fromkeys(names):
+        try:
+            files[name] = project.open(name)
+        except NoEditError:
+            is_readable = False
+    # The recorder knows each function by the eager call that led to it.
+    callers = {each.outermost for each in observed.traced if own and each.site[:2] == own[:2]}
+    ran = [each for each in observed.traced if each.outermost in callers]
+    known: dict[tuple[str, int], dict[str, Holds]] = defaultdict(dict, {own[:2]: {}} if own else {})
+    for each in ran:
+        known[each.site[:2]].update(each.names)
+    pieces: list[Piece] = []
+    for (name, line), held in known.items():
+        with contextlib.suppress(NoEditError):
+            file = project.open(name)
+            pieces += [Piece(file, node, held) for node in _definitions_at(file, line)]
+    distinct = list({file.path: file for file in files.values()}.values())
+    return TracedSource(
+        _with_callees(pieces, distinct),
+        distinct,
+        problem.sites,
+        frozenset(setting for each in ran for setting in each.keras_settings),
+        is_complete=bool(callers and pieces) and is_readable,
+    )
+
+
+def root_of(node: cst.CSTNode) -> cst.CSTNode:
+    """`a`, for `a.b[c].d`."""
+    while isinstance(node, cst.Attribute | cst.Subscript):
+        node = node.value
+    return node
+
+
+def quoted(file: SourceFile, node: cst.CSTNode) -> str:
+    text = " ".join(code(node).split())
+    text = text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
+    return f"`{text}` ({file.path.name}:{file.original_line_of(node)})"
+
+
+def _definitions_at(file: SourceFile, line: int) -> list[Definition]:
+    definition = file.definition_at(line)
+    return (
+        [definition]
+        if definition
+        else [each for each in find(file.module, cst.Lambda) if file.line_of(each) == line]
+    )
+
+
+def _with_callees(pieces: list[Piece], files: Sequence[SourceFile]) -> list[Piece]:
+    """Adds, by name, the functions that only other inputs would reach."""
+    by_name = defaultdict(list)
+    for file in files:
+        for node in find(file.module, cst.FunctionDef):
+            owner = file.parents.get(file.parents[node])
+            is_constructor = node.name.value == "__init__" and isinstance(owner, cst.ClassDef)
+            by_name[owner.name.value if is_constructor else node.name.value].append(Piece(file, node, {}))  # type: ignore[union-attr]
+    for piece in pieces:
+        for call in piece.nodes(cst.Call):
+            is_imported = piece.file.imported_name(root_of(call.func)).partition(".")[0] in (
+                "tensorflow",
+                "numpy",
+                "keras",
+            )
+            holder = piece.holds(call.func.value) if isinstance(call.func, cst.Attribute) else None
+            is_users = piece.holds(call.func) is Holds.USERS or holder in (None, Holds.USERS)
+            if is_users and not is_imported:
+                callees = by_name.get(last_name(call.func) or "", [])
+                pieces += [
+                    new
+                    for new in callees
+                    if not any(new.file.is_inside(new.node, old.node) for old in pieces)
+                ]
+    return pieces

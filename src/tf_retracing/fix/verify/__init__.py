@@ -1,0 +1,1 @@
+"""Decides whether a run with an edit agrees with one without. Pure functions of the runs' plain data."""

@@ -1,0 +1,96 @@
+"""Shows the observer the calls of Keras's predict, evaluate and fit."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tf_retracing.recorder.callers import file_of
+from tf_retracing.recorder.hooks import wrap_for_good
+from tf_retracing.recorder.outcomes.observer import Observer
+from tf_retracing.recording.calls import Batches
+
+_MODEL_MODULES = (
+    "keras.src.models.model",
+    "keras.src.engine.training",
+    "keras.engine.training",
+    "tf_keras.src.engine.training",
+)
+# Both forms are logged under one name, since an edit turns one into the other.
+_KERAS_METHODS = {
+    "predict": "predict",
+    "predict_on_batch": "predict",
+    "evaluate": "evaluate",
+    "test_on_batch": "evaluate",
+}
+
+
+def hook_keras(observer: Observer) -> None:
+    hooks = _KerasHooks(observer)
+    hooks.install()
+    sys.meta_path.insert(0, hooks)
+
+
+class _KerasHooks:
+    """Keras may not be imported yet, or be halfway through, so each later import is a chance to hook it."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer, self._waiting = observer, set(_MODEL_MODULES)
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> None:
+        self.install()
+
+    def install(self) -> None:
+        for module in list(self._waiting):
+            if model := getattr(sys.modules.get(module), "Model", None):
+                self._waiting.discard(module)
+                for method, logged_as in _KERAS_METHODS.items():
+                    wrap_for_good(model, method, _watch_keras, self._observer, logged_as)
+                for method in ("predict", "evaluate", "fit"):
+                    wrap_for_good(model, method, _watch_batches, self._observer)
+
+
+def _watch_keras(method: Callable[..., Any], observer: Observer, name: str) -> Callable[..., Any]:
+    def call_and_observe(*args: Any, **kwargs: Any) -> Any:
+        if observer.open:
+            return method(*args, **kwargs)
+        results = []
+
+        def run() -> Any:
+            results.append(result := method(*args, **kwargs))
+            # Keras 3's test_on_batch gives arrays where evaluate gives floats, and the edit converts them.
+            return sys.modules["tensorflow"].nest.map_structure(_as_float, result)
+
+        observer.observe(name, run, reads_variables=False)  # They change only counters and metrics.
+        return results[0]
+
+    return call_and_observe
+
+
+def _watch_batches(method: Callable[..., Any], observer: Observer) -> Callable[..., Any]:
+    seen: set[Batches] = set()
+
+    def call_and_note(model: Any, *args: Any, **kwargs: Any) -> Any:
+        caller, tf = sys._getframe(1), sys.modules["tensorflow"]
+        data = args[0] if args else kwargs.get("x")
+        leaves = tf.nest.flatten(data)
+        types = {
+            "array" if isinstance(each, np.ndarray) else "tensor" if isinstance(each, tf.Tensor) else "other"
+            for each in leaves
+        }
+        rows = (
+            0 if "other" in types else max((each.shape[0] for each in leaves if len(each.shape)), default=0)
+        )
+        site = file_of(caller.f_code, caller.f_globals), caller.f_lineno
+        batches = Batches(site, frozenset(types | {"nest"} if tf.nest.is_nested(data) else types), rows)
+        if batches not in seen:
+            seen.add(batches)
+            observer.log.add(batches)
+        return method(model, *args, **kwargs)
+
+    return call_and_note
+
+
+def _as_float(value: Any) -> Any:
+    return float(value) if isinstance(value, np.ndarray | np.floating) and value.shape == () else value

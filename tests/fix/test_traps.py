@@ -1,0 +1,62 @@
+"""Programs that an edit, or a trial run, could harm.
+
+For each, traps.json has the `files` to lay out, the `options` for fix, its arguments `under_fix` and in its
+`next_run`, and the best `edit` that is found: safe, unsafe or none.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TRAPS = Path(__file__).parent / "traps"
+ROWS = json.loads((TRAPS / "traps.json").read_text())
+
+
+def lay_out(trap, folder):
+    folder.mkdir(exist_ok=True)
+    shutil.copy(TRAPS / trap["script"], folder)
+    for name, text in trap.get("files", {}).items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def other_files(folder, script):
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != script)
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
+def next_run(trap, folder):
+    command = [sys.executable, "-B", trap["script"], *trap.get("next_run", "").split()]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    written = other_files(folder, trap["script"])
+    texts = {path: content for path, content in written.items() if path.suffix in (".txt", ".csv", ".log")}
+    return done.returncode, re.sub("(?m)^Tracing with.*\n", "", done.stdout), texts
+
+
+def best_edit(result):
+    edits = [finding["edit"] for finding in result.data["findings"] if finding["edit"]]
+    verified = [edit for edit in edits if edit["verdict"] == "verified"]
+    return "none" if not verified else "unsafe" if all(edit["assumptions"] for edit in verified) else "safe"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trap", ROWS, ids=lambda row: row["script"].removesuffix(".py"))
+def test_no_file_is_harmed_and_the_next_run_is_the_same(fix, tmp_path, tmp_path_factory, trap):
+    script = trap["script"]
+    before = other_files(lay_out(trap, tmp_path), script)
+    result = fix("--apply", *trap.get("options", "").split(), script, *trap.get("under_fix", "").split())
+    print(result.stderr.decode(), result.stdout.decode())
+    assert result.returncode == 0
+    assert other_files(tmp_path, script) == before
+    is_edited = (tmp_path / script).read_bytes() != (TRAPS / script).read_bytes()
+    assert (best_edit(result), is_edited) == (trap["edit"], trap["edit"] == "safe")
+    if is_edited:
+        original = next_run(trap, lay_out(trap, tmp_path_factory.mktemp("original")))
+        assert original[0] == 0
+        assert next_run(trap, tmp_path) == original

@@ -2,17 +2,18 @@
 
 import json
 import shutil
-import signal
 import subprocess
-import sys
-import time
+import textwrap
 from pathlib import Path
 
-import psutil
 import pytest
 
 PROGRAMS = Path(__file__).parents[1] / "explain/programs"
-CURABLE = [row["script"] for row in json.loads((PROGRAMS / "expected.json").read_text()) if row["patch"]]
+CURABLE = [
+    PROGRAMS / row["script"] for row in json.loads((PROGRAMS / "expected.json").read_text()) if row["patch"]
+]
+CURABLE += sorted(Path(__file__).with_name("programs").glob("*.py"))
+NEED_UNSAFE = ("menu_matcher.py",)
 SCALE = """
 import os, time
 import tensorflow as tf
@@ -25,6 +26,10 @@ def scale(x, factor):
 
 def verdicts(result):
     return [finding["edit"] and finding["edit"]["verdict"] for finding in result.data["findings"]]
+
+
+def assumptions(result):
+    return [finding["edit"]["assumptions"] for finding in result.data["findings"]]
 
 
 @pytest.mark.parametrize(
@@ -46,28 +51,15 @@ def test_bad_input(fix, write, arguments, message):
     assert message in result.errors
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_nothing_running(write, tmp_path, number):
-    write("import subprocess; subprocess.run('touch started; sleep 100', shell=True)")
-    command = [sys.executable, "-m", "tf_retracing", "fix", "--apply", "program.py"]
-    with subprocess.Popen(command, cwd=tmp_path) as process:
-        while not (tmp_path / "started").exists() and process.poll() is None:
-            time.sleep(0.05)
-        started = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(number)
-    assert process.returncode == (-number if number == signal.SIGKILL else 130)
-    _, left = psutil.wait_procs(started, timeout=5)
-    assert [each for each in left if each.status() != psutil.STATUS_ZOMBIE] == []
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("script", CURABLE)
+@pytest.mark.parametrize("script", CURABLE, ids=lambda path: path.name)
 def test_a_curable_program_is_cured(fix, tmp_path, script):
-    shutil.copy(PROGRAMS / script, tmp_path)
-    result = fix(script)
+    shutil.copy(script, tmp_path)
+    result = fix(*(["--unsafe"] if script.name in NEED_UNSAFE else []), script.name)
+    assert any(assumptions(result)) == (script.name in NEED_UNSAFE), result.errors
     assert set(verdicts(result)) == {"verified"}, result.errors
     assert result.data["after"]["traces"] < result.data["before"]["traces"] / 4
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [(PROGRAMS / script).read_bytes()]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [script.read_bytes()]
     subprocess.run(["git", "apply"], input=result.stdout, cwd=tmp_path, check=True)
 
 
@@ -101,7 +93,7 @@ def test_a_package_with_a_hidden_fault_and_a_noisy_output_is_edited_once(fix, wr
     first = fix("--apply", "-m", "app", "16")
     assert (first.returncode, verdicts(first), first.data["applied"]) == (0, ["verified"], True)
     edited = model.read_text()
-    assert "traced_energy = flow.function(energy, input_signature=[flow.TensorSpec([None]" in edited
+    assert "traced_energy = flow.function(energy, reduce_retracing=True)" in edited
     again = fix("--apply", "-m", "app", "16")
     assert (again.stdout, verdicts(again), model.read_text()) == (b"", [], edited)
 
@@ -139,7 +131,7 @@ def test_a_silently_wrong_edit_and_one_that_hangs_are_rejected(fix, write):
     before = program.read_bytes()
     result = fix("--apply", "program.py")
     assert (result.returncode, result.stdout, program.read_bytes()) == (0, b"", before)
-    assert "Rejected. It changed a result: call 2 of add left the variable" in result.errors
+    assert "Rejected. It changed a result: call 2 of add moved the variable" in result.errors
     assert "Rejected. The program took far longer" in result.errors
 
 
@@ -148,12 +140,12 @@ def test_a_silently_wrong_edit_and_one_that_hangs_are_rejected(fix, write):
     ("loop", "reason"),
     [
         (
-            "for n in range(6): scale(tf.constant(1.0 * os.getpid()), n / 2)",
+            "for n in range(6): scale(tf.constant(list(os.urandom(8)), tf.float32), n / 2)",
             "Two runs without the edit already differ",
         ),
         (
-            "noisy = tf.function(lambda by: tf.random.normal([]) * by)\nfor n in range(6): noisy(n / 2)",
-            "Random operations",
+            "noisy = tf.function(lambda by: tf.random.gamma([], 1.0) * by)\nfor n in range(6): noisy(n / 2)",
+            "It shuffles, or draws random numbers",
         ),
     ],
     ids=["unrepeatable", "random"],
@@ -163,4 +155,88 @@ def test_an_edit_that_cannot_be_compared_is_shown_and_left_out(fix, write, loop,
     result = fix("--apply", "program.py")
     assert (verdicts(result), result.stdout, program.read_bytes()) == (["not-verified"], b"", before)
     assert reason in result.errors
-    assert "tf.constant(n / 2, tf.float32)" in result.errors
+    assert "(n / 2, " in result.errors
+
+
+@pytest.mark.slow
+def test_an_unsafe_edit_is_shown_with_its_assumptions_and_taken_only_on_request(fix, tmp_path):
+    program = Path(shutil.copy(Path(__file__).parents[2] / "docs/examples/cooling.py", tmp_path))
+    cautious = fix("--apply", "cooling.py")
+    assert sorted(map(len, assumptions(cautious))) == [0, 1]
+    assert 'Assumes settings["sharpness"] never changes between calls' in cautious.errors
+    assert "convert_to_tensor" in program.read_text()
+    assert "reduce_retracing" not in program.read_text()
+
+    bold = fix("--apply", "--unsafe", "cooling.py")
+    assert "Verified, but unsafe." in bold.errors
+    assert "reduce_retracing" in program.read_text()
+
+
+@pytest.mark.slow
+def test_piped_input_reaches_every_run(fix, write):
+    write(SCALE + "import sys\nfor line in sys.stdin: print(float(scale(tf.ones([]), float(line))))")
+    result = fix("program.py", input=b"".join(b"%d.5\n" % n for n in range(9)))
+    assert (verdicts(result), result.data["before"]["traces"], result.data["runs"]) == (["verified"], 9, 2)
+
+
+@pytest.mark.slow
+def test_a_finding_that_costs_next_to_nothing_gets_no_run(fix, write):
+    # Only the recorder's clock jumps, so the run seems long and the traces don't.
+    jump = "clock = time.perf_counter\ntime.perf_counter = lambda: clock() + 3600"
+    write(SCALE + f"for n in range(6): scale(tf.ones([]), n / 2)\n{jump}")
+    result = fix("program.py")
+    assert (result.data["runs"], result.stdout) == (1, b"")
+    assert "It costs next to nothing" in result.errors
+
+
+GOOD_EDITS = {
+    "Adam magnifies rounding": """
+        layers = tf.keras.layers
+        model = tf.keras.Sequential([tf.keras.Input((4,)), layers.Dense(8), layers.BatchNormalization(), layers.Dense(1)])
+        adam = tf.keras.optimizers.Adam(0.01)
+
+        @tf.function
+        def step(x):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum((model(x, training=True) - x[:, :1]) ** 2) / x.shape[0]
+            adam.apply_gradients(zip(tape.gradient(loss, model.trainable_variables), model.trainable_variables))
+            return loss
+
+        for n in range(60):
+            loss = step(np.random.normal(size=(9 + n % 12, 4)).astype("float32"))
+        print(float(loss))
+    """,
+    "threads share a variable": """
+        from concurrent.futures import ThreadPoolExecutor
+        total = tf.Variable(0.0)
+
+        @tf.function
+        def add(x):
+            return total.assign_add(tf.reduce_sum(x), use_locking=True)
+
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(add, [tf.ones(n) for n in range(2, 40)]))
+        print(float(total))
+    """,
+    "fit shuffles its one batch": """
+        layers = tf.keras.layers
+        model = tf.keras.Sequential([tf.keras.Input((4,)), layers.Dense(24, "relu"), layers.Dense(2)])
+        model.compile("adam", "mse")
+        for n in range(30):
+            x = np.random.normal(size=(16, 4))
+            model.fit(x, x[:, :2], epochs=1, verbose=0)
+        print(model(x).numpy().sum())
+    """,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", GOOD_EDITS)
+def test_a_good_edit_is_verified_although_the_runs_differ(fix, write, name):
+    write(
+        "import numpy as np\nimport tensorflow as tf\ntf.keras.utils.set_random_seed(0)\n"
+        + textwrap.dedent(GOOD_EDITS[name])
+    )
+    result = fix("program.py")
+    print(result.stderr.decode())
+    assert (verdicts(result), assumptions(result)) == (["verified"], [[]])

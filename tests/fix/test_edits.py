@@ -10,7 +10,7 @@ import textwrap
 import pytest
 
 from tf_retracing.fix.edits import candidates_for
-from tf_retracing.fix.problem import NoEditError, find_problems
+from tf_retracing.fix.problem import NoEditError, Observed, find_problems
 from tf_retracing.fix.source import Project
 from tf_retracing.recorder import watch_builds
 
@@ -38,7 +38,7 @@ def edits(problem):
     return [next(iter(candidate.sources.values())).decode() for candidate in candidates]
 
 
-# A program, and the lines that its first edit must have.
+# A program, and the lines that one of its edits must have.
 CURED = {
     "a size in a comparison and a division": (
         """
@@ -317,12 +317,14 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("name", CURED)
-def test_the_first_edit_cures_it(run, name):
+def test_the_first_edit_cures_it_and_so_does_the_expected_one(run, name):
     program, expected = CURED[name]
     output, [problem] = run(IMPORTS + textwrap.dedent(program))
-    edited = edits(problem)[0]
-    assert [lines for lines in expected if lines not in edited] == [], edited
-    assert run(edited) == (output, [])
+    found = edits(problem)
+    matching = [each for each in found if all(lines in each for lines in expected)]
+    assert matching, found
+    for edited in {found[0], matching[0]}:
+        assert run(edited) == (output, [])
 
 
 @pytest.mark.parametrize("reason", REFUSED)
@@ -343,7 +345,7 @@ def test_evaluate_keeps_its_values_and_their_types_on_this_keras(run):
     """
     output, [problem] = run(IMPORTS + textwrap.dedent(program))
     [edited] = edits(problem)
-    assert "model.test_on_batch(np.full((2, 1), n), np.zeros((2, 1)))" in edited
+    assert "quick_evaluate(model, np.full((2, 1), n), np.zeros((2, 1)), verbose=0)" in edited
     assert run(edited) == (output, [])
 
 
@@ -358,7 +360,7 @@ def test_fit_on_one_batch_trains_to_the_same_weights(run):
     """
     output, [problem] = run(IMPORTS + textwrap.dedent(program))
     [edited] = edits(problem)
-    assert "model.train_on_batch(np.full((2, 1), n / 7), np.zeros((2, 1)))" in edited
+    assert "quick_fit(model, np.full((2, 1), n / 7), np.zeros((2, 1)), verbose=0)" in edited
     assert run(edited) == (output, [])
 
 
@@ -366,5 +368,5 @@ def test_a_run_that_was_cut_short_gets_no_signature_for_later_shapes_to_break(tm
     (path := tmp_path / "cut.py").write_text(IMPORTS + textwrap.dedent(next(iter(CURED.values()))[0]))
     with watch_builds() as recording:
         runpy.run_path(str(path))
-    [problem] = find_problems([recording], is_partial=True)
+    [problem] = find_problems([recording], Observed(is_partial=True))
     assert all("reduce_retracing=True" in each and "input_signature" not in each for each in edits(problem))

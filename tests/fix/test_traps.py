@@ -4,6 +4,7 @@ For each, traps.json has the `files` to lay out, the `options` for fix, its argu
 `next_run`, and the best `edit` that is found: safe, unsafe or none.
 """
 
+import importlib.util
 import json
 import re
 import shutil
@@ -49,6 +50,8 @@ def best_edit(result):
 @pytest.mark.parametrize("trap", ROWS, ids=lambda row: row["script"].removesuffix(".py"))
 def test_no_file_is_harmed_and_the_next_run_is_the_same(fix, tmp_path, tmp_path_factory, trap):
     script = trap["script"]
+    if "needs" in trap and not importlib.util.find_spec(trap["needs"]):
+        pytest.skip(f"it needs {trap['needs']}, which the older TensorFlows bring")
     before = other_files(lay_out(trap, tmp_path), script)
     result = fix("--apply", *trap.get("options", "").split(), script, *trap.get("under_fix", "").split())
     print(result.stderr.decode(), result.stdout.decode())

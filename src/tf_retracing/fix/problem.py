@@ -56,7 +56,7 @@ class Problem:
         """What has the problem, in terms that outlast an edit elsewhere in its file."""
         if self.fault and (source := self.function.source):
             # Lambdas share a name, and are told apart by what their line assigns.
-            assigned = re.split(r"[=(]", source.text)[0] if self.function.name == "<lambda>" else ""
+            assigned = re.split(r"[=(]", source.text)[0] if self.function.name.endswith("<lambda>") else ""
             return self.finding.function, source.file, assigned
         return self.finding.function, self.finding.file, self.finding.source
 

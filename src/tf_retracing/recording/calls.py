@@ -18,6 +18,11 @@ CUT_SUFFIX = ".cut"  # The mark of a process that has made its last allowed call
 LIBRARY = "a library's function"
 
 
+def logged_as(name: str) -> str:
+    """The same after an edit has moved a lambda out of a comprehension."""
+    return "<lambda>" if name.endswith("<lambda>") else name
+
+
 class Settings(NamedTuple):
     """What a trial run does, beyond running the program."""
 

@@ -8,7 +8,7 @@ from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.changes import SEQUENCES, Variation
 from tf_retracing.explain.python_values import list_shape, with_tensor
 from tf_retracing.explain.signature import input_signature
-from tf_retracing.fix.edits.assumptions import other_callers, plan_assumptions
+from tf_retracing.fix.edits.assumptions import other_callees, other_callers, plan_assumptions
 from tf_retracing.fix.edits.bodies import mend_body, mend_body_exactly
 from tf_retracing.fix.edits.call_sites import argument_at, calls_of
 from tf_retracing.fix.edits.candidate import Candidate, Recipe, logged_name
@@ -36,15 +36,20 @@ def _exactly(problem: Problem, plan: Plan, proposal: Proposal, source: TracedSou
     if function.origin is not Origin.USER or not source.pieces:
         raise InexactError
     piece = source.pieces[0]
+    line = piece.file.line_of(piece.node)
+    if sum(each.file is piece.file and piece.file.line_of(each.node) == line for each in source.pieces) > 1:
+        raise InexactError  # A recording doesn't say which lambda of a line it is.
     draft = proposal.draft(str(piece.file.path))
     conversions = mend_body_exactly(draft, piece.node, problem, plan, source)
-    for caller, call in calls_of(proposal, problem) if conversions else ():
+    calls = list(calls_of(proposal, problem)) if conversions else []
+    for caller, call in calls:
         tf = caller.tensorflow(call)
         for path, dtype in conversions.items():
             hint = f", dtype_hint={tf}.{dtype}" if dtype else ""
             caller.wrap(argument_at(call, function, path), f"{tf}.convert_to_tensor({{it}}{hint})")
     steps = [f"Pass {path} as a tensor" for path in conversions]
     assumptions = list(other_callers(problem, source)) if draft.reads_dtypes else []
+    assumptions += other_callees(problem, source, calls) if calls else ()
     relaxes = plan.declaration is not Declaration.NONE
     if relaxes:
         steps.append(_declare(proposal, problem, plan))

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 import libcst as cst
 
 from tf_retracing.fix.edits.plans import Declaration, Plan
+from tf_retracing.fix.edits.wrappers import is_tf_function
 from tf_retracing.fix.problem import Problem
 from tf_retracing.fix.safety.traced import TracedSource, quoted
-from tf_retracing.fix.source.file import find, last_name
+from tf_retracing.fix.source import Draft, SourceFile
+from tf_retracing.fix.source.file import code, find, last_name
 from tf_retracing.recording import Argument, Function, Kind
 
 
@@ -16,7 +18,7 @@ def plan_assumptions(
 ) -> Iterator[str]:
     """`calls` are those from which its signature was written."""
     for path, dtype in plan.tensors.items():
-        yield f"{path} is always a value that {dtype} holds without loss, and Python never branches on it or keeps it."
+        yield f"{path} always fits a tensor of {dtype} without loss, and Python never branches on it or keeps it."
     for path, dtype in plan.casts.items():
         yield f"{path} loses nothing as {dtype}, and nothing depends on the dtype of the result."
     if plan.declaration is Declaration.SIGNATURE:
@@ -27,7 +29,7 @@ def plan_assumptions(
     if reads_sizes:
         yield "A size that is read when the graph runs meets the same dtypes, and no Python side effect depends on it."
     if plan.declaration is not Declaration.NONE:
-        yield f"Nothing that {function.name} calls needs to know a size that varies."
+        yield "Nothing that it calls needs to know a size that varies."
     if plan.drops_xla:
         yield "Nothing relies on XLA, which is faster for some inputs and accepts an index that is out of range."
 
@@ -45,6 +47,35 @@ def other_callers(problem: Problem, source: TracedSource) -> Iterator[str]:
                 span.start.line <= each <= span.end.line for each in lines
             ):
                 yield f"{quoted(file, call)} passes tensors wherever the calls that were traced now do."
+
+
+def other_callees(
+    problem: Problem, source: TracedSource, calls: Sequence[tuple[Draft, cst.Call]]
+) -> Iterator[str]:
+    """Whatever else gets an edited call's arguments would get tensors too."""
+    own = source.pieces[0]
+    name = problem.function.name.rpartition(".")[2]
+    namesakes = [
+        each
+        for file in source.files
+        for each in find(file.module, cst.FunctionDef)
+        if each.name.value == name
+    ]
+    for draft, call in calls:
+        bindings = draft.file.bindings(call.func.value, call) if isinstance(call.func, cst.Name) else []
+        assigned = [draft.file.enclosing(each, cst.Assign) for each in bindings if isinstance(each, cst.Name)]
+        is_wrapper = bool(assigned) and all(each and _wraps(draft.file, each.value) for each in assigned)
+        is_itself = last_name(call.func) == name and not assigned
+        if len(bindings) > 1 or len(namesakes) > 1 or not (is_itself or is_wrapper):
+            yield f"{quoted(draft.file, call.func)} is always this function."
+    for decorator in getattr(own.node, "decorators", ()):
+        expression = decorator.decorator
+        if not (is_tf_function(own.file, expression) or code(expression) in ("staticmethod", "classmethod")):
+            yield f"The decorator {quoted(own.file, expression)} does the same when it is given tensors."
+
+
+def _wraps(file: SourceFile, value: cst.BaseExpression) -> bool:
+    return isinstance(value, cst.Call) and is_tf_function(file, value) and not any(find(value, cst.IfExp))
 
 
 def _pinned(path: str, nodes: Sequence[Argument]) -> Iterator[str]:

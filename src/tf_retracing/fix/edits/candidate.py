@@ -8,7 +8,7 @@ from tf_retracing.fix.safety import TracedSource
 from tf_retracing.fix.source import Proposal
 from tf_retracing.fix.verify.evidence import Claim
 from tf_retracing.recording import Function
-from tf_retracing.recording.calls import LIBRARY
+from tf_retracing.recording.calls import LIBRARY, logged_as
 
 
 @dataclass(frozen=True)
@@ -28,4 +28,4 @@ Recipe = Callable[[Proposal, TracedSource], Candidate]  # It may raise NoEditErr
 
 
 def logged_name(function: Function) -> str:
-    return function.name if function.source else LIBRARY
+    return logged_as(function.name) if function.source else LIBRARY

@@ -66,6 +66,10 @@ def keep_numbers_exact(
     texts = {name for name, types in values.items() if types <= {"str", "bytes"}}
     if not all(types <= {"int", "float"} for name, types in values.items() if name not in texts):
         raise InexactError
+    for name in values:  # Where it isn't needed, a caller may pass None, which no tensor can hold.
+        uses = [each for each in piece.file.variables(piece.node.body) if each.value == name]
+        if uses and all(map(piece.is_conditional, uses)):
+            raise InexactError
     flow = _Flow(draft, piece, {name for name, types in values.items() if "int" in types})
     for node in sizes:
         flow.follow(_Number(node, {_SIZE}, [node]))

@@ -74,6 +74,10 @@ def _wrap_once(problem: Problem, proposal: Proposal, source: TracedSource) -> Ca
     else:
         _name_wrapper(draft, node)
     assumptions = tuple(_moving_assumptions(wrapper))
+    if "self." in code(node) and source.has_word(
+        "pickle", "copy(", "saved_model", "joblib", "multiprocessing"
+    ):
+        assumptions += ("The object that now holds the tf.function is never copied, pickled or exported.",)
     return Candidate(
         f"Wrap {function.name} once", proposal.sources(), Claim(logged_name(function)), assumptions
     )

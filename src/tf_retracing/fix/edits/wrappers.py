@@ -47,7 +47,7 @@ class Wrapper(NamedTuple):
 
 
 def find_definition(proposal: Proposal, function: Function) -> tuple[Draft, cst.FunctionDef] | None:
-    if function.source is None or function.name == "<lambda>":
+    if function.source is None or function.name.endswith("<lambda>"):
         return None
     draft = proposal.draft(function.source.file)
     definition = draft.file.definition_at(function.source.line)
@@ -58,19 +58,19 @@ def find_wrapper(proposal: Proposal, function: Function) -> Wrapper:
     if found := find_definition(proposal, function):
         draft, definition = found
         for decorator in definition.decorators:
-            if _is_tf_function(draft.file, decorator.decorator):
+            if is_tf_function(draft.file, decorator.decorator):
                 return Wrapper(draft, decorator.decorator)
     if function.maker and not function.maker.call:
         draft = proposal.draft(function.maker.site.file)
         calls = draft.file.calls_on_line(function.maker.site.line)
-        calls = [call for call in calls if _is_tf_function(draft.file, call)]
+        calls = [call for call in calls if is_tf_function(draft.file, call)]
         named = [call for call in calls if call.args and last_name(call.args[0].value) == function.name]
         if len(named or calls) == 1:
             return Wrapper(draft, (named or calls)[0])
     raise NoEditError("Its tf.function isn't written in your code, or not where it could be found.")
 
 
-def _is_tf_function(file: SourceFile, node: cst.BaseExpression) -> bool:
+def is_tf_function(file: SourceFile, node: cst.BaseExpression) -> bool:
     callee = node.func if isinstance(node, cst.Call) else node
     return isinstance(callee, cst.Name | cst.Attribute) and file.is_tensorflow(callee, "function")
 

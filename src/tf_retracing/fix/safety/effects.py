@@ -147,7 +147,7 @@ def _is_pure(source: TracedSource, piece: Piece, callee: cst.BaseExpression) -> 
         return root.value not in _IMPURE_BUILTINS
     held = _nearest_known(piece, callee)
     is_followed = any(_name_of(each) == method for each in source.pieces)
-    if held in (Holds.FLOATS, Holds.TENSOR, Holds.NUMBER, Holds.CONSTANT):
+    if held in (Holds.FLOATS, Holds.TENSOR, Holds.NUMBER):
         return True
     if held is Holds.TENSORFLOW:
         return not _IMPURE_PARTS.search(f".{method}") or method == "set_shape"

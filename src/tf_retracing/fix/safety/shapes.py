@@ -10,8 +10,8 @@ from tf_retracing.fix.source import Proposal
 from tf_retracing.fix.source.file import code, find, last_name
 from tf_retracing.recording.calls import Probed
 
-_BRANCHES = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Try)
 _NEED_SIZES = ("get_shape", "int_shape", "unstack", "len")
+_READ_INSIDE = ("len", "int_shape", "ndim")  # TensorFlow reads these for its caller, so no probe sees them.
 
 
 def shape_assumptions(probes: Sequence[Probed]) -> tuple[str, ...]:
@@ -31,7 +31,7 @@ def unseen_size_assumptions(source: TracedSource, proposal: Proposal) -> Iterato
     """Tracing with other shapes shows only the code that ran, and not the graphs that call this one."""
     for piece in [*source.pieces, *_traced_callers(source)]:
         for node in piece.nodes(cst.BaseExpression):
-            is_unseen = not piece.names or _is_conditional(piece, node) or last_name(node) == "len"
+            is_unseen = not piece.names or piece.is_conditional(node) or last_name(node) in _READ_INSIDE
             if is_unseen and _reads_size(piece, node) and not proposal.accounts_for(piece.file, node):
                 yield f"{quoted(piece.file, piece.file.parents[node])} never needs a size that varies."
 
@@ -55,21 +55,6 @@ def _reads_size(piece: Piece, node: cst.CSTNode) -> bool:
 def _may_be_tensor(piece: Piece, node: cst.CSTNode) -> bool:
     held = piece.holds(node)
     return not code(node).endswith(".shape") if held is None else held.is_tensor
-
-
-def _is_conditional(piece: Piece, node: cst.CSTNode) -> bool:
-    inner = [each for each in piece.file.ancestors(node) if piece.file.is_inside(each, piece.node.body)]
-    return any(
-        isinstance(each, _BRANCHES)
-        and not piece.file.is_inside(node, getattr(each, "test", each.children[0]))
-        for each in inner
-    ) or _follows_return(piece, node)
-
-
-def _follows_return(piece: Piece, node: cst.CSTNode) -> bool:
-    statement = piece.file.statement_of(node)
-    returns = (each for each in piece.nodes(cst.Return) if not piece.file.is_inside(each, statement))
-    return any(piece.file.line_of(each) < piece.file.line_of(node) for each in returns)
 
 
 def _traced_callers(source: TracedSource) -> Iterator[Piece]:

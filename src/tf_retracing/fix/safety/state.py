@@ -12,6 +12,10 @@ from tf_retracing.fix.source.file import FUNCTIONS, LOOPS, code, find, last_name
 from tf_retracing.recording.calls import Holds
 
 _CONSTRUCTORS = ("__init__", "__post_init__", "build")
+_GLOBAL_SETTERS = (
+    *("set_seed", "set_random_seed", "set_floatx", "set_epsilon", "set_global_policy", "set_learning_phase"),
+    *("set_image_data_format", "set_global_generator"),
+)
 _READERS = ("len", "print", "sum", "min", "max", "sorted", "zip", "enumerate", "list", "dict", "tuple", "str")
 
 
@@ -19,6 +23,7 @@ class _Reads(NamedTuple):
     attributes: dict[str, str]  # The text that reads each, by its last name.
     items: dict[str, str]  # By the key.
     containers: dict[str, str]  # Lists, dicts and arrays, by their last name.
+    models: dict[str, str]  # Objects of TensorFlow's or Keras's, likewise.
 
 
 def state_assumptions(source: TracedSource) -> Iterator[str]:
@@ -67,7 +72,7 @@ def _changed_objects(source: TracedSource) -> Iterator[tuple[str, SourceFile, cs
 
 
 def _reads(source: TracedSource) -> _Reads:
-    reads = _Reads({}, {}, {})
+    reads = _Reads({}, {}, {}, {})
     for piece in source.pieces:
         for node in piece.nodes(cst.BaseExpression):
             root = root_of(node)
@@ -78,6 +83,8 @@ def _reads(source: TracedSource) -> _Reads:
             is_local = node is root and piece.is_local(root)
             if piece.holds(node) in (Holds.CONTAINER, Holds.ARRAY) and not is_local:
                 reads.containers.setdefault(last_name(node) or "", code(node))
+            elif piece.holds(node) is Holds.TENSORFLOW:
+                reads.models.setdefault(last_name(node) or "", code(node))
             if isinstance(node, cst.Attribute):
                 reads.attributes.setdefault(node.attr.value, code(node))
             elif key := _key(node):
@@ -108,9 +115,13 @@ def _changed_by(source: TracedSource, file: SourceFile, node: cst.CSTNode, reads
             return next(filter(None, changed), None)
         case cst.Global():  # Another module reads it as an attribute.
             return next(filter(None, (reads.attributes.get(each.name.value) for each in node.names)), None)
+        case cst.Call() if last_name(node.func) in _GLOBAL_SETTERS:
+            return "TensorFlow's own state, such as its seed,"
+        case cst.Call(func=cst.Attribute(value=holder, attr=cst.Name("add" | "pop" | "compile"))) if (
+            last_name(holder) in reads.models
+        ):
+            return code(holder)
         case cst.Call(func=cst.Attribute(value=holder, attr=cst.Name(method))) if method in CHANGING_METHODS:
-            if method == "add" and source.keras_settings and "layers" in code(node):
-                return "The model"
             keys = [each.keyword.value for each in node.args if each.keyword and method == "update"]
             return _container_in(holder, reads) or next(filter(None, map(reads.items.get, keys)), None)
         case cst.Call(func=cst.Name("setattr")) if reads.attributes or source.keras_settings:
@@ -127,7 +138,7 @@ def _changed_by(source: TracedSource, file: SourceFile, node: cst.CSTNode, reads
 def _stored(source: TracedSource, target: cst.CSTNode, statement: cst.CSTNode, reads: _Reads) -> str | None:
     if isinstance(target, cst.Attribute):
         name = target.attr.value
-        is_setting = name in source.keras_settings and code(target.value) != "self"
+        is_setting = name == "trainable" or (name in source.keras_settings and code(target.value) != "self")
         if name in reads.attributes or is_setting:
             return reads.attributes.get(name, code(target))
     if isinstance(target, cst.Subscript):
@@ -161,7 +172,36 @@ def _is_setting_up(source: TracedSource, file: SourceFile, node: cst.CSTNode) ->
     function = file.enclosing(node, cst.FunctionDef)
     if _is_traced(source, file, node) or (function and function.name.value in _CONSTRUCTORS):
         return True
+    if function and _runs_once(source, file, function):
+        return _comes_first(source, file, function, node)
     return _is_before_calls(source, file, node)
+
+
+def _runs_once(source: TracedSource, file: SourceFile, function: cst.FunctionDef) -> bool:
+    """Whether it is named just once in the program, at the top level and outside any loop, as `main` is."""
+    uses = [
+        (each, name)
+        for each in source.files
+        for name in find(each.module, cst.Name)
+        if name.value == function.name.value and name is not function.name
+    ]
+    if len(uses) != 1 or function.decorators:
+        return False
+    home, use = uses[0]
+    call = home.enclosing(use, cst.Call)
+    is_called = call is not None and home.is_inside(use, call.func)
+    return is_called and not any(isinstance(each, LOOPS + FUNCTIONS) for each in home.ancestors(use))
+
+
+def _comes_first(
+    source: TracedSource, file: SourceFile, function: cst.FunctionDef, node: cst.CSTNode
+) -> bool:
+    """Whether it comes before every call, all of which are written in that same function."""
+    span, is_looped = file.positions[function], any(isinstance(each, LOOPS) for each in file.ancestors(node))
+    later = (
+        file.has_path(site.file) and file.line_of(node) < site.line <= span.end.line for site in source.sites
+    )
+    return bool(source.sites) and not is_looped and all(later)
 
 
 def _is_before_calls(source: TracedSource, file: SourceFile, node: cst.CSTNode) -> bool:

@@ -16,6 +16,7 @@ from tf_retracing.recording.calls import Holds
 
 Node = TypeVar("Node", bound=cst.CSTNode)
 Definition = cst.FunctionDef | cst.Lambda
+_BRANCHES = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Try)
 _SHOWN_CHARACTERS = 60
 
 
@@ -34,6 +35,17 @@ class Piece:
 
     def holds(self, node: cst.CSTNode) -> Holds | None:
         return self.names.get(code(node).strip("()"))
+
+    def is_conditional(self, node: cst.CSTNode) -> bool:
+        """Whether a call of the function may never reach it."""
+        file = self.file
+        blocks = [each for each in file.ancestors(node) if file.is_inside(each, self.node.body)]
+        for block in (each for each in blocks if isinstance(each, _BRANCHES)):
+            if not file.is_inside(node, getattr(block, "test", block.children[0])):
+                return True
+        statement = file.statement_of(node)
+        returns = (each for each in self.nodes(cst.Return) if not file.is_inside(each, statement))
+        return any(file.line_of(each) < file.line_of(node) for each in returns)
 
     def is_local(self, name: cst.Name) -> bool:
         """Whether the function assigns it itself."""

@@ -143,7 +143,7 @@ class _Comparison:
             return Unknown(f"Two runs without the edit already differ: {text}")
         if self._is_random:
             return Unknown(
-                f"It shuffles, or draws random numbers in a loop, differently in one graph: {text}"
+                f"It shuffles, or draws random numbers, in a way that differs between one graph and many: {text}"
             )
         return Different(text)
 

@@ -26,15 +26,20 @@ from tf_retracing.fix.verify.values import distance, mismatch
 from tf_retracing.recorder.outcomes.summaries import whole
 
 PARSED_BYTES = 10_000_000  # A larger file is known by its size and its digest.
-_HOLD_GRAPHS = ("saved_model.pb", "fingerprint.pb", "keras_metadata.pb")  # A cure changes what was traced.
+# These parts of a SavedModel list its graphs, which a cure changes.
+_HOLD_GRAPHS = ("saved_model.pb", "fingerprint.pb", "keras_metadata.pb", "variables.")
 _SIZE_SLACK = 0.01  # Rounding changes the size of a compressed file.
 Name = tuple[str, int]
 
 
 def read_written(written: Mapping[Path, Path | None]) -> dict[Path, Content | None]:
     found: dict[Path, Content | None] = {}
+    exports = {path.parent for path in written if path.name == "saved_model.pb"}
     for path, copy in written.items():
-        if path.name not in _HOLD_GRAPHS and "__pycache__" not in path.parts:
+        if (
+            not (exports.intersection(path.parents) and path.name.startswith(_HOLD_GRAPHS))
+            and "__pycache__" not in path.parts
+        ):
             with contextlib.suppress(PermissionError):
                 found[path] = _content(copy) if copy else None
     return found

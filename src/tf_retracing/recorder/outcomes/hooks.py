@@ -27,7 +27,7 @@ from tf_retracing.recorder.outcomes.shape_probe import probe_shapes
 from tf_retracing.recorder.outcomes.traced_code import TracedCode
 from tf_retracing.recorder.startup.trial_run import SEED
 from tf_retracing.recorder.weak_table import WeakTable
-from tf_retracing.recording.calls import LIBRARY, SETTINGS, Probed, Settings
+from tf_retracing.recording.calls import LIBRARY, SETTINGS, Probed, Settings, logged_as
 
 MAX_PROBES = 3  # One for each setting of a function's other arguments, such as `training`.
 
@@ -118,7 +118,7 @@ def _name(function: Any) -> str:
     if isinstance(target, types.FunctionType):
         file = file_of(target.__code__, target.__globals__)
         if is_users(file, str(target.__globals__.get("__name__"))):
-            return plain_name(target)
+            return logged_as(plain_name(target))
     return LIBRARY
 
 

@@ -45,8 +45,8 @@ class _KerasHooks:
         for module in list(self._waiting):
             if model := getattr(sys.modules.get(module), "Model", None):
                 self._waiting.discard(module)
-                for method, logged_as in _KERAS_METHODS.items():
-                    wrap_for_good(model, method, _watch_keras, self._observer, logged_as)
+                for method, name in _KERAS_METHODS.items():
+                    wrap_for_good(model, method, _watch_keras, self._observer, name)
                 for method in ("predict", "evaluate", "fit"):
                     wrap_for_good(model, method, _watch_batches, self._observer)
 

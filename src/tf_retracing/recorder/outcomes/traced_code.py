@@ -1,6 +1,5 @@
 """Notes which of the user's functions ran while a graph was traced, and what their names stood for."""
 
-import contextlib
 import inspect
 import sys
 import types
@@ -16,6 +15,7 @@ from tf_retracing.recorder.outcomes.observer import Observer
 from tf_retracing.recording.calls import Holds, Traced
 
 _MAX_DEPTH = 3  # As in self.config.training.rate.
+_MAX_ITEMS = 20
 _TENSORFLOW = ("tensorflow", "keras", "tf_keras")
 _ABSENT = object()
 
@@ -37,6 +37,12 @@ class TracedCode:
             values = dict(_named_values(frame))
             names = {name: _holds(value) for name, value in values.items()}
             layers = [each for name, each in values.items() if names[name] is Holds.TENSORFLOW]
+            layers += [
+                item
+                for each in values.values()
+                if isinstance(each, list | tuple)
+                for item in each[:_MAX_ITEMS]
+            ]
             site = site_at(file_of(code, frame.f_globals), code.co_firstlineno)
             self._observer.log.add(Traced(outermost, site, names, frozenset(_keras_settings(layers))))
 
@@ -118,7 +124,10 @@ def _package(module: object) -> str:
 
 
 def _keras_settings(objects: list[Any]) -> Iterator[str]:
+    """A graph follows those that are variables, such as an optimizer's learning rate."""
     for each in objects:
-        with contextlib.suppress(AttributeError, TypeError):
-            for layer in each._flatten_layers():
-                yield from (name.lstrip("_") for name in vars(layer))
+        if any(_package(base.__module__) in ("keras", "tf_keras") for base in type(each).__mro__):
+            parts = each._flatten_layers() if hasattr(each, "_flatten_layers") else [each]
+            for name, value in (item for part in parts for item in getattr(part, "__dict__", {}).items()):
+                if not _holds(value).is_tensor:
+                    yield name.lstrip("_")

@@ -43,7 +43,9 @@ def next_run(trap, folder):
 def best_edit(result):
     edits = [finding["edit"] for finding in result.data["findings"] if finding["edit"]]
     verified = [edit for edit in edits if edit["verdict"] == "verified"]
-    return "none" if not verified else "unsafe" if all(edit["assumptions"] for edit in verified) else "safe"
+    if not verified:
+        return "not verified" if edits else "none"
+    return "unsafe" if all(edit["assumptions"] for edit in verified) else "safe"
 
 
 @pytest.mark.slow

@@ -158,7 +158,9 @@ def _extent(attempt: Attempt) -> str:
     evidence = attempt.ruling.evidence
     assert isinstance(evidence, Same)
     compared = ", ".join(
-        counted(evidence.compared[noun], noun) for noun in ("call", "line", "file") if evidence.compared[noun]
+        counted(evidence.compared[noun], noun)
+        for noun in ("call", "variable", "line", "file")
+        if evidence.compared[noun]
     )
     left_out = "; ".join(f"{why} ({count})" for why, count in evidence.left_out.items() if count)
     return f"{compared}. Left out: {left_out}." if left_out else compared

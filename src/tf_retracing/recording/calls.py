@@ -6,7 +6,7 @@ These files live only as long as the command, so they have no versioned format.
 import contextlib
 import enum
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,9 +18,9 @@ CUT_SUFFIX = ".cut"  # The mark of a process that has made its last allowed call
 LIBRARY = "a library's function"
 
 
-def logged_as(name: str) -> str:
-    """The same after an edit has moved a lambda out of a comprehension."""
-    return "<lambda>" if name.endswith("<lambda>") else name
+def logged_as(name: str, parameters: Sequence[str]) -> str:
+    """A lambda goes by its parameters, and not by the comprehension that an edit may move it out of."""
+    return f"<lambda {', '.join(parameters)}>" if name.endswith("<lambda>") else name
 
 
 class Settings(NamedTuple):

@@ -39,13 +39,10 @@ def other_callers(problem: Problem, source: TracedSource) -> Iterator[str]:
     name = problem.function.name.rpartition(".")[2]
     builds = [build for process in problem.processes for build in process.builds]
     seen = [build.site for build in builds if build.site and build.function.source == problem.function.source]
-    for file in source.files:
-        lines = [site.line for site in seen if file.has_path(site.file)]
-        for call in find(file.module, cst.Call):
-            span = file.positions[call]
-            if last_name(call.func) == name and not any(
-                span.start.line <= each <= span.end.line for each in lines
-            ):
+    for file, call in source.nodes(cst.Call):
+        if last_name(call.func) == name:
+            first, last = file.line_of(call), file.positions[call].end.line
+            if not any(first <= site.line <= last and file.has_path(site.file) for site in seen):
                 yield f"{quoted(file, call)} passes tensors wherever the calls that were traced now do."
 
 

@@ -28,4 +28,4 @@ Recipe = Callable[[Proposal, TracedSource], Candidate]  # It may raise NoEditErr
 
 
 def logged_name(function: Function) -> str:
-    return logged_as(function.name) if function.source else LIBRARY
+    return logged_as(function.name, function.positional) if function.source else LIBRARY

@@ -62,15 +62,16 @@ def _traced_callers(source: TracedSource) -> Iterator[Piece]:
     own = source.pieces[0].node if source.pieces else None
     if not isinstance(own, cst.FunctionDef):
         return
-    for file in source.files:
-        mapped = {code(each.args[0].value) for each in find(file.module, cst.Call) if _traces_argument(each)}
-        for node in find(file.module, cst.FunctionDef):
-            is_traced = node.name.value in ("call", *mapped) or any(
-                "function" in code(each) for each in node.decorators
-            )
-            calls_it = any(last_name(each.func) == own.name.value for each in find(node.body, cst.Call))
-            if is_traced and calls_it and all(node is not piece.node for piece in source.pieces):
-                yield Piece(file, node, {})
+    mapped = {last_name(call.args[0].value) for _, call in source.nodes(cst.Call) if _traces_argument(call)}
+    for file, node in source.nodes(cst.FunctionDef):
+        is_decorated = any(
+            name.value == "function" for each in node.decorators for name in find(each, cst.Name)
+        )
+        calls = (each.func for each in find(node.body, cst.Call) if last_name(each.func) == own.name.value)
+        calls_it = any(not code(each).endswith("tape.gradient") for each in calls)
+        is_new = all(node is not piece.node for piece in source.pieces)
+        if (is_decorated or node.name.value in ("call", *mapped)) and calls_it and is_new:
+            yield Piece(file, node, {})
 
 
 def _traces_argument(call: cst.Call) -> bool:

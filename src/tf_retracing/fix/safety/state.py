@@ -60,15 +60,14 @@ def _rebound_names(source: TracedSource) -> Iterator[tuple[str, SourceFile, cst.
 def _changed_objects(source: TracedSource) -> Iterator[tuple[str, SourceFile, cst.CSTNode]]:
     """By name alone, since any variable may be another name for the same object."""
     reads = _reads(source)
-    for file in source.files:
-        for node in find(file.module, cst.CSTNode):
-            read = _changed_by(source, file, node, reads)
-            if read and not _is_setting_up(source, file, node):
+    for file, node in source.nodes(cst.CSTNode):
+        read = _changed_by(source, file, node, reads)
+        if read and not _is_setting_up(source, file, node):
+            yield read, file, node
+        elif isinstance(node, cst.Assign) and (read := reads.containers.get(last_name(node.value) or "")):
+            alias = node.targets[0].target
+            if last_name(alias) not in reads.containers and not _is_traced(source, file, node):
                 yield read, file, node
-            elif isinstance(node, cst.Assign) and (read := reads.containers.get(last_name(node.value) or "")):
-                alias = node.targets[0].target
-                if last_name(alias) not in reads.containers and not _is_traced(source, file, node):
-                    yield read, file, node
 
 
 def _reads(source: TracedSource) -> _Reads:
@@ -128,10 +127,9 @@ def _changed_by(source: TracedSource, file: SourceFile, node: cst.CSTNode, reads
             return "What it reads"
         case cst.Call(func=cst.Name("globals")):
             return "What it reads"
-        case cst.Call() if not _only_reads(file, node):
-            return next(
-                filter(None, (reads.containers.get(last_name(each.value) or "") for each in node.args)), None
-            )
+        case cst.Call():
+            passed = (reads.containers.get(last_name(each.value) or "") for each in node.args)
+            return next((each for each in passed if each and not _only_reads(file, node)), None)
     return None
 
 

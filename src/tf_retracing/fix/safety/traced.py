@@ -4,11 +4,13 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import libcst as cst
 
 from tf_retracing.fix.problem import NoEditError, Problem
+from tf_retracing.fix.safety.reach import Statement, reachable_statements
 from tf_retracing.fix.source import Project, SourceFile
 from tf_retracing.fix.source.file import code, find, last_name
 from tf_retracing.recording import Site
@@ -60,6 +62,14 @@ class TracedSource:
     sites: Sequence[Site] = ()  # The lines that were seen to call it.
     keras_settings: frozenset[str] = frozenset()
     is_complete: bool = False
+
+    @cached_property
+    def _reachable(self) -> list[Statement]:
+        return reachable_statements(self.files)
+
+    def nodes(self, kind: type[Node]) -> Iterator[tuple[SourceFile, Node]]:
+        """In all the code that the program could run."""
+        return ((file, node) for file, statement in self._reachable for node in find(statement, kind))
 
     def names_of(self, node: cst.CSTNode) -> Mapping[str, Holds]:
         return next((piece.names for piece in self.pieces if piece.node is node), {})
@@ -126,9 +136,10 @@ def _with_callees(pieces: list[Piece], files: Sequence[SourceFile]) -> list[Piec
     by_name = defaultdict(list)
     for file in files:
         for node in find(file.module, cst.FunctionDef):
-            owner = file.parents.get(file.parents[node])
-            is_constructor = node.name.value == "__init__" and isinstance(owner, cst.ClassDef)
-            by_name[owner.name.value if is_constructor else node.name.value].append(Piece(file, node, {}))  # type: ignore[union-attr]
+            by_name[node.name.value].append(Piece(file, node, {}))
+        for owner in find(file.module, cst.ClassDef):
+            methods = (each for each in find(owner, cst.FunctionDef) if each.name.value == "__init__")
+            by_name[owner.name.value] += [Piece(file, each, {}) for each in methods]
     for piece in pieces:
         for call in piece.nodes(cst.Call):
             is_imported = piece.file.imported_name(root_of(call.func)).partition(".")[0] in (
@@ -143,6 +154,8 @@ def _with_callees(pieces: list[Piece], files: Sequence[SourceFile]) -> list[Piec
                 pieces += [
                     new
                     for new in callees
-                    if not any(new.file.is_inside(new.node, old.node) for old in pieces)
+                    if not any(
+                        new.file is old.file and new.file.is_inside(new.node, old.node) for old in pieces
+                    )
                 ]
     return pieces

@@ -20,10 +20,12 @@ MAX_BYTES = 500_000
 
 def find(root: cst.CSTNode, kind: type[Node]) -> Iterator[Node]:
     """In the order of the source, the root included."""
-    if isinstance(root, kind):
-        yield root
-    for child in root.children:
-        yield from find(child, kind)
+    return (node for node in _descendants(root) if isinstance(node, kind))
+
+
+@functools.cache  # LibCST takes long to list a node's children.
+def _descendants(root: cst.CSTNode) -> tuple[cst.CSTNode, ...]:
+    return (root, *(node for child in root.children for node in _descendants(child)))
 
 
 def code(node: cst.CSTNode) -> str:
@@ -43,11 +45,21 @@ def last_name(node: cst.CSTNode) -> str | None:
 class SourceFile:
     def __init__(self, path: Path, content: bytes, original: bytes) -> None:
         self.path, self.content, self._original = path, content, original
-        wrapper = metadata.MetadataWrapper(cst.parse_module(content), unsafe_skip_copy=True)
-        self.module = wrapper.module
-        self.parents = wrapper.resolve(metadata.ParentNodeProvider)
-        self.positions = wrapper.resolve(metadata.PositionProvider)
-        self._scopes: Mapping[cst.CSTNode, Any] = wrapper.resolve(metadata.ScopeProvider)
+        self._wrapper = metadata.MetadataWrapper(cst.parse_module(content), unsafe_skip_copy=True)
+        self.module = self._wrapper.module
+
+    # Most of a large project's files are only searched, which needs none of these three.
+    @functools.cached_property
+    def parents(self) -> Mapping[cst.CSTNode, cst.CSTNode]:
+        return self._wrapper.resolve(metadata.ParentNodeProvider)
+
+    @functools.cached_property
+    def positions(self) -> Mapping[cst.CSTNode, metadata.CodeRange]:
+        return self._wrapper.resolve(metadata.PositionProvider)
+
+    @functools.cached_property
+    def _scopes(self) -> Mapping[cst.CSTNode, Any]:
+        return self._wrapper.resolve(metadata.ScopeProvider)
 
     def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         while node in self.parents:
@@ -162,6 +174,7 @@ def _parsed(path: Path, content: bytes, original: bytes) -> SourceFile:
         raise NoEditError(f"{path.name} is larger than {MAX_BYTES:,} bytes.")
     try:
         file = SourceFile(path, content, original)
+        _descendants(file.module)  # It may be nested too deeply to walk.
     except (cst.ParserSyntaxError, SyntaxError, ValueError, RecursionError) as error:
         raise NoEditError(f"{path.name} couldn't be parsed.") from error
     if file.module.bytes != content:

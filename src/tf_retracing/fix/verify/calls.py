@@ -44,14 +44,13 @@ class _Comparison:
         self._is_random = False
 
     def pieces(self) -> Iterator[Evidence]:
-        # Threads that share variables give each call what the others left, so only the end can be compared.
-        only_ends = self._is_unordered and self._runs.before.processes == 1 and any(self._changing_calls())
-        firm = 0
+        firm = racing = 0
+        racers = self._racing_functions()
         for key, was in self._old.items():
             if key not in self._new:
                 yield self._unmatched(key, in_second_run=key in self._again)
-            elif only_ends and was.steps:
-                firm += was.function == self._claim.affects
+            elif was.function in racers:
+                racing += was.function == self._claim.affects
                 yield left_out("call whose result depends on the order of threads")
             else:
                 evidence, is_firm = self._call(key, was, self._new[key])
@@ -59,11 +58,16 @@ class _Comparison:
                 yield evidence
         for key in self._new.keys() - self._old.keys():
             yield self._unmatched(key, in_second_run=key not in self._again)
-        yield from self._last_states()
-        yield self._enough(firm)
+        yield (last_states := combined(self._last_states()))
+        # What threads did to their shared variables shows only at the end.
+        has_firm_end = isinstance(last_states, Same) and not last_states.left_out
+        yield self._enough(firm + racing if has_firm_end else firm)
+        yield same("call", firm)
 
-    def _changing_calls(self) -> Iterator[Call]:
-        return (call for call in self._old.values() if call.steps)
+    def _racing_functions(self) -> set[str]:
+        """Each of their calls finds the variables as other threads happen to have left them."""
+        has_threads = self._is_unordered and self._runs.before.processes == 1
+        return {call.function for call in self._old.values() if call.steps and has_threads}
 
     def _keyed(self, calls: Sequence[Call]) -> dict[Key, Call]:
         counts: Counter[str] = Counter()
@@ -156,7 +160,9 @@ class _Comparison:
         # One that only one run changed has shown in its steps.
         for key in sorted(old.keys() & new.keys()):
             drift = distance(old[key], twice.get(key, old[key]))
-            yield self._value(old[key], new[key], f"the variable {key[0]} ended with", drift, is_lost=False)
+            yield self._value(
+                old[key], new[key], f"the variable {key[0]} ended with", drift, is_lost=False, noun="variable"
+            )
 
     def _last_variables(self, trial: Trial) -> dict[Key, Value]:
         """Workers have variables of the same name, and end in no fixed order."""
@@ -178,7 +184,7 @@ class _Comparison:
                 f"Two runs without the edit already differ so much that only {firm} of {len(affected)} "
                 "calls could be compared"
             )
-        return same("call", firm)
+        return combined([])
 
 
 def _is_within(found: Mismatch, drift: float) -> bool:

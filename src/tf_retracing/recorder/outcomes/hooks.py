@@ -118,7 +118,7 @@ def _name(function: Any) -> str:
     if isinstance(target, types.FunctionType):
         file = file_of(target.__code__, target.__globals__)
         if is_users(file, str(target.__globals__.get("__name__"))):
-            return logged_as(plain_name(target))
+            return logged_as(plain_name(target), parameter_names(function)[0])
     return LIBRARY
 
 

@@ -106,4 +106,4 @@ def is_sampled(number: int, every: int) -> bool:
 
 def _is_counter(variable: Any) -> bool:
     """Keras counts steps and averages losses in scalars, which each compile() and fit() starts again."""
-    return not variable.trainable and variable.shape.rank == 0
+    return variable.shape.rank == 0 and (not variable.trainable or variable.dtype.is_integer)

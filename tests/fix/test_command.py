@@ -192,14 +192,16 @@ def test_a_finding_that_costs_next_to_nothing_gets_no_run(fix, write):
 GOOD_EDITS = {
     "Adam magnifies rounding": """
         layers = tf.keras.layers
-        model = tf.keras.Sequential([tf.keras.Input((4,)), layers.Dense(8), layers.BatchNormalization(), layers.Dense(1)])
+        hidden = [layers.Dense(8), layers.BatchNormalization()]
+        model = tf.keras.Sequential([tf.keras.Input((4,)), *hidden, layers.Dense(1)])
         adam = tf.keras.optimizers.Adam(0.01)
 
         @tf.function
         def step(x):
             with tf.GradientTape() as tape:
                 loss = tf.reduce_sum((model(x, training=True) - x[:, :1]) ** 2) / x.shape[0]
-            adam.apply_gradients(zip(tape.gradient(loss, model.trainable_variables), model.trainable_variables))
+            weights = model.trainable_variables
+            adam.apply_gradients(zip(tape.gradient(loss, weights), weights))
             return loss
 
         for n in range(60):

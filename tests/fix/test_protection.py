@@ -73,6 +73,15 @@ def test_an_overlay_keeps_a_write_outside_the_project_private(folders, tmp_path)
     assert path.read_text() == "checkpoint\n"
 
 
+def test_a_path_into_the_project_leads_into_its_copy(folders, project, monkeypatch):
+    (project / "save.sh").write_text(
+        f'echo new > "{project}/results.csv"; echo more >> "$OUT"; cat results.csv'
+    )
+    monkeypatch.setenv("OUT", str(project / "results.csv"))
+    assert run(usable(Mirror(folders)), "sh save.sh").stdout == "new\nmore\n"
+    assert (project / "results.csv").read_text() == "results\n"
+
+
 def test_a_large_file_is_copied_only_once_the_program_is_seen_to_write_it(folders, project, monkeypatch):
     monkeypatch.setattr(mirror, "COPIED_BYTES", 100)
     for name in ("images.bin", "model.h5"):

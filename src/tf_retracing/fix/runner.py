@@ -65,7 +65,7 @@ class Runner:
         with TemporaryDirectory(dir=self.protection.folders.scratch, ignore_cleanup_errors=True) as name:
             folder, copies = Path(name), {}
             for index, (path, content) in enumerate(sources.items()):
-                (copy := folder / f"{index}.py").write_bytes(content)
+                (copy := folder / f"{index}.py").write_bytes(self.protection.with_private_paths(content))
                 copies[str(path)] = copies[str(self.protection.seen_as(path))] = str(copy)
             settings = Settings(copies, self._max_calls, eager, probed, is_disturbed)
             (folder / calls.SETTINGS).write_text(json.dumps(settings._asdict()))

@@ -147,7 +147,7 @@ class Search:
         return attempt
 
     def _with_cost_judged(self, attempt: Attempt, candidate: Candidate) -> Attempt:
-        """One slow run may be the machine's doing, so each side gets a second before an edit loses on time."""
+        """One slow run may be the machine's doing, so each side gets a second before an edit loses."""
         before, after = [attempt.before], [attempt.after]
         if after[0].traces + after[0].xla_compiles >= before[0].traces + before[0].xla_compiles:
             return attempt.rejected("It traced and compiled no less.")

@@ -82,8 +82,8 @@ class Summary:
         if self.cures or self._withheld:
             covered = "only the calls before the cut" if self.first.is_cut else "this run"
             yield (
-                f"Verified means that results, variables, output and files matched to within rounding, in {covered}. "
-                "Safe means that nothing was found on which other inputs could go wrong."
+                "Verified means that results, variables, output and files matched to within rounding, "
+                f"in {covered}. Safe means that nothing was found on which other inputs could go wrong."
             )
         if self._withheld:
             yield "If an unsafe edit's assumptions hold for your program, pass --unsafe to take it."

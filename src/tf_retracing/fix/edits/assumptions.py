@@ -18,7 +18,7 @@ def plan_assumptions(
 ) -> Iterator[str]:
     """`calls` are those from which its signature was written."""
     for path, dtype in plan.tensors.items():
-        yield f"{path} always fits a tensor of {dtype} without loss, and Python never branches on it or keeps it."
+        yield f"{path} always fits {dtype} without loss, and Python never branches on it or keeps it."
     for path, dtype in plan.casts.items():
         yield f"{path} loses nothing as {dtype}, and nothing depends on the dtype of the result."
     if plan.declaration is Declaration.SIGNATURE:
@@ -27,7 +27,7 @@ def plan_assumptions(
         if left_out := [name for name in function.positional if name not in passed]:
             yield f"No caller passes {' or '.join(left_out)}."
     if reads_sizes:
-        yield "A size that is read when the graph runs meets the same dtypes, and no Python side effect depends on it."
+        yield "Each size that is now a tensor fits int32, meets the same dtypes, and has no effect in Python."
     if plan.declaration is not Declaration.NONE:
         yield "Nothing that it calls needs to know a size that varies."
     if plan.drops_xla:
@@ -35,7 +35,7 @@ def plan_assumptions(
 
 
 def other_callers(problem: Problem, source: TracedSource) -> Iterator[str]:
-    """A cast to another argument's dtype needs that to be a tensor, and rounds a bare Python float."""
+    """A cast to another argument's dtype needs that to be a tensor, and rounds a bare float."""
     name = problem.function.name.rpartition(".")[2]
     builds = [build for process in problem.processes for build in process.builds]
     seen = [build.site for build in builds if build.site and build.function.source == problem.function.source]

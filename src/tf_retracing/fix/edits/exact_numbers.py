@@ -91,6 +91,7 @@ class _Flow:
         self._carriers: set[str] = set()  # Variables that hold one of the numbers.
         self._must_be_whole: set[str] = set()
         self._meets_tensor: set[str] = set()
+        self._cast_by_user: set[str] = set()
 
     def follow_name(self, name: str, value: _Number, *, bindings: int) -> None:
         """`bindings` is how often the body may assign it."""
@@ -132,7 +133,7 @@ class _Flow:
         floats = {
             name for name in parameters if name not in self._must_be_whole and name in self._meets_tensor
         }
-        if self._must_be_whole - {_SIZE} - self._seen_whole:
+        if self._must_be_whole - {_SIZE} - self._seen_whole or floats & self._cast_by_user:
             raise InexactError
         for number in self._numbers.values():
             whole = number.origins - floats
@@ -251,8 +252,10 @@ class _Flow:
         elif name == "cast" and not is_item:
             # A bare number reaches it as it always did, in 32 bits. One that was worked out has 64.
             is_bare = isinstance(number.node, cst.Name) and not number.is_fractional
-            if not (is_bare or number.origins == {_SIZE} or code(call.args[-1].value).endswith("float32")):
-                raise InexactError
+            if not (number.origins == {_SIZE} or code(call.args[-1].value).endswith("float32")):
+                if not is_bare:
+                    raise InexactError
+                self._cast_by_user |= number.origins
         elif (".summary." in operation and argument.keyword and argument.keyword.value == "step") or (
             name in _TAKE_SIZES and number.origins == {_SIZE}
         ):

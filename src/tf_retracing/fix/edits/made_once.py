@@ -155,7 +155,7 @@ def _trace_the_caller(problem: Problem, proposal: Proposal, source: TracedSource
     name = caller.name.value
     owner = draft.file.parents.get(draft.file.parents[caller])
     logged = f"{owner.name.value}.{name}" if isinstance(owner, cst.ClassDef) else name
-    assumption = f"{name} works as a graph for any input: its Python has no side effect and reads nothing that changes."
+    assumption = f"{name} works as a graph for any input, has no side effect and reads nothing that changes."
     description = f"Make {name} a tf.function"
     return Candidate(
         description, proposal.sources(), Claim(logged), (assumption,), shares_graphs=False, newly_traced=name

@@ -22,7 +22,7 @@ MAX_ROWS = 4 * BATCH_SIZE  # For predict. Taking more at once could cost too muc
 _DROPPED = ("verbose", "batch_size", "epochs", "shuffle")
 _KEPT = ("x", "y", "sample_weight", "return_dict")
 _CATCHES = {  # Words in the program that show a way in which the two forms differ.
-    "distribute": "The model never runs under a distribution strategy, which gives each replica the whole batch.",
+    "distribute": "No distribution strategy is in use, which would give each replica the whole batch.",
     "use_ema": "The optimizer doesn't use_ema, whose averages only fit() writes back.",
     ".history": "Nothing reads model.history, which only fit() sets.",
 }

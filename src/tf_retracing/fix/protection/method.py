@@ -33,6 +33,10 @@ class Protection:
         """Where a run finds one of the user's files."""
         return path
 
+    def with_private_paths(self, text: bytes) -> bytes:
+        """With each absolute path into the project leading to where a run finds it."""
+        return text
+
     def with_real_paths(self, text: bytes) -> bytes:
         return text
 

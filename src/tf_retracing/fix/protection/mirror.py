@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import stat
+import sys
 from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from tf_retracing.fix.protection.method import Protection, Written, files_under
 COPIED_BYTES = 200_000_000  # The smallest files are copied, up to this much in all.
 MAX_ENTRIES = 20_000  # Past that, a folder is linked as a whole.
 REFUSED = re.compile("Permission denied|Operation not permitted|Read-only file system|Invalid cross-device")
+_MAY_HOLD_PATHS = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".json", ".env", ".gin")
 _LINKED_FOLDERS = (".git", "node_modules", "site-packages")
 
 
@@ -34,12 +36,18 @@ class Mirror(Protection):
         self._emptied(self._root.name)
         self._lay_out()
         self._states = {path: _state(path) for path in files_under(self._root)}
-        moved = {
-            name: self._moved(environment[name]) for name in ("PWD", "PYTHONPATH") if name in environment
-        }
+        moved = {name: value if name == "PATH" else self._moved(value) for name, value in environment.items()}
+        # An editable install would otherwise be imported from the real folder.
+        editable = [
+            self._moved(each)
+            for each in sys.path[1:]
+            if "-packages" not in each and self._moved(each) != each
+        ]
+        if editable:
+            moved["PYTHONPATH"] = os.pathsep.join(filter(None, [moved.get("PYTHONPATH"), *editable]))
         words = [command[0], *map(self._moved, command[1:])]
         confined = self._confined({"directory": self.seen_as(Path.cwd())}, words)
-        return confined, self._with_temporary({**environment, **moved})
+        return confined, self._with_temporary(moved)
 
     def written(self) -> Written:
         now = {path: _state(path) for path in files_under(self._root)}
@@ -61,12 +69,21 @@ class Mirror(Protection):
         named = {path for path in self._linked if path.name in words} - self._needed
         return Mirror(self.folders, self._needed | named) if named else None
 
-    def _moved(self, text: str) -> str:
-        """With each absolute path into the project leading into its copy."""
-        for project in self.folders.projects:
-            pattern = rf"(^|[=:]){re.escape(str(project))}(?=$|[/:])"
-            text = re.sub(pattern, lambda found: f"{found[1]}{self._root}{found[0][len(found[1]) :]}", text)
+    def with_private_paths(self, text: bytes) -> bytes:
+        for project in (os.fsencode(each) for each in self.folders.projects if each != Path("/")):
+            pattern = rb"(?<![\w./~-])" + re.escape(project) + rb"(?![\w.-])"
+            text = re.sub(pattern, lambda found: os.fsencode(self._root) + found[0], text)
         return text
+
+    def _moved(self, text: str) -> str:
+        return os.fsdecode(self.with_private_paths(os.fsencode(text)))
+
+    def _copy(self, path: Path) -> None:
+        copy = self.seen_as(path)
+        shutil.copyfile(path, copy)
+        if path.name.endswith(_MAY_HOLD_PATHS):
+            copy.write_bytes(self.with_private_paths(copy.read_bytes()))
+        shutil.copystat(path, copy)
 
     def _lay_out(self) -> None:
         self._linked = []
@@ -80,7 +97,7 @@ class Mirror(Protection):
         for size, path in sorted(self._make_folders()):
             copied += size
             if (copied <= COPIED_BYTES or path in self._needed) and os.access(path, os.R_OK):
-                shutil.copy2(path, self.seen_as(path))
+                self._copy(path)
             else:
                 self._link(path)
 

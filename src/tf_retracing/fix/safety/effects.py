@@ -8,7 +8,7 @@ import libcst as cst
 
 from tf_retracing.fix.safety.traced import Piece, TracedSource, quoted, root_of
 from tf_retracing.fix.source import SourceFile
-from tf_retracing.fix.source.file import code, find, last_name
+from tf_retracing.fix.source.file import code, find, keyword_argument, last_name
 from tf_retracing.recording.calls import Holds
 
 _PURE_PACKAGES = re.compile(
@@ -35,6 +35,8 @@ def effect_assumptions(source: TracedSource) -> Iterator[str]:
         for node in piece.nodes(cst.CSTNode):
             if isinstance(node, cst.Call) and _uses_default_writer(piece, node):
                 yield f"{quoted(piece.file, node.func)} always finds the same default writer and step."
+            elif isinstance(node, cst.Call) and _has_own_seed(piece, node):
+                yield f"{quoted(piece.file, node)} needn't repeat its numbers, as it does in each new graph."
             elif _may_have_effect(source, piece, node):
                 yield f"Nothing needs {quoted(piece.file, node)} to run more than once."
 
@@ -79,6 +81,11 @@ def _pattern(node: cst.CSTNode) -> str:
         ]
         return "".join(".*" if text is None else re.escape(text) for text in texts)
     return ".*"
+
+
+def _has_own_seed(piece: Piece, call: cst.Call) -> bool:
+    name = piece.file.imported_name(call.func)
+    return name.startswith("tensorflow.") and "stateless" not in name and bool(keyword_argument(call, "seed"))
 
 
 def _uses_default_writer(piece: Piece, call: cst.Call) -> bool:

@@ -6,16 +6,18 @@ from typing import NamedTuple
 import libcst as cst
 
 from tf_retracing.fix.safety.effects import CHANGING_METHODS, targets_in
+from tf_retracing.fix.safety.order import is_before_calls, is_setting_up
 from tf_retracing.fix.safety.traced import Piece, TracedSource, quoted, root_of
 from tf_retracing.fix.source import SourceFile
 from tf_retracing.fix.source.file import FUNCTIONS, LOOPS, code, find, last_name
 from tf_retracing.recording.calls import Holds
 
-_CONSTRUCTORS = ("__init__", "__post_init__", "build")
 _GLOBAL_SETTERS = (
     *("set_seed", "set_random_seed", "set_floatx", "set_epsilon", "set_global_policy", "set_learning_phase"),
     *("set_image_data_format", "set_global_generator"),
 )
+_VIEWS = ("T", "flat", "reshape", "ravel", "view", "get", "values", "items")
+_ALIAS_STEPS = 3
 _READERS = ("len", "print", "sum", "min", "max", "sorted", "zip", "enumerate", "list", "dict", "tuple", "str")
 
 
@@ -48,7 +50,7 @@ def _rebound_names(source: TracedSource) -> Iterator[tuple[str, SourceFile, cst.
                 is_global = not file.is_inside(piece.node, home)
                 loops = [each for each in file.ancestors(binding) if isinstance(each, LOOPS)]
                 is_repeated = any(not file.is_inside(piece.node, each) for each in loops)
-                is_second = binding is not min(bindings, key=file.line_of) and not _is_before_calls(
+                is_second = binding is not min(bindings, key=file.line_of) and not is_before_calls(
                     source, file, binding
                 )
                 if (is_global or is_repeated or is_second) and not isinstance(
@@ -60,14 +62,28 @@ def _rebound_names(source: TracedSource) -> Iterator[tuple[str, SourceFile, cst.
 def _changed_objects(source: TracedSource) -> Iterator[tuple[str, SourceFile, cst.CSTNode]]:
     """By name alone, since any variable may be another name for the same object."""
     reads = _reads(source)
+    _add_aliases(source, reads.containers)
     for file, node in source.nodes(cst.CSTNode):
         read = _changed_by(source, file, node, reads)
-        if read and not _is_setting_up(source, file, node):
+        if read and not is_setting_up(source, file, node):
             yield read, file, node
-        elif isinstance(node, cst.Assign) and (read := reads.containers.get(last_name(node.value) or "")):
-            alias = node.targets[0].target
-            if last_name(alias) not in reads.containers and not _is_traced(source, file, node):
-                yield read, file, node
+
+
+def _add_aliases(source: TracedSource, containers: dict[str, str]) -> None:
+    """Other names for a container, for a view of it, and for its items."""
+    flows: list[tuple[cst.CSTNode, cst.CSTNode]] = []
+    for _, node in source.nodes(cst.CSTNode):
+        if isinstance(node, cst.Assign):
+            flows += [(each.target, node.value) for each in node.targets]
+        elif isinstance(node, cst.For):
+            flows.append((node.target, node.iter))
+    for _ in range(_ALIAS_STEPS):
+        for target, value in flows:
+            if (read := containers.get(last_name(target) or "")) and (name := last_name(value)):
+                containers.setdefault(name, read)
+            elif read := _container_in(value, containers):
+                for name in filter(None, map(last_name, targets_in(target))):
+                    containers.setdefault(name, read)
 
 
 def _reads(source: TracedSource) -> _Reads:
@@ -122,7 +138,9 @@ def _changed_by(source: TracedSource, file: SourceFile, node: cst.CSTNode, reads
             return code(holder)
         case cst.Call(func=cst.Attribute(value=holder, attr=cst.Name(method))) if method in CHANGING_METHODS:
             keys = [each.keyword.value for each in node.args if each.keyword and method == "update"]
-            return _container_in(holder, reads) or next(filter(None, map(reads.items.get, keys)), None)
+            return _container_in(holder, reads.containers) or next(
+                filter(None, map(reads.items.get, keys)), None
+            )
         case cst.Call(func=cst.Name("setattr")) if reads.attributes or source.keras_settings:
             return "What it reads"
         case cst.Call(func=cst.Name("globals")):
@@ -142,14 +160,24 @@ def _stored(source: TracedSource, target: cst.CSTNode, statement: cst.CSTNode, r
     if isinstance(target, cst.Subscript):
         if last_name(target.value) == "__dict__" or code(target.value).startswith("vars("):
             return next(iter(reads.attributes.values()), None)
-        return reads.items.get(_key(target) or "") or _container_in(target.value, reads)
-    return _container_in(target, reads) if isinstance(statement, cst.AugAssign) else None
+        return reads.items.get(_key(target) or "") or _container_in(target.value, reads.containers)
+    return _container_in(target, reads.containers) if isinstance(statement, cst.AugAssign) else None
 
 
-def _container_in(node: cst.CSTNode, reads: _Reads) -> str | None:
-    while isinstance(node, cst.Subscript):
-        node = node.value
-    return reads.containers.get(last_name(node) or "")
+def _container_in(node: cst.CSTNode, containers: dict[str, str]) -> str | None:
+    """The one of which an expression may be a part or a view."""
+    match node:
+        case cst.Name(value=name):
+            return containers.get(name)
+        case cst.Attribute(value=inner, attr=cst.Name(name)):
+            return containers.get(name) or (_container_in(inner, containers) if name in _VIEWS else None)
+        case cst.Subscript(value=inner):
+            return _container_in(inner, containers)
+        case cst.Call(func=cst.Name("enumerate" | "zip" | "reversed")):
+            return next(filter(None, (_container_in(each.value, containers) for each in node.args)), None)
+        case cst.Call(func=cst.Attribute(value=inner, attr=cst.Name(name))) if name in _VIEWS:
+            return _container_in(inner, containers)
+    return None
 
 
 def _only_reads(file: SourceFile, call: cst.Call) -> bool:
@@ -159,81 +187,6 @@ def _only_reads(file: SourceFile, call: cst.Call) -> bool:
     writes = any(each.keyword and each.keyword.value == "out" for each in call.args)
     writes |= last_name(call.func) in ("shuffle", "copyto", "put", "place", "fill_diagonal", "at")
     return name.partition(".")[0] in ("tensorflow", "numpy", "math", "json") and not writes
-
-
-def _is_traced(source: TracedSource, file: SourceFile, node: cst.CSTNode) -> bool:
-    return any(piece.file is file and file.is_inside(node, piece.node) for piece in source.pieces)
-
-
-def _is_setting_up(source: TracedSource, file: SourceFile, node: cst.CSTNode) -> bool:
-    """Whether it can't run between two calls. What the trace itself changes counts as its side effect."""
-    function = file.enclosing(node, cst.FunctionDef)
-    if _is_traced(source, file, node) or (function and function.name.value in _CONSTRUCTORS):
-        return True
-    if function and _runs_once(source, file, function):
-        return _comes_first(source, file, function, node)
-    return _is_before_calls(source, file, node)
-
-
-def _runs_once(source: TracedSource, file: SourceFile, function: cst.FunctionDef) -> bool:
-    """Whether it is named just once in the program, at the top level and outside any loop, as `main` is."""
-    uses = [
-        (each, name)
-        for each in source.files
-        for name in find(each.module, cst.Name)
-        if name.value == function.name.value and name is not function.name
-    ]
-    if len(uses) != 1 or function.decorators:
-        return False
-    home, use = uses[0]
-    call = home.enclosing(use, cst.Call)
-    is_called = call is not None and home.is_inside(use, call.func)
-    return is_called and not any(isinstance(each, LOOPS + FUNCTIONS) for each in home.ancestors(use))
-
-
-def _comes_first(
-    source: TracedSource, file: SourceFile, function: cst.FunctionDef, node: cst.CSTNode
-) -> bool:
-    """Whether it comes before every call, all of which are written in that same function."""
-    span, is_looped = file.positions[function], any(isinstance(each, LOOPS) for each in file.ancestors(node))
-    later = (
-        file.has_path(site.file) and file.line_of(node) < site.line <= span.end.line for site in source.sites
-    )
-    return bool(source.sites) and not is_looped and all(later)
-
-
-def _is_before_calls(source: TracedSource, file: SourceFile, node: cst.CSTNode) -> bool:
-    """Whether it is at a module's top level, and has run for the last time when the function is first called."""
-    if any(isinstance(each, FUNCTIONS) for each in file.ancestors(node)):
-        return False
-    own = source.pieces[0] if source.pieces else None
-    statements = list(file.module.body)
-    place = next(index for index, each in enumerate(statements) if file.is_inside(node, each))
-    lines = [site.line for site in source.sites if file.has_path(site.file)]
-    for statement in statements[: place + 1]:
-        if isinstance(statement, cst.FunctionDef | cst.ClassDef):
-            continue
-        span = file.positions[statement]
-        if any(span.start.line <= line <= span.end.line for line in lines):
-            return False
-        # Once the function exists, any call of the user's own code may reach it.
-        exists = own is None or own.file is not file or file.line_of(own.node) <= span.end.line
-        if exists and any(_may_call_users(file, each) for each in find(statement, cst.Call)):
-            return False
-    return True
-
-
-def _may_call_users(file: SourceFile, call: cst.Call) -> bool:
-    root = root_of(call.func)
-    if not isinstance(root, cst.Name) or not file.bindings(root.value, root):
-        return False
-    return file.imported_name(root).partition(".")[0] not in (
-        "tensorflow",
-        "keras",
-        "numpy",
-        "argparse",
-        "os",
-    )
 
 
 def _whole_change(file: SourceFile, node: cst.CSTNode) -> cst.CSTNode:

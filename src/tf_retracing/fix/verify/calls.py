@@ -25,7 +25,7 @@ from tf_retracing.recording.calls import Call, Value
 
 FIRM_CALLS = 20  # So many calls, or half of them, must agree before rounding has grown too large to tell.
 ROUNDED = "value that differs by rounding"
-_NOISE = "value that differs as much between two runs without the edit"
+_NOISE = "values that differ as much between two runs without the edit"
 _LOOKAHEAD = 4  # Rounding grows at its own pace in each run, so a few later calls count as well.
 Key = tuple[str, int]  # A function, and a place among its calls.
 
@@ -51,7 +51,7 @@ class _Comparison:
                 yield self._unmatched(key, in_second_run=key in self._again)
             elif was.function in racers:
                 racing += was.function == self._claim.affects
-                yield left_out("call whose result depends on the order of threads")
+                yield left_out("calls whose results depend on the order of threads")
             else:
                 evidence, is_firm = self._call(key, was, self._new[key])
                 firm += is_firm and was.function == self._claim.affects
@@ -133,7 +133,7 @@ class _Comparison:
         noun: str = "change of a variable",
     ) -> Evidence:
         if old.digest is None:
-            return left_out(f"{old.dtype}, which can't be read")
+            return left_out(f"values of {old.dtype}, which can't be read")
         found = mismatch(old, new, dtypes_may_differ=self._claim.changes_dtypes)
         if found is None or _is_within(found, drift):
             if found and SELF_DIFFERENCE * drift > NOISY * found.size:
@@ -147,14 +147,14 @@ class _Comparison:
             return Unknown(f"Two runs without the edit already differ: {text}")
         if self._is_random:
             return Unknown(
-                f"It shuffles, or draws random numbers, in a way that differs between one graph and many: {text}"
+                f"It shuffles, or draws random numbers, differently in one graph than in many: {text}"
             )
         return Different(text)
 
     def _last_states(self) -> Iterator[Evidence]:
         before, after, again = self._runs
         if len(before.last_states) != len(after.last_states):
-            yield left_out("last state of a worker that was stopped")
+            yield left_out("the last variables of workers that were stopped")
             return
         old, new, twice = (self._last_variables(run) for run in (before, after, again or before))
         # One that only one run changed has shown in its steps.

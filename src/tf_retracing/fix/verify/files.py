@@ -62,7 +62,7 @@ def _content(path: Path) -> Content:
 
 def compare_files(runs: Runs, claim: Claim, *, is_rounded: bool) -> Evidence:
     if runs.before.files is None:
-        return left_out("folder that was written in place")
+        return left_out("files, which were written in place")
     return combined(_pieces(runs, claim, is_rounded))
 
 
@@ -78,7 +78,7 @@ def _pieces(runs: Runs, claim: Claim, is_rounded: bool) -> Iterator[Evidence]:
             text = f"it {'no longer' if name in old else 'also'} changed the file {place}"
             yield Different(text, is_side_effect=name in old)
         else:
-            yield left_out("file whose name differs on every run")
+            yield left_out("files whose names differ on every run")
 
 
 def _by_name(run: Trial) -> dict[Name, tuple[Path, Content | None]]:
@@ -121,4 +121,4 @@ def _compare(
         return Different(f"{place} has {new.size:,} bytes in place of {old.size:,}")
     if old.digest == twice.digest and not is_rounded:
         return Different(f"{place} has other contents")
-    return left_out("binary file that was compared only by its size")
+    return left_out("the contents of binary files, which were compared by size")

@@ -59,7 +59,7 @@ def compare_text(
         for line in steady:
             if not any(_matches(line, line, each, is_rounded) for each in new):
                 return Different(f"{place} no longer has {_shown(line)}", is_side_effect=True)
-        unsteady = left_out("line that comes a varying number of times", len(old) - len(steady))
+        unsteady = left_out("lines that come a varying number of times", len(old) - len(steady))
         return combined([same("line", len(steady)), unsteady])
     for was, second, now in itertools.zip_longest(old, twice, new, fillvalue=""):
         if not (was and now and _matches(was, second, now, is_rounded)):

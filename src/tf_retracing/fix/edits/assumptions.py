@@ -31,7 +31,7 @@ def plan_assumptions(
     if plan.declaration is not Declaration.NONE:
         yield "Nothing that it calls needs to know a size that varies."
     if plan.drops_xla:
-        yield "Nothing relies on XLA, which is faster for some inputs and accepts an index that is out of range."
+        yield "Nothing relies on XLA, which is faster for some inputs and accepts an index out of range."
 
 
 def other_callers(problem: Problem, source: TracedSource) -> Iterator[str]:

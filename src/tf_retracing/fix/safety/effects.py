@@ -24,20 +24,18 @@ CHANGING_METHODS = (
     *("pop", "popleft", "popitem", "clear", "sort", "reverse", "fill", "put", "resize", "tofile"),
 )
 _REPORTING_METHODS = ("write", "writerow", "debug", "info", "warning", "error", "log", "send", "read")
-_BUILDERS = ("__init__", "build")  # They run once for each object, however often its caller is traced.
+_BUILDERS = ("__init__", "__post_init__", "build")
 _NEW_OBJECTS = (cst.List, cst.Dict, cst.Set, cst.BaseComp, cst.Call)
 
 
 def effect_assumptions(source: TracedSource) -> Iterator[str]:
     for piece in source.pieces:
-        if isinstance(piece.node, cst.FunctionDef) and piece.node.name.value in _BUILDERS:
-            continue
         for node in piece.nodes(cst.CSTNode):
             if isinstance(node, cst.Call) and _uses_default_writer(piece, node):
                 yield f"{quoted(piece.file, node.func)} always finds the same default writer and step."
             elif isinstance(node, cst.Call) and _has_own_seed(piece, node):
                 yield f"{quoted(piece.file, node)} needn't repeat its numbers, as it does in each new graph."
-            elif _may_have_effect(source, piece, node):
+            elif _may_have_effect(source, piece, node) and not builds_its_object(piece.file, node):
                 yield f"Nothing needs {quoted(piece.file, node)} to run more than once."
 
 
@@ -114,6 +112,21 @@ def _may_have_effect(source: TracedSource, piece: Piece, node: cst.CSTNode) -> b
         case cst.For() | cst.CompFor():  # An iterator is used up.
             return piece.holds(node.iter) is Holds.OTHER and not _is_own(piece, root_of(node.iter))
     return False
+
+
+def builds_its_object(file: SourceFile, node: cst.CSTNode) -> bool:
+    """Whether it changes only `self`, in a method that runs once for each object."""
+    method = file.enclosing(node, cst.FunctionDef)
+    if method is None or method.name.value not in _BUILDERS:
+        return False
+    if isinstance(node, cst.Call):
+        return code(root_of(node.func)) in ("self", "super()")
+    targets = (
+        [each.target for each in node.targets]
+        if isinstance(node, cst.Assign)
+        else [getattr(node, "target", node)]
+    )
+    return all(code(root_of(each)) == "self" for target in targets for each in targets_in(target))
 
 
 def targets_in(target: cst.CSTNode) -> list[cst.CSTNode]:

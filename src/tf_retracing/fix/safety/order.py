@@ -1,84 +1,107 @@
 """Tells the code that only sets things up from the code that can run between two calls of a function."""
 
+from collections import defaultdict
+
 import libcst as cst
 
-from tf_retracing.fix.safety.traced import TracedSource, root_of
+from tf_retracing.fix.safety.traced import TracedSource
 from tf_retracing.fix.source import SourceFile
 from tf_retracing.fix.source.file import FUNCTIONS, LOOPS, find
 
-_CONSTRUCTORS = ("__init__", "__post_init__", "build")
+Place = tuple[SourceFile, cst.CSTNode]
+_CALLED_BY_KERAS = ("call", "build", "train_step", "test_step", "predict_step")
 
 
-def _is_traced(source: TracedSource, file: SourceFile, node: cst.CSTNode) -> bool:
-    return any(piece.file is file and file.is_inside(node, piece.node) for piece in source.pieces)
+class Order:
+    """It goes by names, so wherever it is unsure, code counts as able to run later."""
 
+    def __init__(self, source: TracedSource) -> None:
+        self._uses: dict[str, list[Place]] = defaultdict(list)
+        defined = {node.name for _, node in source.nodes(cst.FunctionDef)}
+        defined |= {node.name for _, node in source.nodes(cst.ClassDef)}
+        imported = {
+            name
+            for _, alias in source.nodes(cst.ImportAlias)
+            if not alias.asname
+            for name in find(alias, cst.Name)
+        }
+        for file, name in source.nodes(cst.Name):
+            if name not in defined and name not in imported:
+                self._uses[name.value].append((file, name))
+        self._reachable = {node for _, node in source.nodes(cst.FunctionDef)}
+        self._leads: dict[cst.CSTNode, list[cst.CSTNode]] = defaultdict(list)  # By their scope.
+        self._find_leads(source)
 
-def is_setting_up(source: TracedSource, file: SourceFile, node: cst.CSTNode) -> bool:
-    """Whether it can't run between two calls. What the trace itself changes counts as its side effect."""
-    function = file.enclosing(node, cst.FunctionDef)
-    if _is_traced(source, file, node) or (function and function.name.value in _CONSTRUCTORS):
-        return True
-    if function and _runs_once(source, file, function):
-        return _comes_first(source, file, function, node)
-    return is_before_calls(source, file, node)
-
-
-def _runs_once(source: TracedSource, file: SourceFile, function: cst.FunctionDef) -> bool:
-    """Whether it is named just once in the program, at the top level and outside any loop, as `main` is."""
-    uses = [
-        (each, name)
-        for each in source.files
-        for name in find(each.module, cst.Name)
-        if name.value == function.name.value and name is not function.name
-    ]
-    if len(uses) != 1 or function.decorators:
-        return False
-    home, use = uses[0]
-    call = home.enclosing(use, cst.Call)
-    is_called = call is not None and home.is_inside(use, call.func)
-    return is_called and not any(isinstance(each, LOOPS + FUNCTIONS) for each in home.ancestors(use))
-
-
-def _comes_first(
-    source: TracedSource, file: SourceFile, function: cst.FunctionDef, node: cst.CSTNode
-) -> bool:
-    """Whether it comes before every call, all of which are written in that same function."""
-    span, is_looped = file.positions[function], any(isinstance(each, LOOPS) for each in file.ancestors(node))
-    later = (
-        file.has_path(site.file) and file.line_of(node) < site.line <= span.end.line for site in source.sites
-    )
-    return bool(source.sites) and not is_looped and all(later)
-
-
-def is_before_calls(source: TracedSource, file: SourceFile, node: cst.CSTNode) -> bool:
-    """Whether it is at a module's top level, and has run for the last time before the first call."""
-    if any(isinstance(each, FUNCTIONS) for each in file.ancestors(node)):
-        return False
-    own = source.pieces[0] if source.pieces else None
-    statements = list(file.module.body)
-    place = next(index for index, each in enumerate(statements) if file.is_inside(node, each))
-    lines = [site.line for site in source.sites if file.has_path(site.file)]
-    for statement in statements[: place + 1]:
-        if isinstance(statement, cst.FunctionDef | cst.ClassDef):
-            continue
-        span = file.positions[statement]
-        if any(span.start.line <= line <= span.end.line for line in lines):
+    def precedes_calls(
+        self, file: SourceFile, node: cst.CSTNode, inside: tuple[cst.CSTNode, ...] = ()
+    ) -> bool:
+        """Whether it has run for the last time when the function is first called."""
+        scope = scope_of(file, node)
+        if isinstance(scope, cst.FunctionDef) and scope not in self._reachable:
+            return True
+        if scope in inside or not self.precedes_calls_in_its_scope(file, node):
             return False
-        # Once the function exists, any call of the user's own code may reach it.
-        exists = own is None or own.file is not file or file.line_of(own.node) <= span.end.line
-        if exists and any(_may_call_users(file, each) for each in find(statement, cst.Call)):
+        if scope is file.module:
+            return True
+        if not isinstance(scope, cst.FunctionDef) or scope.decorators or any(find(scope, cst.Yield)):
             return False
-    return True
+        names = _names_of(file, scope)
+        if len(names) > 1 and scope.name.value != "__init__":  # Nothing shows when such a method runs.
+            return False
+        uses = self._uses[names[-1]]
+        return bool(uses) and all(
+            _is_called(*use) and self.precedes_calls(*use, (*inside, scope)) for use in uses
+        )
+
+    def precedes_calls_in_its_scope(self, file: SourceFile, node: cst.CSTNode) -> bool:
+        scope = scope_of(file, node)
+        loops = [
+            each for each in file.ancestors(node) if isinstance(each, LOOPS) and file.is_inside(each, scope)
+        ]
+        end = file.positions[loops[-1] if loops else node].end
+        starts = [file.positions[each].start for each in self._leads[scope] if loops or each is not node]
+        return all((start.line, start.column) >= (end.line, end.column) for start in starts)
+
+    def _find_leads(self, source: TracedSource) -> None:
+        """Every name of the function, and of anything that leads to it."""
+        places: list[Place] = [
+            (file, call.func.attr if isinstance(call.func, cst.Attribute) else call.func)
+            for file in source.files
+            for site in source.sites
+            if file.has_path(site.file)
+            for call in file.calls_on_line(site.line)
+        ]
+        seen: set[str] = set()
+
+        def follow(file: SourceFile, function: cst.CSTNode) -> None:
+            if isinstance(function, cst.Lambda):
+                places.append((file, function))
+            for name in set(_names_of(file, function)) - seen:
+                seen.add(name)
+                places.extend(self._uses[name])
+
+        for piece in source.pieces[:1]:
+            follow(piece.file, piece.node)
+        for file, node in places:
+            scope = scope_of(file, node)
+            self._leads[scope].append(node)
+            follow(file, scope)
 
 
-def _may_call_users(file: SourceFile, call: cst.Call) -> bool:
-    root = root_of(call.func)
-    if not isinstance(root, cst.Name) or not file.bindings(root.value, root):
-        return False
-    return file.imported_name(root).partition(".")[0] not in (
-        "tensorflow",
-        "keras",
-        "numpy",
-        "argparse",
-        "os",
-    )
+def scope_of(file: SourceFile, node: cst.CSTNode) -> cst.CSTNode:
+    return next((each for each in file.ancestors(node) if isinstance(each, FUNCTIONS)), file.module)
+
+
+def _names_of(file: SourceFile, function: cst.CSTNode) -> list[str]:
+    """A method that Python or Keras calls by itself also goes by the name of its class."""
+    if not isinstance(function, cst.FunctionDef):
+        return []
+    name, owner = function.name.value, file.enclosing(function, cst.ClassDef)
+    is_implicit = name.startswith(("__", "on_")) or name in _CALLED_BY_KERAS
+    return [name, owner.name.value] if owner and is_implicit else [name]
+
+
+def _is_called(file: SourceFile, name: cst.CSTNode) -> bool:
+    parent = file.parents[name]
+    callee = parent if isinstance(parent, cst.Attribute) and parent.attr is name else name
+    return isinstance(call := file.parents[callee], cst.Call) and call.func is callee

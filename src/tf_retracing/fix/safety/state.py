@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from tf_retracing.fix.safety.effects import CHANGING_METHODS, targets_in
-from tf_retracing.fix.safety.order import is_before_calls, is_setting_up
+from tf_retracing.fix.safety.effects import CHANGING_METHODS, builds_its_object, targets_in
+from tf_retracing.fix.safety.order import Order, scope_of
 from tf_retracing.fix.safety.traced import Piece, TracedSource, quoted, root_of
 from tf_retracing.fix.source import SourceFile
-from tf_retracing.fix.source.file import FUNCTIONS, LOOPS, code, find, last_name
+from tf_retracing.fix.source.file import LOOPS, code, find, last_name
 from tf_retracing.recording.calls import Holds
 
 _GLOBAL_SETTERS = (
@@ -21,6 +21,9 @@ _ALIAS_STEPS = 3
 _READERS = ("len", "print", "sum", "min", "max", "sorted", "zip", "enumerate", "list", "dict", "tuple", "str")
 
 
+_Change = tuple[str, SourceFile, cst.CSTNode]  # What is read, and the code that can change it.
+
+
 class _Reads(NamedTuple):
     attributes: dict[str, str]  # The text that reads each, by its last name.
     items: dict[str, str]  # By the key.
@@ -30,43 +33,42 @@ class _Reads(NamedTuple):
 
 def state_assumptions(source: TracedSource) -> Iterator[str]:
     found: dict[str, str] = {}
-    for read, file, change in [*_rebound_names(source), *_changed_objects(source)]:
+    order = Order(source)
+    for read, file, change in [*_rebound_names(source, order), *_changed_objects(source, order)]:
         found.setdefault(read, quoted(file, _whole_change(file, change)))
     for read, line in found.items():
         yield f"{read} never changes between calls, as {line} could make it."
 
 
-def _rebound_names(source: TracedSource) -> Iterator[tuple[str, SourceFile, cst.CSTNode]]:
+def _rebound_names(source: TracedSource, order: Order) -> Iterator[_Change]:
     for piece in source.pieces:
         file = piece.file
         for name in (each for each in file.variables(piece.node.body) if not piece.is_local(each)):
-            bindings = [
-                each for each in file.bindings(name.value, name) if not file.is_inside(each, piece.node)
-            ]
-            for binding in bindings:
-                home = next(
-                    (each for each in file.ancestors(binding) if isinstance(each, FUNCTIONS)), file.module
-                )
-                is_global = not file.is_inside(piece.node, home)
-                loops = [each for each in file.ancestors(binding) if isinstance(each, LOOPS)]
-                is_repeated = any(not file.is_inside(piece.node, each) for each in loops)
-                is_second = binding is not min(bindings, key=file.line_of) and not is_before_calls(
-                    source, file, binding
-                )
-                if (is_global or is_repeated or is_second) and not isinstance(
-                    binding, cst.Import | cst.ImportFrom
-                ):
+            bindings = file.bindings(name.value, name)
+            for binding in (each for each in bindings if not file.is_inside(each, piece.node)):
+                if file.is_inside(piece.node, scope_of(file, binding)):
+                    # A loop that defines the function anew gives each definition its own graphs.
+                    loops = [each for each in file.ancestors(binding) if isinstance(each, LOOPS)]
+                    is_only = len(bindings) == 1 and all(file.is_inside(piece.node, each) for each in loops)
+                    is_fixed = is_only or order.precedes_calls_in_its_scope(file, binding)
+                else:
+                    is_fixed = order.precedes_calls(file, binding)
+                if not (is_fixed or isinstance(binding, cst.Import | cst.ImportFrom)):
                     yield name.value, file, binding
 
 
-def _changed_objects(source: TracedSource) -> Iterator[tuple[str, SourceFile, cst.CSTNode]]:
+def _changed_objects(source: TracedSource, order: Order) -> Iterator[_Change]:
     """By name alone, since any variable may be another name for the same object."""
     reads = _reads(source)
     _add_aliases(source, reads.containers)
     for file, node in source.nodes(cst.CSTNode):
-        read = _changed_by(source, file, node, reads)
-        if read and not is_setting_up(source, file, node):
-            yield read, file, node
+        if read := _changed_by(source, file, node, reads):
+            # What the trace itself changes counts as its side effect.
+            is_traced = any(
+                piece.file is file and file.is_inside(node, piece.node) for piece in source.pieces
+            )
+            if not (is_traced or builds_its_object(file, node) or order.precedes_calls(file, node)):
+                yield read, file, node
 
 
 def _add_aliases(source: TracedSource, containers: dict[str, str]) -> None:

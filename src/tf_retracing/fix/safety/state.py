@@ -177,6 +177,10 @@ def _container_in(node: cst.CSTNode, containers: dict[str, str]) -> str | None:
             return _container_in(inner, containers)
         case cst.Call(func=cst.Name("enumerate" | "zip" | "reversed")):
             return next(filter(None, (_container_in(each.value, containers) for each in node.args)), None)
+        case cst.Tuple(elements=items) | cst.List(elements=items):
+            return next(filter(None, (_container_in(each.value, containers) for each in items)), None)
+        case cst.IfExp(body=one, orelse=other) | cst.BooleanOperation(left=one, right=other):
+            return _container_in(one, containers) or _container_in(other, containers)
         case cst.Call(func=cst.Attribute(value=inner, attr=cst.Name(name))) if name in _VIEWS:
             return _container_in(inner, containers)
     return None

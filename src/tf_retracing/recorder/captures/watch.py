@@ -101,5 +101,6 @@ class ReadWatch:
                         listener(frame)
             return on_instruction
 
+        frame.f_trace = on_instruction  # From Python 3.13, asking for opcodes does nothing until this is set.
         frame.f_trace_lines, frame.f_trace_opcodes = False, True
         return on_instruction

@@ -364,6 +364,20 @@ def test_fit_on_one_batch_trains_to_the_same_weights(run):
     assert run(edited) == (output, [])
 
 
+def test_fit_on_one_batch_still_gives_its_history(run):
+    program = """
+        layer = tf.keras.layers.Dense(1, kernel_initializer="ones")
+        model = tf.keras.Sequential([tf.keras.Input((1,)), layer])
+        model.compile("sgd", "mse", metrics=["mae"])
+        for n in range(7):
+            result = model.fit(np.full((2, 1), n / 7), np.zeros((2, 1)), verbose=0)
+            print(result.epoch, sorted(result.history.items()))
+    """
+    output, [problem] = run(IMPORTS + textwrap.dedent(program))
+    [edited] = edits(problem)
+    assert run(edited) == (output, [])
+
+
 def test_a_run_that_was_cut_short_gets_no_signature_for_later_shapes_to_break(tmp_path):
     (path := tmp_path / "cut.py").write_text(IMPORTS + textwrap.dedent(next(iter(CURED.values()))[0]))
     with watch_builds() as recording:

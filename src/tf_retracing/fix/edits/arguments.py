@@ -62,7 +62,7 @@ def _exactly(problem: Problem, plan: Plan, proposal: Proposal, source: TracedSou
 def _by_guessing(problem: Problem, plan: Plan, proposal: Proposal, source: TracedSource) -> Candidate:
     function, steps, reads_sizes = problem.function, [], False
     if found := find_definition(proposal, function):
-        mend_body(*found, problem, plan)
+        mend_body(*found, problem, plan, source)
         reads_sizes = bool(found[0].late_sizes)
     if plan.casts or (plan.tensors and plan.converts_in_call):
         steps += _convert_in_calls(proposal, problem, plan)

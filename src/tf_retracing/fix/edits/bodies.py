@@ -1,5 +1,7 @@
 """Changes a function's body to suit the arguments that a plan gives it."""
 
+from collections.abc import Iterator
+
 import libcst as cst
 
 from tf_retracing.explain.causes import Cause
@@ -8,8 +10,8 @@ from tf_retracing.explain.python_values import list_shape
 from tf_retracing.fix.edits.arithmetic import Integers, mend_arithmetic
 from tf_retracing.fix.edits.exact_numbers import InexactError, keep_numbers_exact
 from tf_retracing.fix.edits.plans import Declaration, Plan, changes_of
-from tf_retracing.fix.edits.python_uses import refuse_python_uses
-from tf_retracing.fix.edits.sizes import bodies, read_sizes_late
+from tf_retracing.fix.edits.python_uses import derived_names, refuse_python_uses
+from tf_retracing.fix.edits.sizes import Body, bodies, read_sizes_late
 from tf_retracing.fix.problem import Problem
 from tf_retracing.fix.safety.traced import Definition, Piece, TracedSource
 from tf_retracing.fix.source import Draft
@@ -17,7 +19,9 @@ from tf_retracing.recording import Argument, Kind
 from tf_retracing.recording.calls import Holds
 
 
-def mend_body(draft: Draft, definition: cst.FunctionDef, problem: Problem, plan: Plan) -> None:
+def mend_body(
+    draft: Draft, definition: cst.FunctionDef, problem: Problem, plan: Plan, source: TracedSource
+) -> None:
     axes = _varying_axes(problem, plan) if plan.declaration is not Declaration.NONE else {}
     if not (axes or plan.tensors):
         return
@@ -30,7 +34,10 @@ def mend_body(draft: Draft, definition: cst.FunctionDef, problem: Problem, plan:
     )
     for body in bodies(draft.file, definition, {path: set() for path in plan.tensors}):
         refuse_python_uses(draft.file, body.definition, body.derived)
-    for body in bodies(draft.file, definition, axes):
+    found_bodies = bodies(draft.file, definition, axes)
+    if axes and plan.reads_every_size_late:
+        found_bodies += _other_traced_bodies(draft, source, found_bodies)
+    for body in found_bodies:
         is_own = body.definition is definition
         sizes, names = read_sizes_late(draft, body, usual_axes)
         refuse_python_uses(draft.file, body.definition, names, sizes)
@@ -43,6 +50,18 @@ def mend_body(draft: Draft, definition: cst.FunctionDef, problem: Problem, plan:
             _float_dtype(problem),
             casts_if_unsure=plan.casts_if_unsure,
         )
+
+
+def _other_traced_bodies(draft: Draft, source: TracedSource, known: list[Body]) -> Iterator[Body]:
+    """Those of the same file that ran in the trace, such as a layer's `call`. Any input may vary."""
+    for piece in source.pieces:
+        if (
+            piece.names
+            and piece.file is draft.file
+            and not any(draft.file.is_inside(piece.node, each.definition) for each in known)
+        ):
+            parameters = {each.name.value for each in piece.node.params.params} - {"self"}
+            yield Body(piece.node, {}, derived_names(draft.file, piece.node, parameters))
 
 
 def mend_body_exactly(

@@ -10,9 +10,10 @@ from tf_retracing.explain import on_batch
 from tf_retracing.fix.edits.candidate import Candidate, Recipe
 from tf_retracing.fix.problem import NoEditError, Problem
 from tf_retracing.fix.safety import TracedSource
+from tf_retracing.fix.safety.traced import quoted
 from tf_retracing.fix.source import Draft, Proposal
 from tf_retracing.fix.source.arguments import without_keywords
-from tf_retracing.fix.source.file import code, find, keyword_argument
+from tf_retracing.fix.source.file import code, find, keyword_argument, last_name
 from tf_retracing.fix.verify.evidence import Claim
 from tf_retracing.recording import ModelCall
 from tf_retracing.recording.calls import LIBRARY, Batches
@@ -21,11 +22,6 @@ BATCH_SIZE = 32  # Keras's default.
 MAX_ROWS = 4 * BATCH_SIZE  # For predict. Taking more at once could cost too much memory.
 _DROPPED = ("verbose", "batch_size", "epochs", "shuffle")
 _KEPT = ("x", "y", "sample_weight", "return_dict")
-_CATCHES = {  # Words in the program that show a way in which the two forms differ.
-    "distribute": "No distribution strategy is in use, which would give each replica the whole batch.",
-    "use_ema": "The optimizer doesn't use_ema, whose averages only fit() writes back.",
-    ".history": "Nothing reads model.history, which only fit() sets.",
-}
 
 
 def recipes(problem: Problem) -> Iterator[Recipe]:
@@ -58,8 +54,7 @@ def _use_on_batch(
     fits = limit is None or rows <= limit
     if not fits and (method != "predict" or keyword_argument(calls[0], "batch_size") or rows > MAX_ROWS):
         raise NoEditError("Each call takes several batches.")
-    words = ("distribute", "use_ema", ".history") if method == "fit" else ("distribute",)
-    assumptions = [_CATCHES[word] for word in words if source.has_word(word)]
+    assumptions = list(_catches(source, draft, calls, method))
     if fits and "other" not in types:
         _call_helper(draft, calls, model_call, _guard(draft, calls, types))
         description = f"Call {quick} in place of {method} where the input is one batch"
@@ -71,6 +66,25 @@ def _use_on_batch(
         description = f"Call {quick} in place of {method}"
     claim = Claim(LIBRARY if method == "fit" else method)
     return Candidate(description, proposal.sources(), claim, tuple(assumptions), shares_graphs=False)
+
+
+def _catches(source: TracedSource, draft: Draft, calls: Sequence[cst.Call], method: str) -> Iterator[str]:
+    """The ways in which the two forms differ, where the program shows a sign of meeting one."""
+    if source.has_word("distribute"):
+        yield "No distribution strategy is in use, which would give each replica the whole batch."
+    if method != "fit":
+        return
+    if source.has_word("use_ema"):
+        yield "The optimizer doesn't use_ema, whose averages only fit() writes back."
+    models = {last_name(call.func.value) for call in calls}  # type: ignore[attr-defined]
+    for file, node in source.nodes(cst.Attribute):
+        is_models = node.attr.value == "history" and last_name(node.value) in {"model", *models}
+        if is_models or (node.attr.value == "params" and _uses_result(draft, calls)):
+            yield f"{quoted(file, node)} needs nothing that only fit() sets."
+
+
+def _uses_result(draft: Draft, calls: Sequence[cst.Call]) -> bool:
+    return not all(isinstance(draft.file.parents[call], cst.Expr) for call in calls)
 
 
 def _was_made_by(seen: Batches, draft: Draft, calls: list[cst.Call]) -> bool:
@@ -100,14 +114,14 @@ def _refuse_other_uses(draft: Draft, call: cst.Call, method: str) -> None:
         raise NoEditError("Each call takes several batches.")
     is_discarded = isinstance(draft.file.parents[call], cst.Expr)
     verbose = keyword_argument(call, "verbose")
-    if method == "fit" and not is_discarded:
-        raise NoEditError("The program uses the History that fit() returns.")
-    if method != "predict" and is_discarded and not (verbose and code(verbose.value) in ("0", "False")):
+    if (method == "fit" or (method == "evaluate" and is_discarded)) and not (
+        verbose and code(verbose.value) in ("0", "False")
+    ):
         raise NoEditError("Its progress bar is the only place where the loss is shown.")
 
 
 def _call_directly(draft: Draft, calls: Sequence[cst.Call], model_call: ModelCall) -> None:
-    if on_batch.averages(model_call):
+    if on_batch.averages(model_call) or (model_call.method == "fit" and _uses_result(draft, calls)):
         _call_helper(draft, calls, model_call, None)
         return
     for call in calls:
@@ -146,7 +160,7 @@ def _call_helper(
     kept = [each for each in _KEPT[2:] if each in keywords]
     data = "x" if method == "predict" else "x, y"
     passed = ", ".join([data, *(f'{each}=options.get("{each}")' for each in kept)])
-    body = _quick_lines(draft, calls[0], model_call, f"model.{on_batch.METHODS[method]}({passed})")
+    body = _quick_lines(draft, calls, model_call, passed)
     indent = file.module.default_indent
     if guard:
         body = [*guard, *(indent + line for line in body), f"return model.{method}({data}, **options)"]
@@ -170,12 +184,21 @@ def _call_helper(
         draft.rewrite(call, partial(_through, name))
 
 
-def _quick_lines(draft: Draft, place: cst.CSTNode, model_call: ModelCall, call: str) -> list[str]:
-    if not on_batch.averages(model_call):
-        return [f"return {call}"]
-    if model_call.method == "evaluate":  # This Keras gives arrays, which print differently and JSON refuses.
-        call = f"{draft.tensorflow(draft.top_statement(place))}.nest.map_structure(float, {call})"
-    return ["model.reset_metrics()", f"return {call}"]
+def _quick_lines(draft: Draft, calls: Sequence[cst.Call], model_call: ModelCall, passed: str) -> list[str]:
+    method, top = model_call.method, draft.top_statement(calls[0])
+    call = f"model.{on_batch.METHODS[method]}({passed})"
+    lines = ["model.reset_metrics()"] if on_batch.averages(model_call) else []
+    if method == "fit" and _uses_result(draft, calls):
+        return [
+            *lines,
+            f"logs = model.train_on_batch({passed}, return_dict=True)",
+            f"history = {draft.tensorflow(top)}.keras.callbacks.History()",
+            "history.epoch, history.history = [0], {name: [float(logs[name])] for name in logs}",
+            "return history",
+        ]
+    if method == "evaluate" and lines:  # This Keras gives arrays, which print differently and JSON refuses.
+        call = f"{draft.tensorflow(top)}.nest.map_structure(float, {call})"
+    return [*lines, f"return {call}"]
 
 
 def _through(helper: str, call: cst.Call) -> cst.Call:

@@ -109,11 +109,14 @@ def _reads(source: TracedSource) -> _Reads:
     return reads
 
 
-def _is_no_state(piece: Piece, root: cst.Name, *, is_outermost: bool) -> bool:
-    """A tensor, a package, or a container that is an argument, which TensorFlow looks into on every call."""
+def _is_no_state(piece: Piece, root: cst.Name) -> bool:
+    """A tensor, a package, or a container that is an argument.
+
+    TensorFlow looks into the outermost function's containers on every call, and a helper's are its caller's.
+    """
     is_package = piece.file.imported_name(root).partition(".")[0] in ("tensorflow", "numpy", "math")
     own_parameters = [each.name.value for each in find(piece.node.params, cst.Param)]
-    is_argument = is_outermost and root.value in own_parameters and piece.holds(root) is Holds.CONTAINER
+    is_argument = root.value in own_parameters and piece.holds(root) is Holds.CONTAINER
     return is_package or is_argument or piece.holds(root) in (Holds.FLOATS, Holds.TENSOR)
 
 

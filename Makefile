@@ -3,6 +3,7 @@ PYTHON ?= python3
 CASES ?=
 COMMITS ?= HEAD
 ROUNDS ?= 5
+BUDGET ?= 0
 SWEEP ?= none
 TIMED ?= all
 WORKLOAD ?= small
@@ -11,6 +12,11 @@ RESULTS ?= .asv/results
 BASE ?= origin/main
 REMOTE ?= origin
 GATE_ROUNDS ?= 3
+GATE_BUDGET ?= 40
+FAIL_ON ?=
+EDITS ?=
+TRIALS ?= 20
+BUSY ?= 2
 GATE_RESULTS := .asv/gate
 # TF names versions here, and labels an environment in asv.
 unexport TF
@@ -24,12 +30,12 @@ PYTEST := "$(BIN)/pytest" -n 2 --dist loadgroup
 MKDOCS := NO_MKDOCS_2_WARNING=1 JUPYTER_PLATFORM_DIRS=1 "$(BIN)/mkdocs"
 
 # Prints a comparison, adds it to the job summary under GitHub Actions, and keeps its exit status.
-compare = "$(BIN)/tf-retracing" compare --results $(GATE_RESULTS) --format markdown $(1) > .asv/summary.md; \
+compare = "$(BIN)/tf-retracing" compare --results $(GATE_RESULTS) --format markdown $(addprefix --fail-on=,$(FAIL_ON)) $(1) > .asv/summary.md; \
 	status=$$?; tee -a "$${GITHUB_STEP_SUMMARY:-/dev/null}" < .asv/summary.md; exit $$status
 
 .NOTPARALLEL:
 .PHONY: all announce setup quick site pages serve test test-slow test-site contract lint lint-workflows
-.PHONY: bench reference rerun readme gate gate-nightly gate-check noise explain-costs push-results lock check-releases clean
+.PHONY: bench reference rerun readme gate gate-nightly gate-check bias-check noise explain-costs push-results lock check-releases clean
 
 all: announce quick site
 	@echo
@@ -81,10 +87,10 @@ lint-workflows:
 	actionlint
 
 bench: $(SETUP)
-	$(SUITE) bench --tf $(or $(TF),newest) --cases $(CASES) --commits $(COMMITS) --rounds $(ROUNDS) --workload $(WORKLOAD) --sweep $(SWEEP) --timed $(TIMED) --results $(RESULTS)
+	$(SUITE) bench --tf $(or $(TF),newest) --cases $(CASES) --commits $(COMMITS) --rounds $(ROUNDS) --budget $(BUDGET) --workload $(WORKLOAD) --sweep $(SWEEP) --timed $(TIMED) --results $(RESULTS)
 
 reference: $(SETUP)
-	$(SUITE) reference --tf $(or $(TF),all) --cases $(CASES) --parts $(PARTS) --rounds $(ROUNDS)
+	$(SUITE) reference --tf $(or $(TF),all) --cases $(CASES) --parts $(PARTS) --rounds $(ROUNDS) --budget $(BUDGET)
 	$(MAKE) readme
 
 rerun: $(SETUP)
@@ -96,16 +102,19 @@ readme: $(SETUP)
 # A failed benchmark doesn't stop these: the comparison reports it.
 gate: $(SETUP)
 	rm -rf $(GATE_RESULTS)
-	-$(MAKE) bench COMMITS="$(BASE) HEAD" ROUNDS=$(GATE_ROUNDS) TIMED=leading RESULTS=$(GATE_RESULTS)
+	-$(MAKE) bench COMMITS="$(BASE) HEAD" ROUNDS=$(GATE_ROUNDS) BUDGET=$(GATE_BUDGET) TIMED=leading RESULTS=$(GATE_RESULTS)
 	@$(call compare,$(BASE) HEAD)
 
 gate-nightly: $(SETUP)
 	rm -rf $(GATE_RESULTS)
-	-$(MAKE) bench TF="newest nightly" ROUNDS=$(GATE_ROUNDS) TIMED=leading RESULTS=$(GATE_RESULTS)
+	-$(MAKE) bench TF="newest nightly" ROUNDS=$(GATE_ROUNDS) BUDGET=$(GATE_BUDGET) TIMED=leading RESULTS=$(GATE_RESULTS)
 	@$(call compare,newest nightly)
 
 gate-check: $(SETUP)
-	$(SUITE) gate-check --rounds $(GATE_ROUNDS)
+	$(SUITE) gate-check --edits $(EDITS) --trials $(TRIALS) --busy $(BUSY) --rounds $(GATE_ROUNDS)
+
+bias-check: $(SETUP)
+	$(SUITE) bias-check --rounds $(TRIALS)
 
 noise: $(SETUP)
 	$(SUITE) noise --rounds $(ROUNDS)

@@ -15,10 +15,10 @@ import yaml
 
 from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import all_cases
-from tf_retracing.bench.measure.worker import in_new_process
 from tools.asv_driver.machine import machine_details
 from tools.site import readme
 from tools.site.running import run_script
+from tools.workers import in_new_process
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]

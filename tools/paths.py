@@ -8,5 +8,6 @@ WORK = Path(".asv")
 REFERENCE_RESULTS = Path("results")
 # JSON, under names that asv won't take for results.
 GATE_CHECK = REFERENCE_RESULTS / "gate-check.txt"
+BIAS_CHECK = REFERENCE_RESULTS / "bias-check.txt"
 EXPLAIN_COSTS = REFERENCE_RESULTS / "explain-costs.txt"
 NOISE = REFERENCE_RESULTS / "noise.txt"

@@ -1,24 +1,13 @@
 """Runs the programs that the suite drives."""
 
 import contextlib
-import os
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
 import psutil
 
-from tf_retracing.errors import UsageError
-
 IDENTITY = ("-c", "user.name=tf-retracing", "-c", "user.email=tf-retracing@example.invalid")
-
-
-def git(*arguments: str | Path, folder: Path = Path(), variables: dict[str, str] | None = None) -> str:
-    environment = {**os.environ, **(variables or {})}
-    done = subprocess.run(["git", *arguments], cwd=folder, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        raise UsageError(f"git {' '.join(map(str, arguments))} failed: {done.stderr.strip()}")
-    return done.stdout.strip()
 
 
 def run_to_end(

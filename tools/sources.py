@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tf_retracing.bench.asv.files import DEFAULT_FOLDER, load_results, read_rows, result_paths
 from tf_retracing.bench.catalog import CaseInfo, all_cases
+from tf_retracing.bench.metrics import Timing
 from tf_retracing.bench.results import CaseResult, current_results
 from tf_retracing.bench.text import describe
 from tf_retracing.errors import UsageError
@@ -110,10 +111,12 @@ def _method(results: list[CaseResult]) -> str:
     counts = sorted({result.sample_count for result in results})
     samples = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
     method = f"Medians of {samples} samples; spread is the interquartile range"
+    if all(result.timing == Timing.PAIRED for result in results):
+        method += "; speed-ups are from samples taken together"
     if counts[-1] <= 1:
         label = "A sweep with" if any(result.sweep for result in results) else "**Quick profile:**"
         method = f"{label} one sample, so no spread, and a time can be off by a factor of two"
     runtime = results[-1].runtime
     if len({result.tensorflow for result in results}) > 1:
-        runtime = {key: runtime[key] for key in ("cpu", "threads") if key in runtime}
+        runtime = {key: runtime[key] for key in ("cpu", "threads", "timing") if key in runtime}
     return f"{method}. {describe(runtime)}."

@@ -1,4 +1,4 @@
-"""Runs functions in new processes, so that nothing they measure depends on what ran before."""
+"""Runs functions in new processes, which start with TensorFlow imported and nothing run."""
 
 import contextlib
 import faulthandler
@@ -8,19 +8,16 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from multiprocessing.connection import Connection, wait
-from pathlib import Path
 from typing import Any, TypeVar
 
 from tf_retracing.bench.measure.passes import Skipped
-from tf_retracing.recorder.callers import GENERATED, is_users
+from tf_retracing.bench.measure.server import described
+from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
-DEFAULT_TIMEOUT_SECONDS = 600
-CORES = min(os.cpu_count() or 1, 4)  # For work that isn't timed. Each process can take gigabytes.
 
 
 class WorkerFailed(Exception):
@@ -40,10 +37,9 @@ def in_new_processes(
     *,
     at_once: int = 1,
     timeout: float = DEFAULT_TIMEOUT_SECONDS,
-    fork_here: bool = False,
 ) -> Iterator[tuple[Key, Result | Skipped | WorkerFailed]]:
-    """Yield each job's outcome as it ends. `fork_here` needs a process that has run no TensorFlow op."""
-    context, waiting = _context(fork_here), list(jobs)
+    """Yield each job's outcome as it ends."""
+    context, waiting = _context(), list(jobs)
     running: dict[Key, _Worker] = {}
     try:
         while waiting or running:
@@ -95,12 +91,10 @@ class _Worker:
             self._process.join()
 
 
-def _context(fork_here: bool) -> Any:
+def _context() -> Any:
     # macOS has fork, but its system libraries aren't safe to use after one.
     if sys.platform == "darwin" or "forkserver" not in multiprocessing.get_all_start_methods():
         return multiprocessing.get_context("spawn")
-    if fork_here:
-        return multiprocessing.get_context("fork")
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([f"{__package__}._preload"])
     return context
@@ -118,17 +112,7 @@ def _serve(job: Callable[[], Any], sender: Connection) -> None:
     except Skipped as skip:
         sender.send(skip)
     except Exception as error:
-        # TensorFlow's errors quote whole tracebacks; the cause is on the last line.
-        lines = str(error).strip().splitlines() or [""]
-        sender.send(WorkerFailed(f"{type(error).__name__}: {lines[-1].strip()}{_users_line(error)}"))
-
-
-def _users_line(error: Exception) -> str:
-    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        file, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
-        if is_users(file, module) and GENERATED not in file and not module.startswith("tf_retracing."):
-            return f" ({Path(file).name}, line {line})"
-    return ""
+        sender.send(WorkerFailed(described(error)))
 
 
 def _exit_with_parent() -> None:

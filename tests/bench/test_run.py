@@ -17,7 +17,7 @@ import pytest
 import tf_retracing
 from tf_retracing.bench.catalog import CASES_DIR, find_case
 from tf_retracing.bench.measure.passes import Subject, count_pass
-from tf_retracing.bench.measure.worker import WorkerFailed, in_new_process
+from tools.workers import WorkerFailed, in_new_process
 
 FRAGILE_CASE = '''
 """A case whose variants go wrong in every way."""

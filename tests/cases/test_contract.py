@@ -8,9 +8,9 @@ import pytest
 
 from tf_retracing.bench.catalog import all_cases, find_case
 from tf_retracing.bench.measure.passes import Skipped, Subject, count_pass
-from tf_retracing.bench.measure.worker import in_new_process
 from tf_retracing.case import keras_at_least
 from tools.stories import load_stories
+from tools.workers import in_new_process
 
 pytestmark = pytest.mark.usefixtures("in_root")
 VARIANTS = [

@@ -9,8 +9,8 @@ import pytest
 
 from tf_retracing.bench.catalog import all_cases
 from tf_retracing.bench.measure.passes import Subject, count_pass
-from tf_retracing.bench.measure.worker import in_new_process
 from tools.site.running import run_script
+from tools.workers import in_new_process
 
 pytestmark = pytest.mark.usefixtures("in_root")
 SCRIPTS = ("before", "after")

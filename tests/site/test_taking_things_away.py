@@ -14,8 +14,8 @@ import pytest
 from nbclient import NotebookClient
 
 from tf_retracing.bench.catalog import all_cases
-from tf_retracing.bench.measure.worker import in_new_process
 from tools.site.running import WARNING, run_script
+from tools.workers import in_new_process
 
 pytestmark = pytest.mark.site
 DOCS = Path(__file__).parents[2] / "docs"

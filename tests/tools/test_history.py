@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from tf_retracing.bench.asv.files import load_results
+from tf_retracing.bench.commits import git
 from tf_retracing.errors import UsageError
-from tools.processes import git
 from tools.suite.history import append_results
 
 

@@ -10,11 +10,12 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from tf_retracing.bench.commits import git
 from tf_retracing.errors import UsageError
 from tf_retracing.files import write_atomically
 from tools.environments import Version, require_python
 from tools.paths import WORK
-from tools.processes import IDENTITY, git, run_to_end
+from tools.processes import IDENTITY, run_to_end
 
 # asv files every result under a commit, so a download with no history is lent an empty one.
 _STAND_IN_REPOSITORY = WORK / "no-history"
@@ -54,16 +55,13 @@ def working_tree() -> Target:
     return Target(git("rev-parse", "HEAD", folder=repository), version=None)
 
 
-def run(target: Target, selection: str, results: Path, *, machine: str, run_id: str, append: bool) -> int:
-    """Take one sample of each selected benchmark. Returns asv's exit status."""
+def run(target: Target, selection: str, results: Path, *, machine: str, rounds: int) -> int:
+    """Run the selected benchmarks, with so many samples of any that is timed. Returns asv's exit status."""
     # The optional benchmarks have to be discovered before `selection` can choose among them.
     environment = {**os.environ, "TF_RETRACING_FULL_SWEEP": "1", "TF_RETRACING_REAL": "1"}
-    environment["TF_RETRACING_RUN"] = run_id
     config = _write_config(WORK / "bench.conf.json", results, target)
     command = [*_ASV, "run", f"--config={config}", f"--machine={machine}", "--show-stderr"]
-    # asv's own rounds would finish one environment before starting the next, so drift would favour one.
-    command += ["--attribute=rounds=1", f"--bench={selection}"]
-    command += ["--append-samples" if append else "--record-samples"]
+    command += [f"--attribute=rounds={rounds}", f"--bench={selection}", "--record-samples"]
     if target.version:
         environment["PATH"] = f"{require_python(target.version).parent}{os.pathsep}{environment['PATH']}"
         # `-E uv:3.11` would ignore the config's `include`, so the environment is named in full.
@@ -78,6 +76,21 @@ def run(target: Target, selection: str, results: Path, *, machine: str, run_id: 
         kept = log.rename(log.with_suffix(".failed.log"))
         print(f"    Some benchmarks failed. asv's output is in {kept}.", file=sys.stderr)
     return status
+
+
+def python_of(target: Target) -> Path:
+    """That of the environment which `run` has built for the target's version."""
+    assert target.version
+    for description in (WORK / "env").glob("*/asv-env-info.json"):
+        built = json.loads(description.read_bytes())
+        if (built["python"], built["build_env_vars"]) == (
+            target.version.python,
+            {"TF": target.version.tensorflow},
+        ):
+            return description.with_name("bin").absolute() / "python"
+    raise UsageError(
+        f"asv's environment for {target} is gone. Delete the results' .progress file and run again."
+    )
 
 
 def publish(results: Path, report: Path) -> None:
@@ -120,5 +133,5 @@ def _benchmarks_of(commit: str) -> Path:
 def _show_progress(line: str) -> None:
     if "Installing " in line:
         print("    installing", file=sys.stderr)
-    elif started := re.search(r"\[ *([\d.]+)%\].* (?:cases|real)\.(\w+)\.track_cold_s", line):
+    elif started := re.search(r"\[ *([\d.]+)%\].* (?:cases|real)\.(\w+)\.track_traces", line):
         print(f"    {float(started[1]):3.0f}% {started[2]}", file=sys.stderr)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import tf_retracing
 from tf_retracing.bench.catalog import CASES_DIR
-from tf_retracing.bench.measure.worker import CORES, in_new_processes
+from tf_retracing.bench.measure.sampling import CORES
 from tf_retracing.errors import UsageError
 from tf_retracing.files import write_atomically
+from tools.workers import in_new_processes
 
 CACHE = Path(".cache/site")
 

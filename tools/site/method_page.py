@@ -2,7 +2,7 @@
 
 import json
 
-from tf_retracing.bench.compare import judge
+from tf_retracing.bench.compare import intervals, judge, policy, samples
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import describe, figure, markdown
 from tf_retracing.explain import rule
@@ -24,7 +24,7 @@ OVERHEADS = {
 _MODULES = {
     module.__name__.rpartition(".")[2]: module
     for module in (
-        *(judge, rule, arguments, trace_reads, values, recommendation),
+        *(judge, policy, samples, intervals, rule, arguments, trace_reads, values, recommendation),
         *(search, trial, same_values, file, observer, summaries),
     )
 }

@@ -9,29 +9,30 @@ from dataclasses import replace
 from pathlib import Path
 
 from tf_retracing.bench.asv.files import DEFAULT_FOLDER, load_results
-from tf_retracing.bench.catalog import find_case, select_cases
-from tf_retracing.bench.metrics import COUNTS, SAMPLED
+from tf_retracing.bench.catalog import select_cases
+from tf_retracing.bench.commits import git
 from tf_retracing.bench.text import case_text, describe
 from tf_retracing.cli import exit_status
 from tf_retracing.errors import UsageError
 from tf_retracing.versions import minor_version
 from tools.asv_driver.commands import Target, working_tree
 from tools.environments import NIGHTLY, Version, find_version, known_versions
-from tools.processes import git
 from tools.suite import locks
-from tools.suite.bench import SWEEPS, WORKLOADS, Plan, run_plan
+from tools.suite.bench import run_plan
+from tools.suite.bias_check import check_bias
 from tools.suite.contract import run_contract
 from tools.suite.explain_costs import measure_explain
-from tools.suite.gate_check import check_gate
+from tools.suite.gate_check import EDITS, check_gate
 from tools.suite.history import append_results
 from tools.suite.noise import measure_noise
+from tools.suite.plan import SWEEPS, WORKLOADS, Plan
 from tools.suite.reference import PARTS, record_reference
 
 
 def quick(args: argparse.Namespace) -> int:
     """Take one sample of the working tree in this environment, and print it."""
     cases = select_cases(args.cases)
-    problems = run_plan(Plan([working_tree()], cases, 1, "none", DEFAULT_FOLDER, metrics=COUNTS + SAMPLED))
+    problems = run_plan(Plan([working_tree()], cases, 1, "none", DEFAULT_FOLDER, counts_python_calls=False))
     results = load_results(DEFAULT_FOLDER)
     latest = {result.key: result for result in results}
     for case in cases:
@@ -54,7 +55,16 @@ def bench(args: argparse.Namespace) -> int:
     targets = [Target(commit, version) for version in versions for commit in commits]
     overhead = not args.cases and args.sweep != "only" and args.workload != "real"
     workloads = WORKLOADS[args.workload]
-    plan = Plan(targets, cases, args.rounds, args.sweep, args.results, overhead, workloads=workloads)
+    plan = Plan(
+        targets,
+        cases,
+        args.rounds,
+        args.sweep,
+        args.results,
+        overhead,
+        workloads=workloads,
+        budget=args.budget,
+    )
     if args.timed == "leading":
         plan = replace(plan, overhead=False, leading_only=tuple(targets))
     return _report(problems + run_plan(plan))
@@ -66,13 +76,15 @@ def reference(args: argparse.Namespace) -> int:
     versions, problems = _versions(args.tf)
     versions.sort(key=lambda version: minor_version(version.tensorflow))
     cases = select_cases(args.cases)
-    return _report(problems or record_reference(commit, versions, cases, args.parts, args.rounds))
+    return _report(
+        problems or record_reference(commit, versions, cases, args.parts, args.rounds, args.budget)
+    )
 
 
 def rerun(args: argparse.Namespace) -> int:
     """Say what has taken the place of this released target."""
-    print("There is nothing to rerun: Python calls tell a real change between versions from noise.")
-    print("To see them: tf-retracing compare oldest newest --results results")
+    print("There is nothing to rerun: versions are timed in pairs, which tells a change from noise.")
+    print("To see the changes: tf-retracing compare oldest newest --results results")
     return 0
 
 
@@ -114,7 +126,13 @@ def push_results(args: argparse.Namespace) -> int:
 
 def gate_check(args: argparse.Namespace) -> int:
     """Count the gate's false alarms and its catches on one case."""
-    print(check_gate(_clean_head(), find_case(args.case), args.trials, args.rounds))
+    check_gate(args.edits or list(EDITS), args.trials, args.rounds, args.busy)
+    return 0
+
+
+def bias_check(args: argparse.Namespace) -> int:
+    """Compare ratios that are taken in pairs with those from long runs in turn."""
+    check_bias(args.rounds)
     return 0
 
 
@@ -132,7 +150,7 @@ def explain_costs(args: argparse.Namespace) -> int:
 
 def _rounds(text: str) -> int:
     if not text.isdigit() or int(text) < 1:
-        raise argparse.ArgumentTypeError("ROUNDS must be at least 1.")
+        raise argparse.ArgumentTypeError("must be a whole number of at least 1.")
     return int(text)
 
 
@@ -181,6 +199,8 @@ def main() -> int:
     options = command(reference, "tf", "cases")
     options.add_argument("--parts", nargs="*", choices=PARTS, required=True)
     options.add_argument("--rounds", type=_rounds, required=True)
+    options.add_argument("--budget", type=float, required=True)
+    command(bias_check).add_argument("--rounds", type=_rounds, required=True)
     command(noise).add_argument("--rounds", type=_rounds, required=True)
     command(explain_costs).add_argument("--rounds", type=_rounds, required=True)
     command(rerun)
@@ -191,6 +211,7 @@ def main() -> int:
     options.add_argument("--rounds", type=_rounds, required=True)
     options.add_argument("--workload", choices=WORKLOADS, required=True)
     options.add_argument("--timed", choices=("all", "leading"), default="all")
+    options.add_argument("--budget", type=float, required=True)
     options.add_argument("--sweep", choices=SWEEPS, required=True)
     options.add_argument("--results", type=Path, required=True)
     options = command(push_results)
@@ -198,8 +219,9 @@ def main() -> int:
     options.add_argument("--remote", required=True)
     options.add_argument("--branch", default="results")
     options = command(gate_check)
-    options.add_argument("--case", default="stale_capture")
-    options.add_argument("--trials", type=int, default=10)
+    options.add_argument("--edits", nargs="*", choices=EDITS, default=[])
+    options.add_argument("--trials", type=_rounds, required=True)
+    options.add_argument("--busy", type=int, required=True)
     options.add_argument("--rounds", type=_rounds, required=True)
     args = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job cleans up like Ctrl-C.

@@ -1,6 +1,5 @@
 """Measures `explain` itself: how near its estimates come, its start-up, and how it grows."""
 
-import json
 import statistics
 import subprocess
 import sys
@@ -12,14 +11,15 @@ from pathlib import Path
 
 import tf_retracing
 from tf_retracing.bench.catalog import CaseInfo, all_cases
-from tf_retracing.bench.measure.passes import Subject, set_up, time_passes
-from tf_retracing.bench.measure.session import probe_runtime
-from tf_retracing.bench.measure.worker import in_new_process
+from tf_retracing.bench.measure.passes import Subject, set_up
+from tf_retracing.bench.measure.sampling import Entry, Sampler
+from tf_retracing.bench.measure.side import Setting, Side
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.explain import rule
-from tf_retracing.files import write_atomically
 from tf_retracing.recorder import recording_environment
+from tools.figures import write_figures
 from tools.paths import EXPLAIN_COSTS
+from tools.workers import in_new_process
 
 _COMMAND = [sys.executable, "-m", "tf_retracing"]
 _SCALES = ((100, 1_000), (10_000, 10_000), (100, 1_000_000))  # Traces, and calls.
@@ -35,35 +35,37 @@ print(psutil.Process().memory_info().rss)
 
 
 def measure_explain(rounds: int) -> dict[str, object]:
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as name, Side(Setting()) as side:
         folder = Path(name)
         outcome = {
-            "format": 1,
             "rounds": rounds,
-            "estimates": [row for case in all_cases().values() if (row := _estimate(case, rounds))],
+            "estimates": [row for case in all_cases().values() if (row := _estimate(side, case, rounds))],
             **_start_up(folder),
             "growth": [_growth(folder, traces, calls) for traces, calls in _SCALES],
-            "runtime": in_new_process(probe_runtime),
+            "runtime": side.describe(),
         }
-    write_atomically(EXPLAIN_COSTS, json.dumps(outcome, indent=1) + "\n")
+    write_figures(EXPLAIN_COSTS, outcome)
     return outcome
 
 
-def _estimate(case: CaseInfo, rounds: int) -> dict[str, object] | None:
+def _estimate(side: Side, case: CaseInfo, rounds: int) -> dict[str, object] | None:
     """None for a case whose bad variant wastes nothing."""
     enough_for_a_finding = max(case.default_size, rule.FEW)
     size = min(size for size in case.sizes if size >= enough_for_a_finding)
-    bad, fix = (Subject(case, each.name, size) for each in (case.first_bad, case.recommended))
-    estimates, savings = [], []
+    bad = Subject(case, case.first_bad.name, size)
+    estimates = []
     for _ in range(0 if case.first_bad.raises else rounds):
         findings = in_new_process(partial(_findings, bad))
         if not (estimate := sum(finding.seconds for finding in findings)):
             return None
-        slow, quick = (in_new_process(partial(time_passes, each, steady=False)) for each in (bad, fix))
         estimates.append(estimate)
-        savings.append(slow[Metric.COLD] - quick[Metric.COLD])
     if not estimates:
         return None
+    entries = [Entry(side, case.name, each.name, size) for each in (case.first_bad, case.recommended)]
+    sampler = Sampler()
+    sampler.time(dict.fromkeys(entries, rounds), steady=False)
+    slow, quick = (sampler.cells(entry)[Metric.COLD].samples for entry in entries)
+    savings = [before - after for before, after in zip(slow, quick, strict=True)]
     return {
         "case": case.name,
         "estimate": statistics.median(estimates),

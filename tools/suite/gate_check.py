@@ -1,89 +1,143 @@
-"""Measures the regression gate itself: its false alarms, and how often it catches injected Python work."""
+"""Measures the gate itself: `run --compare-to` on a small project, after edits whose effect is known."""
 
 import json
-import math
+import statistics
 import subprocess
 import sys
 import tempfile
-from functools import partial
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tf_retracing.bench.asv.files import load_results
-from tf_retracing.bench.catalog import CaseInfo
-from tf_retracing.bench.measure.passes import Subject, count_python_calls
-from tf_retracing.bench.measure.worker import in_new_process
+from tf_retracing.bench.commits import git
+from tf_retracing.bench.measure.sampling import Entry, Sampler
+from tf_retracing.bench.measure.side import Setting, Side
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.errors import UsageError
-from tf_retracing.files import write_atomically
-from tools.asv_driver.commands import Target
-from tools.environments import find_version
-from tools.paths import GATE_CHECK
-from tools.processes import IDENTITY, git
-from tools.suite.bench import Plan, run_plan
+from tools.figures import read_figures, write_figures
+from tools.paths import DOCS, GATE_CHECK
+from tools.processes import IDENTITY
+from tools.suite.load import beside_busy_processes
 
-EXTRA_WORK = 0.1
-# The case's own module must stay as it is, or the gate wouldn't compare its Python calls.
-_PATCHED = "src/tf_retracing/bench/measure/passes.py"
-_INJECTION = """
-def set_up(subject, set_up=set_up):
-    import dataclasses
-    case, variant, inputs = set_up(subject)
-    def prepare(inputs):
-        for _ in range({calls} if subject.variant == {variant!r} else 0):
-            (lambda: None)()
-        return variant.prepare(inputs)
-    return case, dataclasses.replace(variant, prepare=prepare), inputs
+# The docs' example, behind a front that can be edited. What `start` does falls on the cold pass alone,
+# where it is a far smaller share than it would be of a steady one.
+_FRONT = """import hashlib, logging, time
+from ranking import best_film
+
+def start():
+    hashlib.pbkdf2_hmac("sha256", b"", b"", {hashes})
+    time.sleep({pause})
+
+def recommend(history):
+    {line}
+    return best_film(history).numpy()
 """
+_CASE = """import numpy as np
+import front
+from tf_retracing.case import Case
+
+case = Case(default_size=20, inputs=lambda size: [np.arange(1, n + 2) for n in range(size)])
+
+@case.variant()
+def as_shipped(histories):
+    front.start()
+    return lambda: [front.recommend(history) for history in histories]
+
+@case.variant()
+def yardstick(histories):
+    return lambda: front.hashlib.pbkdf2_hmac("sha256", b"", b"", 200_000)
+"""
+_YARDSTICK_HASHES = 200_000
+_CALIBRATION_ROUNDS = 10
 
 
-def check_gate(base: str, case: CaseInfo, trials: int, rounds: int) -> dict[str, Any]:
-    """Each trial runs the gate from `base` to a commit that changes nothing, and to one that does more."""
-    commits = {
-        "unchanged": _commit_on(base, "\n# Nothing that runs has changed.\n"),
-        "python_work": _commit_on(base, _extra_work(case)),
-    }
-    targets = [Target(commit, find_version("newest")) for commit in (base, *commits.values())]
-    alarms = dict.fromkeys(commits, 0)
+@dataclass(frozen=True)
+class Edit:
+    label: str
+    native_work: float = 0  # As a share of the cold time, like `sleep`.
+    sleep: float = 0
+    line: str = "pass"
+    threshold: int = 5
+
+
+EDITS = {
+    "native": Edit("10% more native work", native_work=0.1),
+    "comment": Edit("A comment", line="pass  # A comment."),
+    "log": Edit("A debug log line in each call", line='logging.getLogger("front").debug("%s", history)'),
+    "sleep": Edit("A sleep of 10%", sleep=0.1),
+    "fine": Edit("3% more native work", native_work=0.03, threshold=1),
+    "fine-comment": Edit("A comment", line="pass  # A comment.", threshold=1),
+}
+
+
+def check_gate(edits: Sequence[str], trials: int, rounds: int, busy: int) -> None:
+    """Each edit's outcome replaces its earlier one, so the check can be run in pieces."""
+    with tempfile.TemporaryDirectory() as folder, beside_busy_processes(busy) as load:
+        project = Path(folder)
+        _write(project, Edit(""), seconds=0, hashes=0)
+        seconds, hashes, runtime = _calibrate(project)
+        for command in (
+            ["init", "-q"],
+            ["add", "."],
+            [*IDENTITY, "commit", "-q", "--no-gpg-sign", "-m", "Start"],
+        ):
+            git(*command, folder=project)
+        for name in edits:
+            _write(project, EDITS[name], seconds, hashes)
+            outcome = _trials(project, name, trials, rounds)
+            earlier = read_figures(GATE_CHECK).get("edits", {})
+            figures = {**earlier, name: {**outcome, **load.described()}}
+            ordered = {each: figures[each] for each in EDITS if each in figures}
+            write_figures(GATE_CHECK, {"edits": ordered, "runtime": runtime})
+
+
+def _write(project: Path, edit: Edit, seconds: float, hashes: float) -> None:
+    """`seconds` is the cold time, and so many `hashes` take as long."""
+    front = _FRONT.format(
+        hashes=1 + round(edit.native_work * hashes), pause=edit.sleep * seconds, line=edit.line
+    )
+    (project / "front.py").write_text(front)
+    (project / "ranking.py").write_bytes((DOCS / "examples/team/ranking.py").read_bytes())
+    (project / "calibration.py").write_text(_CASE)
+    (project / "serving.py").write_text(_CASE.rpartition("\n@case.variant()")[0])
+
+
+def _calibrate(project: Path) -> tuple[float, float, dict[str, str]]:
+    with Side(Setting()) as side:
+        entries = [
+            Entry(side, str(project / "calibration.py"), name, 20) for name in ("as_shipped", "yardstick")
+        ]
+        sampler = Sampler()
+        sampler.time(dict.fromkeys(entries, _CALIBRATION_ROUNDS), steady=False)
+        job, yardstick = (sampler.cells(entry)[Metric.COLD].samples for entry in entries)
+        share = statistics.median(own / other for own, other in zip(job, yardstick, strict=True))
+        return statistics.median(job), share * _YARDSTICK_HASHES, side.describe()
+
+
+def _trials(project: Path, name: str, trials: int, rounds: int) -> dict[str, Any]:
+    edit = EDITS[name]
+    options = [f"--threshold={edit.threshold}", f"--samples={rounds}", "--json"]
+    command = [sys.executable, "-m", "tf_retracing", "run", "serving.py", "--compare-to=HEAD", *options]
+    verdicts: Counter[str] = Counter()
+    ratios, seconds = [], []
     for trial in range(trials):
-        with tempfile.TemporaryDirectory() as folder:
-            results = Path(folder)
-            plan = Plan(targets, [case], rounds, "none", results, leading_only=tuple(targets))
-            if problems := run_plan(plan):  # The gate would fail, but not for what was injected.
-                raise UsageError("\n".join(problems))
-            for kind, commit in commits.items():
-                alarms[kind] += _raises_alarm(results, base, commit)
-            runtime = load_results(results)[-1].runtime
-        print(f"Trial {trial + 1} of {trials}. Alarms so far: {alarms}", file=sys.stderr)
-    setting = {"case": case.name, "trials": trials, "rounds": rounds, "extra_work": EXTRA_WORK}
-    outcome = {**setting, "alarms": alarms}
-    GATE_CHECK.parent.mkdir(exist_ok=True)
-    write_atomically(GATE_CHECK, json.dumps({"format": 1, **outcome, "runtime": runtime}, indent=1) + "\n")
-    return outcome
-
-
-def _extra_work(case: CaseInfo) -> str:
-    """Only the recommended fix gets it, which is harder to see than a change in every variant."""
-    fix = Subject(case, case.recommended.name, case.default_size)
-    usual = in_new_process(partial(count_python_calls, fix))[Metric.PYTHON_CALLS]
-    return _INJECTION.format(variant=fix.variant, calls=math.ceil(EXTRA_WORK * usual))
-
-
-def _commit_on(base: str, appended: str) -> str:
-    """A commit on no branch, made without touching the working tree or its index."""
-    with tempfile.TemporaryDirectory() as folder:
-        in_own_index = partial(git, variables={"GIT_INDEX_FILE": str(Path(folder) / "index")})
-        patched = Path(folder) / "patched.py"
-        patched.write_text(f"{git('show', f'{base}:{_PATCHED}')}\n{appended}", encoding="utf-8")
-        in_own_index("read-tree", base)
-        in_own_index("update-index", "--cacheinfo", "100644", git("hash-object", "-w", patched), _PATCHED)
-        tree = in_own_index("write-tree")
-    return git(*IDENTITY, "commit-tree", "--no-gpg-sign", "-p", base, "-m", "Check the gate", tree)
-
-
-def _raises_alarm(results: Path, base: str, commit: str) -> bool:
-    command = [sys.executable, "-m", "tf_retracing", "compare", f"--results={results}", base, commit]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.stderr and not done.stdout:
-        raise UsageError(done.stderr)
-    return done.returncode == 1
+        started = time.monotonic()
+        done = subprocess.run(command, cwd=project, capture_output=True, text=True)
+        seconds.append(time.monotonic() - started)
+        if not done.stdout or " failed in " in done.stderr:  # An alarm, but not for what was injected.
+            raise UsageError(done.stderr)
+        document = json.loads(done.stdout)
+        verdicts[document["cases"][0]["verdict"]] += 1
+        ratios += [row["ratio"]["estimate"] for row in document["changes"] if row["metric"] == Metric.COLD]
+        print(f"{name}, trial {trial + 1} of {trials}: {document['summary']}", file=sys.stderr)
+    return {
+        "label": edit.label,
+        "threshold": edit.threshold,
+        "verdicts": dict(verdicts),
+        "cold_ratio": round(statistics.median(ratios), 3),
+        "median_seconds": round(statistics.median(seconds)),
+        "longest_seconds": round(max(seconds)),
+    }

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tf_retracing.bench.asv.files import load_results
+from tf_retracing.bench.commits import git
 from tf_retracing.errors import UsageError
 from tools.asv_driver.commands import publish
 from tools.asv_driver.store import copy_results
-from tools.processes import IDENTITY, git
+from tools.processes import IDENTITY
 
 ATTEMPTS = 8
 

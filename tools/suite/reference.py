@@ -5,28 +5,30 @@ from pathlib import Path
 
 from tf_retracing.bench.asv import files, names
 from tf_retracing.bench.catalog import CaseInfo
-from tf_retracing.bench.metrics import COUNTS, SAMPLED, UNTIMED
 from tf_retracing.files import write_atomically
 from tools.asv_driver.commands import Target
 from tools.environments import Version, known_versions, last_with_keras_2
 from tools.paths import REFERENCE_RESULTS
 from tools.stories import load_stories
-from tools.suite.bench import Plan, run_plan
+from tools.suite.bench import run_plan
+from tools.suite.plan import Plan
 
 PARTS = ("counts", "small", "real", "sweeps", "overhead")
 
 
 def record_reference(
-    commit: str, versions: list[Version], cases: list[CaseInfo], parts: list[str], rounds: int
+    commit: str, versions: list[Version], cases: list[CaseInfo], parts: list[str], rounds: int, budget: float
 ) -> list[str]:
-    plans = _plans([Target(commit, version) for version in versions], cases, parts, rounds)
+    plans = _plans([Target(commit, version) for version in versions], cases, parts, rounds, budget)
     problems = run_plan(*plans)
     if not problems:
         drop_other_runs(REFERENCE_RESULTS, commit, versions, cases, parts)
     return problems
 
 
-def _plans(targets: list[Target], cases: list[CaseInfo], parts: list[str], rounds: int) -> list[Plan]:
+def _plans(
+    targets: list[Target], cases: list[CaseInfo], parts: list[str], rounds: int, budget: float
+) -> list[Plan]:
     """The small workload runs on every version, and the rest on the newest and where Keras 2 matters."""
     stories = load_stories()
     keras_2 = [target for target in targets[:-1] if target.version == last_with_keras_2()]
@@ -37,41 +39,20 @@ def _plans(targets: list[Target], cases: list[CaseInfo], parts: list[str], round
     newest = replace(small, targets=targets[-1:])
     further = [newest, replace(small, targets=keras_2, cases=[c for c in cases if stories[c.name].keras_2])]
     plans = []
-    if "small" in parts or "counts" in parts:
-        plans.append(replace(small, targets=_uncounted(targets, cases), rounds=1, metrics=UNTIMED))
     if "small" in parts:
-        plans.append(replace(small, metrics=SAMPLED))
+        plans.append(replace(small, budget=budget))
+    elif "counts" in parts:
+        plans.append(replace(small, rounds=0))
     for plan in further:
         if "real" in parts:  # Counting its Python calls too would double the time.
-            real = replace(plan, cases=[case for case in plan.cases if case.real], workloads=("real",))
-            plans += _counts_first(real)
+            real = [case for case in plan.cases if case.real]
+            plans.append(replace(plan, cases=real, workloads=("real",), counts_python_calls=False))
         if "sweeps" in parts:
-            plans += _counts_first(replace(plan, sweep="only"))
+            plans.append(replace(plan, sweep="only"))
     plans = [plan for plan in plans if plan.cases and plan.targets]
     if "overhead" in parts:
         plans.append(replace(newest, cases=[], rounds=1, overhead=True))
     return plans
-
-
-def _uncounted(targets: list[Target], cases: list[CaseInfo]) -> list[Target]:
-    """Counts hold on any machine, so a commit needs them only once."""
-    counted = {
-        (result.commit, result.tensorflow, result.key)
-        for result in files.load_results(REFERENCE_RESULTS)
-        if result.is_counted and all(cell.state != "failed" for cell in result.cells.values())
-    }
-    keys = [(case.name, case.default_size, "small") for case in cases]
-    return [
-        target
-        for target in targets
-        if target.version
-        and any((target.commit, target.version.tensorflow, key) not in counted for key in keys)
-    ]
-
-
-def _counts_first(plan: Plan) -> list[Plan]:
-    """Installing is then over, and a broken variant known, before anything is timed."""
-    return [replace(plan, rounds=1, metrics=COUNTS), replace(plan, metrics=SAMPLED)]
 
 
 def drop_other_runs(

@@ -32,6 +32,7 @@ class VariantInfo:
     skip_reason: str | None  # Applies only on the versions that skip it.
     skip_real: str | None = None
     raises: str | None = None
+    has_role: bool = True  # One that names none is a user's real code, though its role reads `baseline`.
 
     def why_skipped(self, workload: Workload) -> str:
         return (self.skip_real if workload == "real" else None) or self.skip_reason or "not supported here"
@@ -62,6 +63,17 @@ class CaseInfo:
     @property
     def is_users(self) -> bool:
         return self.path.parent != CASES_DIR
+
+    @property
+    def address(self) -> str:
+        """What `select_cases` finds it by."""
+        return str(self.path) if self.is_users else self.name
+
+    @property
+    def baselines(self) -> frozenset[str]:
+        """None in a case that has nothing else."""
+        names = frozenset(each.name for each in self.variants if each.role == "baseline" and each.has_role)
+        return names if len(names) < len(self.variants) else frozenset()
 
     @property
     def first_bad(self) -> VariantInfo:
@@ -103,7 +115,8 @@ class CaseInfo:
             sys.path[:0] = [str(self.path.parent), str(Path.cwd())]
             spec: Any = importlib.util.spec_from_file_location(name, self.path)
             sys.modules[name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(sys.modules[name])
+            # From the source, so that no bytecode is left in the user's folder.
+            exec(compile(self.path.read_bytes(), self.path, "exec"), vars(sys.modules[name]))
         return sys.modules[name].case
 
 
@@ -119,6 +132,11 @@ def find_case(name: str) -> CaseInfo:
     nearest = difflib.get_close_matches(name, cases, n=1, cutoff=0.4)
     hint = f"Did you mean {nearest[0]}?" if nearest else f"The cases are: {', '.join(cases)}."
     raise UsageError(f"There is no case named {name!r}. {hint}")
+
+
+def suite_baselines(name: str) -> frozenset[str]:
+    """For stored results that don't name their own."""
+    return all_cases()[name].baselines if name in all_cases() else frozenset()
 
 
 def select_cases(names: Iterable[str | Path]) -> list[CaseInfo]:
@@ -228,6 +246,7 @@ def _variant(function: ast.FunctionDef, decorator: ast.Call) -> VariantInfo:
         skip_reason=_text(options.get("skip")),
         skip_real=_text(options.get("skip_real")),
         raises=_text(options.get("raises")),
+        has_role=written is not None,
     )
 
 

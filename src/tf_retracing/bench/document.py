@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.catalog import CaseInfo, suite_baselines
 from tf_retracing.bench.commits import commit_of
 from tf_retracing.bench.metrics import SAMPLED, Metric, Unit
 from tf_retracing.bench.results import CaseResult, Cell
 
 _RUNTIME = ("tensorflow", "keras", "numpy", "python", "cpu", "threads")
+_LATER_RUNTIME = ("timing", "devices")
 
 
 def as_document(
@@ -39,13 +40,14 @@ def as_document(
             "workload": result.workload,
             "size": result.size,
             "fingerprint": result.fingerprint,
+            "baselines": sorted(result.baselines),
             "variants": variants(case, result),
         }
         for case, result in results.items()
     ]
     return {
         "format": 1,
-        **runtime,
+        **{key: runtime[key] for key in (*_RUNTIME, *_LATER_RUNTIME)},
         "threads": int(runtime["threads"]),
         "commit": commit_of("HEAD"),
         "cases": cases,
@@ -65,10 +67,11 @@ def results_in(document: dict[str, Any]) -> list[CaseResult]:
             case["name"],
             case["size"],
             case.get("fingerprint", ""),
-            {key: str(document[key]) for key in _RUNTIME},
+            {key: str(document[key]) for key in (*_RUNTIME, *filter(document.get, _LATER_RUNTIME))},
             machine=document["cpu"],
             commit=document.get("commit") or "",
             workload=case.get("workload", "small"),
+            baselines=frozenset(case.get("baselines", suite_baselines(case["name"]))),
             cells={
                 (variant["name"], metric): cell
                 for variant in case["variants"]

@@ -33,6 +33,14 @@ class Metric(TextEnum):
         return member
 
 
+class Timing(TextEnum):
+    """How times were taken. Those of different kinds aren't compared."""
+
+    PAIRED = "paired"  # Together on one core, by CPU time and waiting.
+    IN_TURN = "in turn"  # By the wall clock, where a process can't be held to a core.
+    WHOLE_MACHINE = "whole machine"  # In turn, with the user's own threads and devices.
+
+
 COUNTS = (Metric.CORRECT, Metric.TRACES, Metric.XLA_COMPILES, Metric.WARNINGS)
 UNTIMED = (*COUNTS, Metric.PYTHON_CALLS)  # One reading is enough, and the machine needn't be quiet.
 SAMPLED = (Metric.COLD, Metric.STEADY, Metric.MEMORY)

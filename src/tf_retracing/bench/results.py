@@ -1,12 +1,14 @@
 """Measurements, wherever they were taken or stored."""
 
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from tf_retracing.bench.catalog import CaseInfo
-from tf_retracing.bench.metrics import UNTIMED, Metric
+from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Difference, Interval
+from tf_retracing.bench.metrics import UNTIMED, Metric, Timing
 from tf_retracing.case import Workload
 from tf_retracing.versions import minor_version
 
@@ -46,6 +48,7 @@ class CaseResult:
     sweep: bool = False
     workload: Workload = "small"
     cells: dict[tuple[str, Metric], Cell] = field(default_factory=dict)
+    baselines: frozenset[str] = frozenset()  # Variants that are only there to measure the others against.
 
     @property
     def key(self) -> ResultKey:
@@ -56,6 +59,10 @@ class CaseResult:
         return self.runtime.get("tensorflow", "unknown")
 
     @property
+    def timing(self) -> str:
+        return self.runtime.get("timing", Timing.IN_TURN)
+
+    @property
     def sample_count(self) -> int:
         timed = (cell for (_, metric), cell in self.cells.items() if metric == Metric.COLD)
         return max((cell.sample_count for cell in timed), default=0)
@@ -63,6 +70,10 @@ class CaseResult:
     @property
     def is_counted(self) -> bool:
         return any(metric in UNTIMED for _, metric in self.cells)
+
+    def shares_a_run_with(self, other: "CaseResult") -> bool:
+        """If so, samples with the same index were taken in the same round."""
+        return bool(self.runtime.get("run")) and self.runtime["run"] == other.runtime.get("run")
 
     def cell(self, variant: str, metric: Metric) -> Cell:
         return self.cells.get((variant, metric), Cell("not measured"))
@@ -78,8 +89,21 @@ class CaseResult:
         names = variant, case.first_bad.name
         if case.variant(variant).role in ("bad", "trap") or any(map(self.is_wrong, names)):
             return None
-        time, bad = (self.cell(name, case.headline_metric(self.workload)).value for name in names)
-        return bad / time if time and bad else None
+        own, bad = (self.cell(name, case.headline_metric(self.workload)) for name in names)
+        if not (own.value and bad.value):
+            return None
+        if self.timing == Timing.PAIRED and own.samples and bad.samples:
+            return statistics.geometric_mean(b / a for a, b in zip(own.samples, bad.samples, strict=False))
+        return bad.value / own.value
+
+    def speed_up_interval(self, case: CaseInfo, variant: str) -> Interval | None:
+        """With 95% confidence, where enough samples were taken in pairs."""
+        own, bad = (self.cell(n, case.headline_metric(self.workload)) for n in (variant, case.first_bad.name))
+        has_pairs = self.timing == Timing.PAIRED and min(len(own.samples), len(bad.samples)) >= MIN_SAMPLES
+        if not (has_pairs and self.speed_up(case, variant)):
+            return None
+        gain = Difference.of_logarithms(own.samples, bad.samples, paired=True)
+        return Interval(*map(math.exp, gain.interval(tail=0.025)))
 
     def recommended_speed_up(self, case: CaseInfo) -> float | None:
         return self.speed_up(case, case.recommended.name)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from tf_retracing.bench.catalog import CaseInfo, VariantInfo
-from tf_retracing.bench.metrics import Metric, Unit
+from tf_retracing.bench.metrics import Metric, Timing, Unit
 from tf_retracing.bench.results import CaseResult, Cell
 
 
@@ -20,6 +20,10 @@ def seconds(value: float) -> str:
 
 def ratio(value: float | None) -> str:
     return "" if value is None else f"{significant(value)}×"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"
 
 
 def figure(metric: Metric, value: float) -> str:
@@ -57,12 +61,18 @@ def case_rows(case: CaseInfo, result: CaseResult) -> tuple[list[str], dict[Varia
     metrics = shown_metrics(result)
     measured = {name for name, _ in result.cells}
     rows = {
-        variant: [*_figures(result, variant, metrics), ratio(result.speed_up(case, variant.name))]
+        variant: [*_figures(result, variant, metrics), _speed_up(case, result, variant.name)]
         for variant in case.variants
         if variant.name in measured
     }
     speed_up = f"{case.headline_metric(result.workload).heading} speed-up"
     return [*(metric.heading for metric in metrics), speed_up], rows
+
+
+def _speed_up(case: CaseInfo, result: CaseResult, variant: str) -> str:
+    interval = result.speed_up_interval(case, variant)
+    bounds = f" ({significant(interval.low)} to {significant(interval.high)})" if interval else ""
+    return ratio(result.speed_up(case, variant)) + bounds
 
 
 def _figures(result: CaseResult, variant: VariantInfo, metrics: list[Metric]) -> list[str]:
@@ -99,8 +109,19 @@ def describe(runtime: dict[str, str]) -> str:
     names = {"tensorflow": "TensorFlow", "keras": "Keras", "numpy": "NumPy", "python": "Python"}
     parts = [f"{name} {runtime[key]}" for key, name in names.items() if key in runtime]
     if "cpu" in runtime:
-        parts.append(f"{runtime['cpu']}, {runtime['threads']} thread")
+        parts += [runtime["cpu"], _resources(runtime)]
     return ", ".join(parts)
+
+
+def _resources(runtime: dict[str, str]) -> str:
+    match runtime.get("timing"):
+        case Timing.PAIRED:
+            return "one core"
+        case Timing.IN_TURN:
+            return "timed in turn on any core, so ratios are rougher"
+        case Timing.WHOLE_MACHINE:
+            return f"the whole machine ({runtime['devices']}), timed in turn, so ratios are rougher"
+    return f"{runtime['threads']} thread"
 
 
 def case_text(case: CaseInfo, result: CaseResult) -> str:

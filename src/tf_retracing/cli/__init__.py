@@ -10,7 +10,7 @@ from tf_retracing.errors import UsageError
 
 COMMANDS = {
     "list": ("list_cases", "list the cases"),
-    "run": ("run", "measure cases on this environment's TensorFlow"),
+    "run": ("run", "measure cases, alone or against another environment or a commit"),
     "explain": ("explain", "run a program and explain its retraces"),
     "fix": ("fix", "try edits that cure a program's retracing, and print those that were verified"),
     "report": ("report", "explain a recording that `explain --save` wrote"),

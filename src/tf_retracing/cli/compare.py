@@ -9,15 +9,14 @@ from pathlib import Path
 from tf_retracing.bench import text
 from tf_retracing.bench.asv.files import DEFAULT_FOLDER, read_results
 from tf_retracing.bench.catalog import find_case
-from tf_retracing.bench.compare import render
 from tf_retracing.bench.compare.sides import Side, paired, pick_sides
 from tf_retracing.bench.document import results_in
 from tf_retracing.bench.results import CaseResult
+from tf_retracing.cli import verdicts
 from tf_retracing.cli.documents import read_document, understanding
-from tf_retracing.cli.outputs import show
+from tf_retracing.cli.outputs import show, show_lines
 from tf_retracing.errors import UsageError
 from tf_retracing.explain.baseline import Document, compare_findings
-from tf_retracing.explain.render import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,11 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tensorflow", metavar="VERSION", help="for two commits that were measured on several"
     )
-    parser.add_argument("--format", choices=("table", "markdown", "json"), default="table")
-    parser.add_argument(
-        "--json", action="store_const", dest="format", const="json", help="short for --format json"
-    )
-    parser.add_argument("--all", action="store_true", help="list unchanged and inconclusive rows too")
+    verdicts.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -77,12 +72,7 @@ def _chosen(cases: list[str], *sides: list[CaseResult]) -> list[list[CaseResult]
 
 
 def _compare_results(args: argparse.Namespace, sides: tuple[Side, Side]) -> int:
-    comparison = render.Comparison.of((args.before, args.after), sides)
-    if args.format == "json":
-        show(render.as_json(comparison), sys.stdout)
-    else:
-        _show_lines(render.as_text(comparison, markdown=args.format == "markdown", everything=args.all))
-    return 0 if comparison.passes else 1
+    return verdicts.deliver((args.before, args.after), sides, args)
 
 
 def _compare_reports(args: argparse.Namespace, before: Document, after: Document) -> int:
@@ -118,9 +108,5 @@ def _compare_reports(args: argparse.Namespace, before: Document, after: Document
         ]
         if is_blind:
             parts.append(f"{args.after} is of a run that was incomplete, so it may lack findings.")
-        _show_lines("\n\n".join(parts))
+        show_lines("\n\n".join(parts))
     return int(bool(is_blind) or any(change.is_worse for change in changes))
-
-
-def _show_lines(lines: str) -> None:
-    show("\n".join(map(printable, lines.split("\n"))), sys.stdout)

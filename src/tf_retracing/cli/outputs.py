@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
 from tf_retracing.errors import UsageError
+from tf_retracing.explain.render import printable
 
 _IN_ASCII = str.maketrans({"→": "->", "…": "...", "×": "x", "±": "+-"})
 
@@ -36,6 +38,11 @@ def show(text: str, stream: TextIO) -> None:
         print(
             text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True
         )
+
+
+def show_lines(lines: str) -> None:
+    """To standard output, with any control characters in users' text escaped."""
+    show("\n".join(map(printable, lines.split("\n"))), sys.stdout)
 
 
 @contextlib.contextmanager

@@ -11,8 +11,11 @@ from typing import get_args
 
 from tf_retracing.bench.catalog import CaseInfo, select_cases
 from tf_retracing.bench.document import as_document
+from tf_retracing.bench.measure.session import Measurement, Session
+from tf_retracing.bench.measure.side import Setting, Side
 from tf_retracing.bench.text import case_text, describe
 from tf_retracing.case import Workload
+from tf_retracing.cli import compare_to, verdicts
 from tf_retracing.cli.outputs import show
 from tf_retracing.errors import UsageError
 from tf_retracing.explain.render import printable
@@ -32,51 +35,87 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="small (the default) isolates tracing; real uses models of the size that people run",
     )
     parser.add_argument("--size", type=int, metavar="N", help="default: each case's own, shown by `list`")
-    parser.add_argument("--samples", type=int, default=3, metavar="N", help="timed samples (default: 3)")
+    parser.add_argument(
+        "--samples",
+        type=int,
+        default=3,
+        metavar="N",
+        help="timed samples; the fewest, if comparing (default: 3)",
+    )
     parser.add_argument(
         "--timeout", type=float, default=600, metavar="S", help="for one sample (default: 600)"
     )
-    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument(
         "--plot", type=Path, metavar="FILE", help="also draw the times, as .png, .svg or .pdf"
     )
+    parser.add_argument(
+        "--whole-machine", action="store_true", help="use your own threads and devices, rather than one core"
+    )
+    parser.add_argument(
+        "--compare-to",
+        metavar="PYTHON|COMMIT",
+        help="measure in pairs with another environment's Python, or with a commit, and print the comparison",
+    )
+    verdicts.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from tf_retracing.bench.measure.session import Session
-
     cases = _cases(args.cases, args.workload)
     sizes = {case: case.size_of(args.workload) if args.size is None else args.size for case in cases}
     for case, size in sizes.items():
         case.check_size(size, args.workload)
     if args.samples < 1 or not 0 < args.timeout < 1e6:
         raise UsageError("--samples and --timeout must be positive, and --timeout under a million seconds.")
+    _check_combination(args)
     if args.plot:
         _check_plot(args.plot)
     require_tensorflow()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     session = Session(args.samples, args.timeout, progress=lambda line: show(line, sys.stderr))
-    for case in (case for case in cases if case.is_users):
-        session.check(case)
-    if not args.json:
-        show(describe(session.runtime), sys.stdout)
-    results = {}
+    if args.compare_to is not None:
+        return compare_to.run(args, session, sizes)
+    with Side(Setting(is_whole_machine=args.whole_machine)) as side:
+        session.progress("Starting TensorFlow")
+        session.start(side, "TensorFlow is installed but")
+        for case in cases:
+            if case.is_users and (error := session.why_not_loaded(side, case)):
+                raise UsageError(f"{case.path} can't be imported: {error}")
+        return _measure(args, session, side, sizes)
+
+
+def _measure(args: argparse.Namespace, session: Session, side: Side, sizes: dict[CaseInfo, int]) -> int:
+    runtime, is_json = session.runtimes[side], args.format == "json"
+    if not is_json:
+        show(describe(runtime), sys.stdout)
+    results, errors = {}, {}
     try:
         for case, size in sizes.items():
-            results[case] = session.measure(case, size, args.workload)
-            if not args.json:
+            measurement = Measurement(session, {side: case}, size, args.workload)
+            measurement.count()
+            measurement.time()
+            results[case] = measurement.result(side)
+            errors.update({(case.name, name): error for name, error in measurement.errors(side).items()})
+            if not is_json:
                 show(f"\n{case_text(case, results[case])}", sys.stdout)
     finally:  # After Ctrl-C or SIGTERM, the finished cases are still reported.
-        if args.json:
-            show(json.dumps(as_document(session.runtime, results, session.errors), indent=2), sys.stdout)
+        if is_json:
+            show(json.dumps(as_document(runtime, results, errors), indent=2), sys.stdout)
         if args.plot and results:
             from tf_retracing.bench.plots.bars import save_run_chart
 
             save_run_chart(results, args.plot)
-        for (case_name, variant), error in session.errors.items():
+        for (case_name, variant), error in errors.items():
             show(printable(f"tf-retracing: {case_name}.{variant} failed: {error}"), sys.stderr)
-    return 1 if session.errors else 0
+    return 1 if errors else 0
+
+
+def _check_combination(args: argparse.Namespace) -> None:
+    if args.compare_to is not None and args.plot:
+        raise UsageError("--plot draws one side's times. Leave out either it or --compare-to.")
+    is_for_a_comparison = args.threshold is not None or args.fail_on or args.all or args.format == "markdown"
+    if args.compare_to is None and is_for_a_comparison:
+        raise UsageError("--threshold, --fail-on, --all and --format markdown need --compare-to.")
 
 
 def _cases(names: list[str], workload: Workload) -> list[CaseInfo]:

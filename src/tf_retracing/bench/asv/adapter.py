@@ -3,24 +3,27 @@
 All are `track_` benchmarks. asv's `time_` would need its own cold pass for each of cold time, steady time
 and memory, where one process can measure all three; and `peakmem_` can't tell one trace from twenty.
 
-asv starts a process for each metric of each variant, one at a time. So the first of them measures all that
-one pass gives, and leaves the other readings in a file for the rest.
+asv starts a process for each metric of each variant, one at a time. So the first of them measures all the
+variants, which can then be timed together, and leaves the other readings in files for the rest.
 """
 
+import contextlib
 import importlib.util
 import json
 import math
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tf_retracing.bench.asv import names
 from tf_retracing.bench.catalog import CaseInfo, VariantInfo, select_cases
-from tf_retracing.bench.measure import passes, runtime, worker
+from tf_retracing.bench.measure import runtime
 from tf_retracing.bench.measure.passes import Subject
+from tf_retracing.bench.measure.sampling import Entry, Sampler
+from tf_retracing.bench.measure.side import JobFailed, Side
 from tf_retracing.bench.metrics import COUNTS, SAMPLED, UNTIMED, Metric, Unit
 from tf_retracing.case import Workload
 from tf_retracing.versions import require_tensorflow
@@ -43,7 +46,7 @@ def _small_classes(case: CaseInfo, *, larger_sizes: bool) -> list[type]:
     sweeps = {names.SMALLER_SIZES: [size for size in case.sizes if size < case.default_size]}
     if larger_sizes:
         sweeps[names.LARGER_SIZES] = [size for size in case.sizes if size > case.default_size]
-    swept = list(dict.fromkeys([*COUNTS, Metric.COLD, case.headline_metric("small"), Metric.MEMORY]))
+    swept = [*COUNTS, *names.timed_metrics(case, "small", names.SMALLER_SIZES)]
     return [
         _class(case.name, case, "small", case.variants, [case.default_size], list(Metric)),
         *(
@@ -55,7 +58,7 @@ def _small_classes(case: CaseInfo, *, larger_sizes: bool) -> list[type]:
 
 
 def _real_classes(case: CaseInfo) -> list[type]:
-    metrics = [metric for metric in Metric if metric != Metric.STEADY]
+    metrics = [*UNTIMED, *names.timed_metrics(case, "real", names.DEFAULT_SIZE)]
     return [_class(case.name, case, "real", case.variants, [case.real.size], metrics)] if case.real else []
 
 
@@ -77,7 +80,7 @@ def _class(
             subject = Subject(case, variant, size, workload)
             if metric in UNTIMED:
                 return _count(subject, metric, siblings=subjects)
-            return _sample(subject, metric, steady=Metric.STEADY in metrics)
+            return _sample(subject, metric, siblings=subjects, steady=Metric.STEADY in metrics)
 
         unit = _ASV_UNITS.get(metric.unit, str(metric))
         vars(track).update(unit=unit, rounds=ROUNDS if metric in SAMPLED else 1)
@@ -106,46 +109,67 @@ vars(_share_a_folder)["pretty_source"] = ""  # asv would show it below the case'
 
 
 def _count(subject: Subject, metric: Metric, siblings: Sequence[Subject]) -> float:
-    """Counts aren't timed, so the first request takes those of the whole class, on every core."""
-    kind = "counts" if metric in COUNTS else "calls"
-    measure = partial(passes.count_pass, shared=Path.cwd()) if metric in COUNTS else passes.count_python_calls
-    if not _spare(subject, kind).exists():
-        runtime.import_tensorflow()
-        _check_label()
-        jobs = {each: partial(measure, each) for each in dict.fromkeys([subject, *siblings])}
-        for each, outcome in worker.in_new_processes(jobs, at_once=worker.CORES, fork_here=True):
-            if isinstance(outcome, Exception):
-                outcome = {"error": str(outcome)} if isinstance(outcome, worker.WorkerFailed) else {}
-            _spare(each, kind).write_text(json.dumps(outcome))
-    readings = json.loads(_spare(subject, kind).read_text())
-    if "error" in readings:
-        raise RuntimeError(readings["error"])
+    job = "count" if metric in COUNTS else "calls"
+    if not _spare(subject, job).exists():
+        with _side() as side:
+            sampler, entries = Sampler(), _entries(side, [subject, *siblings])
+            sampler.count(entries, job)
+        _leave(sampler, entries, job, {})
+    readings = _readings(subject, job)
     if metric == Metric.CORRECT and readings.get("should_be_correct") and not readings[metric]:
         # asv takes lower for better, so a plain 0 would be hailed as an improvement.
         raise RuntimeError("its output differs from the reference")
     return int(readings[metric]) if metric in readings else math.nan  # asv takes NaN for a skip.
 
 
-def _sample(subject: Subject, metric: Metric, *, steady: bool) -> Any:
+def _sample(subject: Subject, metric: Metric, siblings: Sequence[Subject], *, steady: bool) -> Any:
     """Use the reading that an earlier benchmark's process left, or measure. No sample is used twice."""
-    spare = _spare(subject, "times")
-    readings = json.loads(spare.read_text()) if spare.exists() else {}
-    if metric not in readings:
-        try:
-            readings = dict(passes.time_passes(subject, steady=steady))
-        except passes.Skipped:
-            return math.nan
-        _check_label()
-        readings["runtime"] = {**runtime.describe_runtime(), "run": os.environ.get("TF_RETRACING_RUN", "")}
-    value = readings.pop(metric, None)
-    spare.write_text(json.dumps(readings))
+    spare = _spare(subject, "time")
+    if not spare.exists() or metric not in json.loads(spare.read_text())["unused"]:
+        with _side() as side:
+            sampler = Sampler()
+            entries = _entries(side, [subject, *(each for each in siblings if each.size == subject.size)])
+            sampler.time(dict.fromkeys(entries, 1), steady=steady)
+            described = {**side.describe(), "baselines": sorted(subject.case.baselines)}
+        _leave(sampler, entries, "time", {"unused": SAMPLED, "runtime": described})
+    left = json.loads(spare.read_text())
+    left["unused"].remove(metric)
+    spare.write_text(json.dumps(left))
+    value = _readings(subject, "time").get(metric)
     # asv collects `samples` over its rounds. It stores `number` as given, and has no other place
     # for what the measuring process knows about itself.
-    return math.nan if value is None else {"samples": [value], "number": readings["runtime"]}
+    return math.nan if value is None else {"samples": [value], "number": left["runtime"]}
 
 
-def _spare(subject: Subject, kind: str) -> Path:
-    return Path(f"{subject.case.name}-{subject.variant}-{subject.size}-{subject.workload}-{kind}")
+@contextlib.contextmanager
+def _side() -> Iterator[Side]:
+    runtime.import_tensorflow()
+    _check_label()
+    with Side(None) as side:
+        yield side
+
+
+def _entries(side: Side, subjects: Sequence[Subject]) -> dict[Entry, Subject]:
+    return {Entry(side, each.case.address, each.variant, each.size, each.workload): each for each in subjects}
+
+
+def _leave(sampler: Sampler, entries: dict[Entry, Subject], job: str, shared: dict[str, Any]) -> None:
+    for entry, subject in entries.items():
+        readings = next(iter(sampler.readings[entry]), {})
+        if isinstance(error := sampler.dropped.get(entry), JobFailed):
+            readings = {"error": str(error)}
+        _spare(subject, job).write_text(json.dumps({**readings, **shared}))
+
+
+def _readings(subject: Subject, job: str) -> dict[str, Any]:
+    readings = json.loads(_spare(subject, job).read_text())
+    if "error" in readings:
+        raise RuntimeError(readings["error"])
+    return readings
+
+
+def _spare(subject: Subject, job: str) -> Path:
+    return Path(f"{subject.case.name}-{subject.variant}-{subject.size}-{subject.workload}-{job}")
 
 
 def _check_label() -> None:

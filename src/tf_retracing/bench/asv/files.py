@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tf_retracing.bench.asv import names
+from tf_retracing.bench.catalog import suite_baselines
 from tf_retracing.bench.results import CaseResult, Cell, share_counts
 from tf_retracing.errors import UsageError
 
@@ -108,6 +109,7 @@ def _case_results(path: Path) -> list[CaseResult]:
                 row.machine,
                 row.commit,
                 workload=benchmark.workload,
+                baselines=suite_baselines(benchmark.case),
             )
             result = results.setdefault((blank.key, row.fingerprint), blank)
             result.sweep = benchmark.is_sweep
@@ -115,7 +117,8 @@ def _case_results(path: Path) -> list[CaseResult]:
             columns = row.combination(index)
             result.cells[ast.literal_eval(variant), benchmark.metric] = _cell(columns)
             if isinstance(columns.get("stats_number"), dict):  # The adapter keeps the runtime there.
-                result.runtime = columns["stats_number"]
+                result.runtime = dict(columns["stats_number"])
+                result.baselines = frozenset(result.runtime.pop("baselines", result.baselines))
     return list(results.values())
 
 

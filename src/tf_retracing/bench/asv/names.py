@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.metrics import SAMPLED, Metric
 from tf_retracing.case import Workload
 
 MODULES: dict[Workload, str] = {"small": "cases", "real": "real"}
@@ -30,13 +31,28 @@ def parse(name: str) -> Benchmark | None:
     return Benchmark(workload, parts[2], bool(parts[3]), _METRICS[parts[4]])
 
 
+def of_class(case: str, workload: Workload, end: str) -> str:
+    return f"{MODULES[workload]}.{case}{end}"
+
+
+def of_benchmark(class_name: str, metric: Metric) -> str:
+    return f"{class_name}.track_{metric}"
+
+
+def timed_metrics(case: CaseInfo, workload: Workload, end: str) -> list[Metric]:
+    """Those that a class has. Steady time costs a second pass, so the slow classes go without."""
+    has_steady = workload == "small" and (
+        end == DEFAULT_SIZE or case.headline_metric(workload) == Metric.STEADY
+    )
+    return [metric for metric in SAMPLED if has_steady or metric != Metric.STEADY]
+
+
 def pattern(
     case: str,
     metrics: Iterable[Metric],
     workload: Workload = "small",
     sizes: Iterable[str] = (DEFAULT_SIZE,),
-    variants: Iterable[str] = (r"\w+",),
 ) -> str:
     """For asv's --bench, which searches a benchmark's name followed by its parameters."""
-    ends, tracks, names = ("|".join(each) for each in (sizes, metrics, variants))
-    return rf"^{MODULES[workload]}\.{case}({ends})\.track_({tracks})\('({names})',"
+    ends, tracks = "|".join(sizes), "|".join(metrics)
+    return rf"^{MODULES[workload]}\.{case}({ends})\.track_({tracks})\("

@@ -1,10 +1,13 @@
-"""Student's t intervals for a difference of means, with no dependency on SciPy."""
+"""Student's t intervals for a difference of means, which hold wherever the sampling stops."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from statistics import fmean, variance
 from typing import NamedTuple
+
+MIN_SAMPLES = 3  # For an interval.
 
 
 class Interval(NamedTuple):
@@ -13,17 +16,36 @@ class Interval(NamedTuple):
     high: float
 
 
-def difference(before: Sequence[float], after: Sequence[float], *, paired: bool, tail: float) -> Interval:
-    """The mean of `after` less that of `before`, leaving `tail` of the probability beyond each end."""
-    estimate = fmean(after) - fmean(before)
-    if paired:
-        changes = [new - old for old, new in zip(before, after, strict=True)]
-        squared_error = variance(changes) / len(changes)
-    else:
-        squared_error = variance(before) / len(before) + variance(after) / len(after)
-    # Unpaired, this is the cautious lower bound on Welch's degrees of freedom.
-    margin = t_quantile(tail, min(len(before), len(after)) - 1) * math.sqrt(squared_error)
-    return Interval(estimate - margin, estimate, estimate + margin)
+@dataclass(frozen=True)
+class Difference:
+    """The mean of one side's samples less that of the other's."""
+
+    mean: float
+    variance: float  # Of one sample's difference.
+    samples: int
+    unseen: float = 0  # How far off it may be for a cause that all the samples share.
+
+    @classmethod
+    def of(cls, before: Sequence[float], after: Sequence[float], *, paired: bool) -> "Difference":
+        # Unpaired, the smaller number is the cautious bound on Welch's degrees of freedom.
+        samples = min(len(before), len(after))
+        if not paired:
+            return cls(fmean(after) - fmean(before), variance(before) + variance(after), samples)
+        changes = [new - old for old, new in zip(before, after, strict=False)]
+        return cls(fmean(changes), variance(changes), samples)
+
+    @classmethod
+    def of_logarithms(cls, before: Sequence[float], after: Sequence[float], *, paired: bool) -> "Difference":
+        old, new = ([math.log(max(sample, 1e-9)) for sample in side] for side in (before, after))
+        return cls.of(old, new, paired=paired)
+
+    def interval(self, tail: float) -> Interval:
+        """The chance that the truth ever lies beyond one end, at any number of samples, is at most `tail`."""
+        # Each look at the samples so far spends a share of that chance, and the shares add up to one.
+        share = (MIN_SAMPLES - 1) / (self.samples * (self.samples - 1))
+        error = math.sqrt(self.variance / self.samples)
+        margin = t_quantile(tail * share, self.samples - 1) * error + self.unseen
+        return Interval(self.mean - margin, self.mean, self.mean + margin)
 
 
 @cache

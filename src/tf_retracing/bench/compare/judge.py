@@ -1,27 +1,24 @@
-"""Decides what changed between two sides. docs/method.md states the rule."""
+"""Decides what changed between two sides, figure by figure. docs/method.md states the rule."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from tf_retracing.bench.compare.intervals import Interval, difference
-from tf_retracing.bench.compare.sides import MIN_SAMPLES, Side
-from tf_retracing.bench.metrics import SAMPLED, Metric
-from tf_retracing.bench.results import CaseResult, Cell
+from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Interval
+from tf_retracing.bench.compare.policy import Policy
+from tf_retracing.bench.compare.samples import Standard, judge_samples
+from tf_retracing.bench.compare.sides import Side
+from tf_retracing.bench.metrics import SAMPLED, Metric, Timing
+from tf_retracing.bench.results import CaseResult, Cell, ResultKey
 from tf_retracing.case import Workload
 
 Verdict = Literal["regression", "missing", "improvement", "new", "inconclusive", "not compared", "unchanged"]
 
-FALSE_ALARM_RATE = 0.01  # For a whole comparison, however many rows it has.
-CODE_DIFFERS = "the case's code differs"
-SMALLEST_CHANGE = 1.05
-UNCHANGED_WITHIN = 1.25
-# Memory growth can be near zero, where a ratio means nothing.
-MEMORY_OFFSET = 50e6
-SMALLEST_MEMORY_CHANGE = 10e6
 # Several times the widest spread that `make noise` finds between runs of the same code.
 PYTHON_CALLS_TOLERANCE = 0.02
+CODE_DIFFERS = "the case's code differs"
+ONLY_ONE_WHOLE = "only one side was measured on the whole machine"
+_USE_PAIRS = "measure both sides in pairs, as `run --compare-to` does"
 
 
 @dataclass(frozen=True)
@@ -36,26 +33,54 @@ class Change:
     reason: str = ""
     ratio: Interval | None = None
     workload: Workload = "small"
+    decides: bool = True  # Whether it counts towards its case's verdict.
+    samples_needed: int | None = None
+
+    @property
+    def key(self) -> ResultKey:
+        return self.case, self.size, self.workload
+
+    @property
+    def factor(self) -> float:
+        return (self.ratio and self.ratio.estimate) or (1 + (self.after or 0)) / (1 + (self.before or 0))
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it was measured on both sides, and yet may hide a regression."""
+        is_measured = None not in (self.before, self.after)
+        return self.decides and is_measured and self.verdict in ("inconclusive", "not compared")
 
 
-def compare(before: Side, after: Side) -> list[Change]:
-    tests = sum(
-        metric in SAMPLED and cell.value is not None
+def compare(before: Side, after: Side, policy: Policy) -> list[Change]:
+    rows = sum(
+        metric in SAMPLED and cell.value is not None and variant not in after[key].baselines
         for key in before.keys() & after.keys()
-        for (_, metric), cell in after[key].cells.items()
+        for (variant, metric), cell in after[key].cells.items()
     )
-    tail = FALSE_ALARM_RATE / 2 / max(tests, 1)  # Bonferroni. The cases' pooled times have the other half.
     changes: list[Change] = []
     for key in sorted(before.keys() | after.keys()):
         case, size, workload = key
         absent = CaseResult(case, size, fingerprint="", workload=workload)
-        old, new = before.get(key, absent), after.get(key, absent)
-        for variant in dict.fromkeys(name for name, _ in (*old.cells, *new.cells)):
-            changes += _variant_changes(old, new, variant, tail)
+        changes += compare_case(before.get(key, absent), after.get(key, absent), policy, rows)
     return changes
 
 
-def _variant_changes(old: CaseResult, new: CaseResult, variant: str, tail: float) -> Iterator[Change]:
+def compare_case(old: CaseResult, new: CaseResult, policy: Policy, rows: int) -> Iterator[Change]:
+    """`rows` is the number of times and memory figures in the whole comparison."""
+    for variant in dict.fromkeys(name for name, _ in (*old.cells, *new.cells)):
+        for change in _variant_changes(old, new, variant, Standard(policy.threshold, rows)):
+            is_baseline_s_cost = variant in new.baselines and change.metric in (*SAMPLED, Metric.PYTHON_CALLS)
+            is_only_a_reason = change.metric == Metric.PYTHON_CALLS and not policy.fails_on(change.metric)
+            is_broken = change.verdict in ("regression", "missing") and change.after is None
+            yield replace(change, decides=is_broken or not (is_baseline_s_cost or is_only_a_reason))
+
+
+def unsettled_variants(old: CaseResult, new: CaseResult, policy: Policy, rows: int) -> set[str]:
+    changes = compare_case(old, new, policy, rows)
+    return {change.variant for change in changes if change.decides and change.verdict == "inconclusive"}
+
+
+def _variant_changes(old: CaseResult, new: CaseResult, variant: str, standard: Standard) -> Iterator[Change]:
     metrics = dict.fromkeys(metric for name, metric in (*old.cells, *new.cells) if name == variant)
     reported = set()
     for metric in (metric for metric in metrics if metric != Metric.WARNINGS):
@@ -72,19 +97,17 @@ def _variant_changes(old: CaseResult, new: CaseResult, variant: str, tail: float
             if reason not in reported:  # One row for a failed variant, not one for each of its metrics.
                 reported.add(reason)
                 yield replace(change, verdict=verdict, reason=reason)
-        elif metric == Metric.PYTHON_CALLS:
-            yield _judge_python_calls(change, now.value / was.value, has_same_code(old, new))
-        elif metric not in SAMPLED:
-            worse = now.value < was.value if metric == Metric.CORRECT else now.value > was.value
-            yield (
-                change
-                if now.value == was.value
-                else replace(change, verdict="regression" if worse else "improvement")
-            )
-        elif obstacle := why_not_comparable(old, new):
+        elif obstacle := _why_not_comparable(metric, old, new):
             yield replace(change, verdict="not compared", reason=obstacle)
+        elif metric == Metric.PYTHON_CALLS:
+            yield _judge_python_calls(change, now.value / was.value)
+        elif metric in SAMPLED:
+            yield _judge_samples(change, old, new, standard)
+        elif now.value == was.value:
+            yield change
         else:
-            yield _judge_samples(change, was, now, are_interleaved(old, new), tail)
+            worse = now.value < was.value if metric == Metric.CORRECT else now.value > was.value
+            yield replace(change, verdict="regression" if worse else "improvement")
 
 
 def _is_optional(metric: Metric, old: CaseResult, new: CaseResult, variant: str) -> bool:
@@ -107,10 +130,27 @@ def _judge_states(was: Cell, now: Cell) -> tuple[Verdict, str]:
     return "not compared", "skipped on one side or both"
 
 
-def _judge_python_calls(change: Change, factor: float, same_code: bool) -> Change:
-    """Unlike a time, the count can be compared between machines."""
-    if not same_code:
-        return replace(change, verdict="not compared", reason=CODE_DIFFERS)
+def _why_not_comparable(metric: Metric, old: CaseResult, new: CaseResult) -> str | None:
+    """Counts hold on any machine. With other devices they may not: Keras turns XLA on for a GPU."""
+    if (old.timing == Timing.WHOLE_MACHINE) != (new.timing == Timing.WHOLE_MACHINE):
+        return ONLY_ONE_WHOLE
+    # The first release's JSON has no fingerprints, and gets the benefit of the doubt.
+    is_other_code = old.fingerprint and new.fingerprint and old.fingerprint != new.fingerprint
+    if metric in (*SAMPLED, Metric.PYTHON_CALLS) and is_other_code:
+        return CODE_DIFFERS
+    if metric not in SAMPLED:
+        return None
+    hardware = ["cpu", "threads"]
+    if old.timing == Timing.WHOLE_MACHINE:
+        hardware.append("devices")
+    if old.machine != new.machine or any(old.runtime.get(key) != new.runtime.get(key) for key in hardware):
+        return "measured on different machines"
+    if metric != Metric.MEMORY and old.timing != new.timing:
+        return "only one side was held to one core"
+    return None
+
+
+def _judge_python_calls(change: Change, factor: float) -> Change:
     margin = 1 + PYTHON_CALLS_TOLERANCE
     ratio = Interval(factor / margin, factor, factor * margin)
     return replace(change, verdict=python_calls_verdict(factor), ratio=ratio)
@@ -121,53 +161,19 @@ def python_calls_verdict(factor: float) -> Verdict:
     return "regression" if factor > margin else "improvement" if factor < 1 / margin else "unchanged"
 
 
-def has_same_code(old: CaseResult, new: CaseResult) -> bool:
-    """The first release's JSON doesn't say, and gets the benefit of the doubt."""
-    return old.fingerprint == new.fingerprint or not (old.fingerprint and new.fingerprint)
-
-
-def are_interleaved(old: CaseResult, new: CaseResult) -> bool:
-    return bool(old.runtime.get("run")) and old.runtime["run"] == new.runtime.get("run")
-
-
-def why_not_comparable(old: CaseResult, new: CaseResult) -> str | None:
-    if not has_same_code(old, new):
-        return CODE_DIFFERS
-    if old.machine != new.machine or any(
-        old.runtime.get(k) != new.runtime.get(k) for k in ("cpu", "threads")
-    ):
-        return "measured on different machines"
-    return None
-
-
-def _judge_samples(change: Change, was: Cell, now: Cell, same_run: bool, tail: float) -> Change:
+def _judge_samples(change: Change, old: CaseResult, new: CaseResult, standard: Standard) -> Change:
+    was, now = (result.cell(change.variant, change.metric) for result in (old, new))
     if min(len(was.samples), len(now.samples)) < MIN_SAMPLES:
-        return replace(change, verdict="inconclusive", reason=f"fewer than {MIN_SAMPLES} recorded samples")
-    offset = MEMORY_OFFSET if change.metric == Metric.MEMORY else 0
-    old, new = ([math.log(max(offset + sample, 1e-9)) for sample in cell.samples] for cell in (was, now))
-    paired = same_run and len(old) == len(new)
-    interval = ratio_interval(old, new, paired=paired, tail=tail)
-    verdict = interval_verdict(interval)
-    if (
-        offset
-        and verdict != "inconclusive"
-        and abs((now.value or 0) - (was.value or 0)) < SMALLEST_MEMORY_CHANGE
-    ):
-        verdict = "unchanged"
-    reason = "" if paired else "rounds not interleaved, so drift can pass for a change"
-    return replace(change, verdict=verdict, reason=reason, ratio=interval)
-
-
-def ratio_interval(old: Sequence[float], new: Sequence[float], *, paired: bool, tail: float) -> Interval:
-    """From the logarithms of two sets of samples."""
-    return Interval(*(math.exp(min(x, 700)) for x in difference(old, new, paired=paired, tail=tail)))
-
-
-def interval_verdict(ratio: Interval) -> Verdict:
-    if ratio.low > SMALLEST_CHANGE:
-        return "regression"
-    if ratio.high < 1 / SMALLEST_CHANGE:
-        return "improvement"
-    return (
-        "unchanged" if ratio.low > 1 / UNCHANGED_WITHIN and ratio.high < UNCHANGED_WITHIN else "inconclusive"
-    )
+        return replace(change, verdict="inconclusive", reason=f"record at least {MIN_SAMPLES} samples")
+    same_run = old.shares_a_run_with(new)
+    verdict, ratio, needed = judge_samples(change.metric, was, now, standard, same_run=same_run)
+    change = replace(change, verdict=verdict, ratio=ratio)
+    if verdict != "inconclusive":
+        return change
+    if not same_run:
+        return replace(change, reason=f"the rounds were not interleaved, so {_USE_PAIRS}")
+    if "timing" not in new.runtime:
+        return replace(change, reason=f"the sides were timed in turn, so {_USE_PAIRS}")
+    if needed:
+        return replace(change, reason=f"about {needed} samples would settle it", samples_needed=needed)
+    return replace(change, reason="it is too near the threshold for its noise, so choose another --threshold")

@@ -1,25 +1,25 @@
-"""One verdict for each case, from its counts, its Python calls and its times pooled over its variants."""
+"""One verdict for each case: the worst of the rows that decide it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from tf_retracing.bench.compare import judge
 from tf_retracing.bench.compare.intervals import Interval
-from tf_retracing.bench.compare.judge import Change, Verdict
-from tf_retracing.bench.compare.sides import MIN_SAMPLES, Side
-from tf_retracing.bench.metrics import SAMPLED, Metric
-from tf_retracing.bench.results import CaseResult
+from tf_retracing.bench.compare.judge import Change, Verdict, python_calls_verdict
+from tf_retracing.bench.compare.policy import KINDS
+from tf_retracing.bench.metrics import COUNTS, Metric
+from tf_retracing.bench.results import ResultKey
 from tf_retracing.case import Workload
 
+# An open question outranks good news, since it may hide a regression.
 _WORST_FIRST: tuple[Verdict, ...] = (
     "regression",
     "missing",
+    "inconclusive",
     "improvement",
     "unchanged",
     "new",
-    "inconclusive",
 )
 
 
@@ -33,23 +33,49 @@ class CaseVerdict:
     python_work: Verdict
     python_calls_ratio: float | None
     time: Verdict
-    time_ratio: Interval | None
+    time_ratio: Interval | None  # Of the row with that verdict that changed most.
     memory: Verdict
 
+    @property
+    def key(self) -> ResultKey:
+        return self.case, self.size, self.workload
 
-def case_verdicts(before: Side, after: Side, changes: Sequence[Change]) -> list[CaseVerdict]:
-    keys = sorted(before.keys() | after.keys())
-    verdicts = []
-    for key in keys:
-        own = [change for change in changes if (change.case, change.size, change.workload) == key]
-        calls = _calls_ratio(own)
-        work: Verdict = "not compared" if calls is None else judge.python_calls_verdict(calls)
-        time, ratio = _time(before.get(key), after.get(key), tail=judge.FALSE_ALARM_RATE / 2 / len(keys))
-        counts = _worst([each.verdict for each in own if each.metric not in (*SAMPLED, Metric.PYTHON_CALLS)])
-        memory = _worst([each.verdict for each in own if each.metric == Metric.MEMORY])
-        verdict = _worst([*(change.verdict for change in own), work, time])
-        verdicts.append(CaseVerdict(*key, verdict, counts, work, calls, time, ratio, memory))
-    return verdicts
+
+def changes_of(key: ResultKey, changes: Sequence[Change]) -> list[Change]:
+    return [change for change in changes if change.key == key]
+
+
+def case_verdicts(changes: Sequence[Change]) -> list[CaseVerdict]:
+    keys = dict.fromkeys(change.key for change in changes)
+    return [_case_verdict(key, changes_of(key, changes)) for key in keys]
+
+
+def _case_verdict(key: ResultKey, own: list[Change]) -> CaseVerdict:
+    deciding = [change for change in own if change.decides]
+
+    def worst_of(metrics: Iterable[Metric]) -> Verdict:
+        return _worst([change.verdict for change in deciding if change.metric in metrics])
+
+    time = worst_of(KINDS["time"])
+    timed = (each.ratio for each in deciding if each.metric in KINDS["time"] and each.verdict == time)
+    time_ratio = max(filter(None, timed), key=lambda ratio: abs(math.log(ratio.estimate)), default=None)
+    calls = _calls_ratio(own)
+    return CaseVerdict(
+        *key,
+        verdict=_case_worst(deciding),
+        counts=worst_of(COUNTS),
+        python_work="not compared" if calls is None else python_calls_verdict(calls),
+        python_calls_ratio=calls,
+        time=time,
+        time_ratio=time_ratio,
+        memory=worst_of(KINDS["memory"]),
+    )
+
+
+def _case_worst(deciding: list[Change]) -> Verdict:
+    """Equal counts don't make a case unchanged while its times couldn't be compared."""
+    verdict = _worst([change.verdict for change in deciding])
+    return "inconclusive" if verdict == "unchanged" and any(each.is_open for each in deciding) else verdict
 
 
 def _worst(verdicts: Sequence[Verdict]) -> Verdict:
@@ -60,22 +86,3 @@ def _calls_ratio(changes: Sequence[Change]) -> float | None:
     """A geometric mean, so that the bad variants' many calls don't drown the fixes'."""
     ratios = [each.ratio.estimate for each in changes if each.metric == Metric.PYTHON_CALLS and each.ratio]
     return math.exp(fmean(map(math.log, ratios))) if ratios else None
-
-
-def _time(old: CaseResult | None, new: CaseResult | None, tail: float) -> tuple[Verdict, Interval | None]:
-    """Each round gives one mean over the variants, so that their shared noise isn't taken for evidence."""
-    if old is None or new is None or judge.why_not_comparable(old, new):
-        return "not compared", None
-    variants = [name for name, metric in old.cells if metric == Metric.COLD]
-    samples = [[result.cell(name, Metric.COLD).samples for result in (old, new)] for name in variants]
-    enough = [pair for pair in samples if min(map(len, pair)) >= MIN_SAMPLES]
-    if not enough:
-        return "inconclusive" if any(map(all, samples)) else "not compared", None
-    was, now = (
-        [fmean(map(math.log, each_round)) for each_round in zip(*side, strict=False)]
-        for side in zip(*enough, strict=True)
-    )
-    ratio = judge.ratio_interval(
-        was, now, paired=judge.are_interleaved(old, new) and len(was) == len(now), tail=tail
-    )
-    return judge.interval_verdict(ratio), ratio

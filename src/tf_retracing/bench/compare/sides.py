@@ -4,12 +4,12 @@ import itertools
 import re
 
 from tf_retracing.bench.commits import commit_of
+from tf_retracing.bench.compare.intervals import MIN_SAMPLES
 from tf_retracing.bench.results import CaseResult, ResultKey
 from tf_retracing.errors import UsageError
 from tf_retracing.versions import minor_version
 
 Side = dict[ResultKey, CaseResult]
-MIN_SAMPLES = 3  # For a verdict on a time.
 
 
 def pick_sides(
@@ -44,7 +44,8 @@ def _fitness(old: CaseResult, new: CaseResult) -> tuple[object, ...]:
     """A quick profile must not displace a real run, nor a change of code pass for a change of version."""
     samples = min(old.sample_count, new.sample_count, MIN_SAMPLES)
     times = sorted([old.measured_at, new.measured_at])
-    return old.commit == new.commit, old.machine == new.machine, samples, times
+    are_paired = old.shares_a_run_with(new)
+    return old.commit == new.commit, old.machine == new.machine, samples, are_paired, times
 
 
 def _side(results: list[CaseResult], other: list[CaseResult]) -> Side:

@@ -1,15 +1,12 @@
-"""The three measurements of a variant. Each must be the first thing that its process does."""
+"""Sets a variant up, and counts its work. Each must be the first thing that its process does."""
 
 import cProfile
 import pickle
-import statistics
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tf_retracing.bench.catalog import CaseInfo
-from tf_retracing.bench.measure.memory import MemoryGrowth
 from tf_retracing.bench.measure.runtime import (
     configure_tensorflow,
     import_tensorflow,
@@ -17,12 +14,10 @@ from tf_retracing.bench.measure.runtime import (
     start_tensorflow,
 )
 from tf_retracing.bench.metrics import Metric
-from tf_retracing.case import Case, Pass, Variant, Workload
+from tf_retracing.case import Case, Variant, Workload
 from tf_retracing.files import write_atomically
 from tf_retracing.recorder import count_work
 
-# A single pass of a millisecond is mostly timer and scheduler noise.
-MIN_STEADY_SECONDS = 0.05
 Reading = dict[str, Any]  # By metric, with any other findings under names of their own.
 
 
@@ -79,21 +74,6 @@ def count_python_calls(subject: Subject) -> Reading:
     return {Metric.PYTHON_CALLS: sum(entry.callcount for entry in profile.getstats())}
 
 
-def time_passes(subject: Subject, *, steady: bool = True) -> Reading:
-    """Take one sample of cold time, memory growth and steady time, with no instrumentation."""
-    _, variant, inputs = set_up(subject)
-    if variant.raises:
-        return {}
-    growth = MemoryGrowth()
-    started = time.perf_counter()
-    run = variant.prepare(inputs)
-    run()
-    sample: Reading = {Metric.COLD: time.perf_counter() - started, Metric.MEMORY: growth.read()}
-    if steady:
-        sample[Metric.STEADY] = _median_seconds(run)
-    return sample
-
-
 def set_up(subject: Subject) -> tuple[Case, Variant, Any]:
     import_tensorflow()
     if subject.case.is_users:
@@ -128,12 +108,3 @@ def _compiles(case: Case) -> bool:
     """Whether any variant is declared to use XLA on this TensorFlow."""
     declared = (variant.expected_counts(case.default_size) for variant in case.variants.values())
     return any(xla_compiles for _, xla_compiles in declared)
-
-
-def _median_seconds(run: Pass) -> float:
-    seconds: list[float] = []
-    while sum(seconds) < MIN_STEADY_SECONDS:
-        started = time.perf_counter()
-        run()
-        seconds.append(time.perf_counter() - started)
-    return statistics.median(seconds)

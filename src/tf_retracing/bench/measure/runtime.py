@@ -10,17 +10,23 @@ from pathlib import Path
 
 from tf_retracing.versions import keras_version
 
-THREADS = 1
+THREADS = 1  # For TensorFlow's operations. XLA compiles in threads of its own, which only pinning confines.
+WHOLE_MACHINE_VARIABLE = "TF_RETRACING_WHOLE_MACHINE"
+
+
+def _is_confined() -> bool:
+    return not os.environ.get(WHOLE_MACHINE_VARIABLE)
 
 
 def import_tensorflow() -> None:
     """Import TensorFlow and Keras without running an op, so that the process can still fork."""
     if "keras" in sys.modules or "tf_keras" in sys.modules:
         return
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ[variable] = str(THREADS)
+    if _is_confined():
+        for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+            os.environ[variable] = str(THREADS)
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     keras_version()  # Imports both.
     # Otherwise a full collection scans all of TensorFlow, in whichever pass happens to trigger it.
@@ -34,6 +40,8 @@ def configure_tensorflow() -> None:
     import_tensorflow()
     import tensorflow as tf
 
+    if not _is_confined():
+        return
     tf.config.set_visible_devices([], "GPU")
     # Keras turns XLA on wherever there is a physical GPU, even a hidden one. Keras 2 asks through compat.v2.
     tf.config.list_physical_devices = tf.compat.v2.config.list_physical_devices = (
@@ -76,6 +84,7 @@ def describe_runtime() -> dict[str, str]:
         "python": platform.python_version(),
         "cpu": cpu_name(),
         "threads": str(tf.config.threading.get_intra_op_parallelism_threads()),
+        "devices": ", ".join(each.name.partition(":")[2] for each in tf.config.list_logical_devices()),
     }
 
 

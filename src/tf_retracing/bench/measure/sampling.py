@@ -1,53 +1,142 @@
-"""The sampling loop. Only asv, which starts its own processes, has another."""
+"""Collects the readings of variants, round by round, until there are enough."""
 
+import os
+import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import count
+from multiprocessing.pool import ThreadPool
+
+import psutil
 
 from tf_retracing.bench.measure.passes import Reading, Skipped
-from tf_retracing.bench.measure.worker import CORES, DEFAULT_TIMEOUT_SECONDS, WorkerFailed, in_new_processes
-from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.measure.server import Message
+from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS, JobFailed, Side
+from tf_retracing.bench.measure.together import SHARE_A_NICE_STEP, Entrant, Outcome, in_turn, together
+from tf_retracing.bench.metrics import Metric, Timing
 from tf_retracing.bench.results import Cell
+from tf_retracing.case import Workload
 
-Key = TypeVar("Key")
-
-
-def alternating(rounds: int, items: Sequence[Key]) -> Iterator[tuple[int, list[Key]]]:
-    """Every other round runs backwards, so that a steady drift in the machine favours no item."""
-    for number in range(1, rounds + 1):
-        yield number, list(items if number % 2 else reversed(items))
+CORES = min(os.cpu_count() or 1, 4)  # How many to use at once. Each process can take gigabytes.
 
 
-class Sampler(Generic[Key]):
-    """Collects readings. A key whose job is skipped, crashes or hangs drops out, and the rest carry on."""
+@dataclass(frozen=True)
+class Entry:
+    """A variant on a side."""
+
+    side: Side
+    case: str  # The name of one of the suite's, or the path of a user's.
+    variant: str
+    size: int
+    workload: Workload = "small"
+
+    @property
+    def subject(self) -> Message:
+        return {"case": self.case, "variant": self.variant, "size": self.size, "workload": self.workload}
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What may be spent on settling verdicts. It lasts until both the seconds and the rounds are used up."""
+
+    seconds: float
+    rounds: int
+    unsettled: Callable[[], Collection[str]]  # The variants that still lack a verdict.
+
+
+class Sampler:
+    """An entry that is skipped, crashes or hangs drops out, and the rest carry on."""
 
     def __init__(
-        self, timeout: float = DEFAULT_TIMEOUT_SECONDS, progress: Callable[[int, Key], None] | None = None
+        self, timeout: float = DEFAULT_TIMEOUT_SECONDS, progress: Callable[[str], None] = lambda stage: None
     ) -> None:
         self._timeout, self._progress = timeout, progress
-        self.readings: dict[Key, list[Reading]] = defaultdict(list)
-        self.dropped: dict[Key, Skipped | WorkerFailed] = {}
+        self.readings: dict[Entry, list[Reading]] = defaultdict(list)
+        self.dropped: dict[Entry, Skipped | JobFailed] = {}
 
-    def take(self, jobs: Mapping[Key, Callable[[], Reading]], rounds: int = 1, *, timed: bool) -> None:
-        """Run each job once a round, in a new process. Those that aren't timed share the cores."""
-        for number, keys in alternating(rounds, list(jobs)):
-            remaining = {key: jobs[key] for key in keys if key not in self.dropped}
-            for key, outcome in in_new_processes(
-                remaining, at_once=1 if timed else CORES, timeout=self._timeout
-            ):
-                if isinstance(outcome, Exception):
-                    self.dropped[key] = outcome
-                else:
-                    self.readings[key].append(outcome)
-                if self._progress:
-                    self._progress(number if timed else 0, key)
+    def count(self, entries: Iterable[Entry], job: str) -> None:
+        """The job is "count" or "calls". Neither is timed, so several run at once."""
 
-    def cells(self, key: Key, metrics: Iterable[Metric] = Metric) -> dict[Metric, Cell]:
-        if key in self.dropped:
-            return dict.fromkeys(
-                metrics, Cell("skipped" if isinstance(self.dropped[key], Skipped) else "failed")
-            )
-        values = {
-            metric: [each[metric] for each in self.readings[key] if metric in each] for metric in metrics
-        }
+        def ask(entry: Entry) -> tuple[Entry, Outcome]:
+            request = {**entry.subject, "job": job, "shared": str(entry.side.scratch)}
+            try:
+                return entry, entry.side.ask(request, self._timeout)
+            except (Skipped, JobFailed) as error:
+                return entry, error
+
+        remaining = [entry for entry in entries if entry not in self.dropped]
+        may_share_a_gpu = any(entry.side.timing == Timing.WHOLE_MACHINE for entry in remaining)
+        with ThreadPool(1 if may_share_a_gpu else CORES) as pool:
+            for entry, outcome in pool.imap(ask, remaining):
+                self._note(entry, outcome)
+                self._progress(f"counting: {entry.variant}")
+
+    def time(
+        self,
+        samples: Mapping[Entry, int],
+        *,
+        steady: bool,
+        budget: Budget | None = None,
+        core: int | None = None,
+    ) -> None:
+        """Take each entry's number of samples, then more of the unsettled variants while the budget lasts.
+
+        An entry that sits out one round sits out the rest, so samples with one index were taken together.
+        """
+        started, entries = time.monotonic(), list(samples)
+        for done in count():
+            further: Collection[str] = ()
+            if budget and (done < budget.rounds or time.monotonic() - started < budget.seconds):
+                further = budget.unsettled() if done else ()
+            entries = [
+                entry
+                for entry in reversed(entries)  # So that none always starts first.
+                if entry not in self.dropped and (done < samples[entry] or entry.variant in further)
+            ]
+            if not entries:
+                return
+            self._take_round(entries, steady, core)
+            self._progress(f"sample {done + 1}")
+
+    def cells(self, entry: Entry, metrics: Iterable[Metric] = Metric) -> dict[Metric, Cell]:
+        if entry in self.dropped:
+            state = Cell("skipped" if isinstance(self.dropped[entry], Skipped) else "failed")
+            return dict.fromkeys(metrics, state)
+        values = {metric: self._values(entry, metric) for metric in metrics}
         return {metric: Cell.of(found) for metric, found in values.items() if found}
+
+    def _take_round(self, entries: list[Entry], steady: bool, core: int | None) -> None:
+        entrants = {each: Entrant(each.side, each.subject, self._expected(each, entries)) for each in entries}
+        if entries[0].side.timing == Timing.PAIRED:
+            outcomes = together(
+                entrants, idlest_core() if core is None else core, self._timeout, steady=steady
+            )
+        else:
+            outcomes = in_turn(entrants, self._timeout, steady=steady)
+        for entry, outcome in outcomes.items():
+            self._note(entry, outcome)
+
+    def _expected(self, entry: Entry, entries: list[Entry]) -> float | None:
+        """Sides that are about as fast get the same share of the core, whichever way rounding would go."""
+        if not (own := self._values(entry, "cpu")):
+            return None
+        slowest = max(self._values(each, "cpu")[-1] for each in entries if each.variant == entry.variant)
+        return slowest if slowest < SHARE_A_NICE_STEP * own[-1] else own[-1]
+
+    def _values(self, entry: Entry, name: str) -> list[float]:
+        return [reading[name] for reading in self.readings[entry] if name in reading]
+
+    def _note(self, entry: Entry, outcome: Outcome) -> None:
+        if isinstance(outcome, Exception):
+            self.dropped[entry] = outcome
+        else:
+            self.readings[entry].append(outcome)
+
+
+def usable_cores() -> list[int]:
+    return psutil.Process().cpu_affinity()
+
+
+def idlest_core() -> int:
+    return min(usable_cores(), key=psutil.cpu_percent(interval=0.05, percpu=True).__getitem__)

@@ -1,0 +1,156 @@
+"""The side that the working tree is compared to: another environment's Python, or a commit."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tf_retracing.bench.catalog import CaseInfo, read_case
+from tf_retracing.bench.commits import checkout_root, commit_of, export, listed
+from tf_retracing.bench.measure.side import OWN_PACKAGES, Project, Setting
+from tf_retracing.errors import UsageError
+
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_OLDEST_PYTHON = (3, 10)
+
+
+@dataclass(frozen=True)
+class OtherPython:
+    own: Setting
+    setting: Setting
+    commit: str
+
+    def copy_of(self, case: CaseInfo) -> CaseInfo:
+        return case
+
+    def lacks(self, case: CaseInfo) -> bool:
+        return False
+
+    def check_imports(self, case: CaseInfo, imported: Mapping[str, str]) -> None:
+        """Both sides are meant to run the same code of the user's."""
+
+
+@dataclass(frozen=True)
+class OtherCommit:
+    own: Setting
+    setting: Setting
+    commit: str
+    project: Project
+    new_cases: frozenset[Path]
+
+    def copy_of(self, case: CaseInfo) -> CaseInfo:
+        """The commit's own, since the code under test may be in it."""
+        copy = read_case(self.project.moved(case.path), is_users=True)
+        return copy if case.is_users else replace(copy, path=case.path)  # The side finds the suite's by name.
+
+    def lacks(self, case: CaseInfo) -> bool:
+        return case.path in self.new_cases
+
+    def check_imports(self, case: CaseInfo, imported: Mapping[str, str]) -> None:
+        """If both sides ran one copy of the project, any change would pass for none."""
+        checkout = self.project.checkout
+        files = {name: Path(file).resolve() for name, file in imported.items()}
+        installed = {name: file for name, file in files.items() if self.project.moved(file) == file}
+        # Unlike `git diff`, this doesn't refresh the index.
+        changed = listed("diff-index", "--name-only", self.commit, folder=checkout)
+        for name, file in installed.items():
+            depth = name.count(".") + (2 if file.name == "__init__.py" else 1)
+            for path in (checkout / each for each in changed):
+                if path.parts[-depth:] == file.parts[-depth:] and _is_import_root(path.parents[depth - 1]):
+                    raise UsageError(
+                        f"Both sides import {name} from {file}, so neither runs {path}. "
+                        f"Install the project as editable, or put {path.parents[depth - 1]} on PYTHONPATH."
+                    )
+        if files == installed and self.project.moved(case.path) == case.path:
+            raise UsageError(
+                f"{case.name} imports nothing from {checkout}, so both sides would run the same code."
+            )
+
+
+@contextlib.contextmanager
+def other_side(
+    name: str, cases: Sequence[CaseInfo], *, whole_machine: bool
+) -> Iterator[OtherPython | OtherCommit]:
+    checkout = checkout_root()
+    root = checkout or Path.cwd().resolve()
+    project = Project(root, root, _import_roots(root, [Path.cwd(), *(case.path.parent for case in cases)]))
+    own = Setting(project=project, is_whole_machine=whole_machine)
+    commit = None if _is_program(Path(name)) and os.sep in name else commit_of(name)
+    if commit is None:
+        python = _python(name, is_in_a_checkout=checkout is not None)
+        yield OtherPython(own, replace(own, python=python), commit_of("HEAD") or "")
+        return
+    with tempfile.TemporaryDirectory(prefix="tf-retracing-", ignore_cleanup_errors=True) as folder:
+        project = replace(project, tree=Path(folder, root.name).resolve())
+        export(commit, project.tree, root)
+        new_cases = frozenset(case.path for case in cases if not project.moved(case.path).exists())
+        _complete(project, new_cases)
+        # Where the project is tf-retracing itself, the commit has its own.
+        packages = {package: project.moved(path.resolve()) for package, path in OWN_PACKAGES.items()}
+        if not all(path.is_dir() for path in packages.values()):
+            packages = OWN_PACKAGES
+        yield OtherCommit(own, replace(own, project=project, packages=packages), commit, project, new_cases)
+
+
+def _complete(project: Project, new_cases: frozenset[Path]) -> None:
+    """Lend the commit what git doesn't hold: cases that are newer, and ignored files such as data."""
+    project.moved(Path.cwd().resolve()).mkdir(parents=True, exist_ok=True)
+    for path in new_cases:
+        project.moved(path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, project.moved(path))
+    ignored = ("--others", "--ignored", "--exclude-standard", "--directory")
+    for name in listed("ls-files", *ignored, folder=project.checkout):
+        link = project.tree / name
+        if link.parent.is_dir() and not os.path.lexists(link) and "__pycache__" not in name:
+            link.symlink_to(project.checkout / name)
+
+
+def _import_roots(checkout: Path, starts: Sequence[Path]) -> tuple[Path, ...]:
+    """The folders of the projects around these, flat or with `src/`. They go before any installed copy."""
+    around = dict.fromkeys(
+        folder for start in starts for folder in (start.resolve(), *start.resolve().parents)
+    )
+    projects = [
+        folder
+        for folder in around
+        if folder == checkout
+        or (checkout in folder.parents and any((folder / name).exists() for name in _PROJECT_FILES))
+    ]
+    return tuple(root for folder in projects for root in (folder, folder / "src") if _is_import_root(root))
+
+
+def _is_import_root(folder: Path) -> bool:
+    return not (folder / "__init__.py").exists()
+
+
+def _is_program(path: Path) -> bool:
+    return path.is_file() and os.access(path, os.X_OK)
+
+
+def _python(name: str, *, is_in_a_checkout: bool) -> str:
+    on_path = shutil.which(name) if name.startswith("python") else None
+    candidates = [Path(name), Path(name, "bin/python"), Path(on_path or name)]
+    python = next((str(path.absolute()) for path in candidates if _is_program(path)), None)
+    if python is None:
+        why = (
+            "a commit here (a shallow clone may lack it)"
+            if is_in_a_checkout
+            else "a commit (this is no git checkout)"
+        )
+        raise UsageError(f"--compare-to: {name!r} is neither a Python nor {why}.")
+    question = f"import sys; print(sys.version_info >= {_OLDEST_PYTHON})"
+    try:
+        answer = subprocess.run(
+            [python, "-c", question], stdin=subprocess.DEVNULL, capture_output=True
+        ).stdout
+    except OSError as error:
+        raise UsageError(f"--compare-to: {name} can't be run: {error.strerror}.") from error
+    if answer.split()[-1:] != [b"True"]:
+        raise UsageError(
+            f"--compare-to: {name} is not a Python {'.'.join(map(str, _OLDEST_PYTHON))} or newer."
+        )
+    return python

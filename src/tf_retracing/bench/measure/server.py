@@ -1,0 +1,217 @@
+"""What runs on a side: a process for each job, which talks to `side.py` in lines of JSON.
+
+The same file serves every commit of the suite, so that both sides have one stopwatch. It may therefore use
+only those names of the package that earlier releases have too.
+"""
+
+import contextlib
+import faulthandler
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TextIO
+
+import psutil
+
+from tf_retracing.bench.catalog import all_cases, select_cases
+from tf_retracing.bench.measure import passes, runtime
+from tf_retracing.bench.measure.memory import MemoryGrowth
+from tf_retracing.errors import UsageError
+from tf_retracing.recorder import count_work
+from tf_retracing.recorder.callers import GENERATED, is_users
+from tf_retracing.versions import require_tensorflow
+
+# A single pass of a millisecond is mostly the timer's and the scheduler's noise.
+MIN_STEADY_SECONDS = 0.1
+_REAPING_SECONDS = 0.1
+Message = dict[str, Any]
+
+
+def main(enter_project: Callable[[], None]) -> None:
+    """Standard input is a socket on which to await jobs, or else the pipe of a single job."""
+    if sys.argv[2] == "once":
+        reader, writer = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+        _silence()
+        enter_project()
+        _serve(reader, writer)
+    requests = socket.socket(fileno=os.dup(0))
+    _silence()
+    with contextlib.suppress(Exception):  # It fails again in the first job, which can report it.
+        all_cases()  # Once, rather than in every job.
+        runtime.import_tensorflow()
+    enter_project()
+    serve_forks(requests)
+
+
+def serve_forks(requests: socket.socket) -> None:
+    """Fork a process for each socket that arrives. It needs a process that has run no TensorFlow op."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C ends.
+    channels: dict[int, int] = {}
+    while True:
+        if select.select([requests], [], [], _REAPING_SECONDS)[0]:
+            _, received, _, _ = socket.recv_fds(requests, 1, 1)
+            if not received:
+                break
+            if not (pid := os.fork()):
+                os.setpgid(0, 0)
+                for other in (requests.detach(), *channels.values()):
+                    os.close(other)
+                _silence()
+                _serve(os.fdopen(received[0]), os.fdopen(os.dup(received[0]), "w"))
+            channels[pid] = received[0]
+        _report_exits(channels)
+    for pid in channels:
+        _kill_group(pid)
+    os._exit(0)
+
+
+def _report_exits(channels: dict[int, int]) -> None:
+    for pid in list(channels):
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            _kill_group(pid)
+            with contextlib.suppress(OSError), os.fdopen(channels.pop(pid), "w") as writer:
+                _send(writer, {"exit_code": os.waitstatus_to_exitcode(status)})
+
+
+def _kill_group(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+def _silence() -> None:
+    """TensorFlow greets whatever its log level, and a case may print."""
+    faulthandler.disable()
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1, 2):
+        os.dup2(nowhere, stream)
+
+
+def _send(writer: TextIO, message: Message) -> None:
+    writer.write(json.dumps(message) + "\n")
+    writer.flush()
+
+
+def _serve(reader: TextIO, writer: TextIO) -> None:
+    def pause(message: Message) -> None:
+        _send(writer, message)
+        if not reader.readline():
+            os._exit(1)
+
+    try:
+        _send(writer, {"pid": os.getpid()})
+        request = json.loads(reader.readline())
+        pause(_JOBS[request["job"]](request, pause))
+    except passes.Skipped as skip:
+        _send(writer, {"skipped": str(skip)})
+    except UsageError as error:
+        _send(writer, {"error": str(error)})
+    except BaseException as error:
+        _send(writer, {"error": described(error)})
+    finally:
+        os._exit(0)
+
+
+def described(error: BaseException) -> str:
+    """TensorFlow's errors quote whole tracebacks; the cause is on the last line."""
+    lines = str(error).strip().splitlines() or [""]
+    return f"{type(error).__name__}: {lines[-1].strip()}{_users_line(error)}"
+
+
+def _users_line(error: BaseException) -> str:
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        file, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
+        is_ours = module.startswith("tf_retracing.") or Path(file).parent == Path(__file__).parent
+        if is_users(file, module) and GENERATED not in file and not is_ours:
+            return f" ({Path(file).name}, line {line})"
+    return ""
+
+
+def _subject(request: Message) -> passes.Subject:
+    [case] = select_cases([request["case"]])
+    return passes.Subject(case, request["variant"], request["size"], request["workload"])
+
+
+def _describe(request: Message, pause: Callable[[Message], None]) -> Message:
+    require_tensorflow()
+    runtime.start_tensorflow(xla=False)
+    with count_work():  # Fails on a TensorFlow whose internals the recorder doesn't know.
+        return runtime.describe_runtime()
+
+
+def _load(request: Message, pause: Callable[[Message], None]) -> Message:
+    passes.check_loads(*select_cases([request["case"]]))
+    return {}
+
+
+def _count(request: Message, pause: Callable[[Message], None]) -> Message:
+    runtime.import_tensorflow()
+    known = set(sys.modules)
+    reading = passes.count_pass(_subject(request), Path(request["shared"]))
+    added = {name: getattr(sys.modules[name], "__dict__", {}) for name in sys.modules.keys() - known}
+    return {
+        **reading,
+        "imported": {name: each["__file__"] for name, each in added.items() if each.get("__file__")},
+    }
+
+
+def _count_calls(request: Message, pause: Callable[[Message], None]) -> Message:
+    return passes.count_python_calls(_subject(request))
+
+
+def time_passes(request: Message, pause: Callable[[Message], None]) -> Message:
+    """Pause when set up, and again after the cold pass, so that partners start each lap together."""
+    if request["core"] is not None:
+        os.sched_setaffinity(0, {request["core"]})  # Before any thread starts, so that all inherit it.
+    _, variant, inputs = passes.set_up(_subject(request))
+    if variant.raises:
+        raise passes.Skipped("part of a job has no cost to compare")
+    growth = MemoryGrowth()
+    pause({})
+    lap = _Lap()
+    run = variant.prepare(inputs)
+    run()
+    pause({**lap.read(), "passes": 1, "memory": growth.read()})
+    lap, count = _Lap(), 0
+    while not count or not lap.is_long_enough():
+        run()
+        count += 1
+    return {**lap.read(), "passes": count}
+
+
+class _Lap:
+    def __init__(self) -> None:
+        self._children = _seconds_in_children()
+        self._started, self._cpu = time.perf_counter(), time.process_time()
+
+    def is_long_enough(self) -> bool:
+        """A pass that mostly waits would take an age to use that much CPU."""
+        worked, elapsed = time.process_time() - self._cpu, time.perf_counter() - self._started
+        return worked >= MIN_STEADY_SECONDS or elapsed >= 10 * MIN_STEADY_SECONDS
+
+    def read(self) -> Message:
+        cpu, ended = time.process_time() - self._cpu, time.perf_counter()
+        return {
+            "started": self._started,
+            "ended": ended,
+            "cpu": cpu + _seconds_in_children() - self._children,
+        }
+
+
+def _seconds_in_children() -> float:
+    own = psutil.Process()
+    seconds = sum(own.cpu_times()[2:4])  # Of those that have ended.
+    for child in own.children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            seconds += sum(child.cpu_times()[:4])
+    return seconds
+
+
+_JOBS = {"describe": _describe, "load": _load, "count": _count, "calls": _count_calls, "time": time_passes}

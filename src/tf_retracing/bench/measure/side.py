@@ -1,0 +1,211 @@
+"""One side of a comparison: a Python and the code that it imports, which runs each job in a new process."""
+
+import contextlib
+import json
+import os
+import queue
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import tf_retracing
+from tf_retracing.bench.catalog import CASES_DIR
+from tf_retracing.bench.measure import server
+from tf_retracing.bench.measure.passes import Skipped
+from tf_retracing.bench.measure.runtime import WHOLE_MACHINE_VARIABLE
+from tf_retracing.bench.measure.server import Message
+from tf_retracing.bench.metrics import Timing
+
+DEFAULT_TIMEOUT_SECONDS = 600
+CAN_FORK = sys.platform == "linux"  # macOS has fork, but its system libraries aren't safe to use after one.
+OWN_PACKAGES = {"tf_retracing": Path(tf_retracing.__file__).parent, "tf_retracing.cases": CASES_DIR}
+
+
+class JobFailed(Exception):
+    """The job raised, crashed its process or ran out of time."""
+
+
+@dataclass(frozen=True)
+class Project:
+    """A user's code. Imports from `checkout` come from `tree`, the same folder or a commit's copy."""
+
+    checkout: Path
+    tree: Path
+    roots: tuple[Path, ...]  # The checkout's folders that go first on `sys.path`.
+
+    def moved(self, path: Path) -> Path:
+        is_inside = path.is_relative_to(self.checkout) and "site-packages" not in path.parts
+        return self.tree / path.relative_to(self.checkout) if is_inside else path
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where a side's processes run."""
+
+    python: str = sys.executable
+    packages: Mapping[str, Path] = field(default_factory=OWN_PACKAGES.copy)
+    project: Project | None = None
+    is_whole_machine: bool = False
+
+
+class Job:
+    """A process on a side. Each `receive` gives its next message, and `proceed` lets it go on."""
+
+    def __init__(self, reader: Any, writer: Any, child: subprocess.Popen[str] | None = None) -> None:
+        self._writer, self._child = writer, child
+        self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        self.process: psutil.Process | None = None
+        self._is_stopped = False
+        threading.Thread(target=self._listen, args=[reader], daemon=True).start()
+
+    def _listen(self, reader: Any) -> None:
+        with contextlib.suppress(OSError, ValueError), reader:
+            for line in reader:
+                if "pid" not in (message := json.loads(line)):
+                    self._messages.put(message)
+                    continue
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    self.process = psutil.Process(message["pid"])
+                if self._is_stopped:
+                    self.stop()
+        self._messages.put({"exit_code": self._child.wait() if self._child else None})
+
+    def proceed(self, request: Message | None = None) -> None:
+        with contextlib.suppress(OSError, ValueError):  # `receive` reports a process that has died.
+            self._writer.write(json.dumps(request) + "\n")
+            self._writer.flush()
+
+    def has_message(self) -> bool:
+        return not self._messages.empty()
+
+    def receive(self, timeout: float) -> Message:
+        """Raises Skipped or JobFailed."""
+        try:
+            message = self._messages.get(timeout=timeout)
+        except queue.Empty:
+            raise JobFailed(f"no result after {timeout:g} s") from None
+        match message:
+            case {"skipped": reason}:
+                raise Skipped(reason)
+            case {"error": error}:
+                raise JobFailed(error)
+            case {"exit_code": None}:
+                raise JobFailed("the process died while importing TensorFlow")
+            case {"exit_code": code}:
+                raise JobFailed(f"the process died with exit code {code}")
+        return message
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if self.process:
+                self.process.kill()
+        with contextlib.suppress(OSError):
+            self._writer.close()
+
+
+class Side:
+    """A context manager. With no setting, it forks this process, which must have run no TensorFlow op."""
+
+    def __init__(self, setting: Setting | None) -> None:
+        self.setting = setting or Setting()
+        self._folder = tempfile.TemporaryDirectory(prefix="tf-retracing-", ignore_cleanup_errors=True)
+        self.scratch = Path(self._folder.name)
+        self._jobs: set[Job] = set()
+        self._is_closed = False
+        self._forks = CAN_FORK and not self.setting.is_whole_machine  # A GPU's driver doesn't survive one.
+        if not self._forks:
+            return
+        self._requests, theirs = socket.socketpair()
+        with theirs:
+            if setting:
+                self._server = self._launch("forks", stdin=theirs, stdout=subprocess.DEVNULL)
+            elif pid := os.fork():
+                self._server = psutil.Process(pid)
+            else:
+                self._requests.close()
+                server.serve_forks(theirs)
+
+    def __enter__(self) -> "Side":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._is_closed = True
+        for job in list(self._jobs):
+            job.stop()
+        if self._forks:
+            self._requests.close()
+            with contextlib.suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
+                self._server.wait(1)  # It ends its jobs' own children, unless it is still importing.
+            with contextlib.suppress(psutil.NoSuchProcess):
+                self._server.kill()
+            self._server.wait()
+        self._folder.cleanup()
+
+    @property
+    def timing(self) -> Timing:
+        if self.setting.is_whole_machine:
+            return Timing.WHOLE_MACHINE
+        return Timing.PAIRED if hasattr(os, "sched_setaffinity") else Timing.IN_TURN
+
+    def describe(self) -> dict[str, str]:
+        """What it measures with, and how."""
+        return {**self.ask({"job": "describe"}), "timing": str(self.timing)}
+
+    @contextlib.contextmanager
+    def job(self, request: Message) -> Iterator[Job]:
+        if self._is_closed:
+            raise JobFailed("interrupted")  # Only another thread can get here.
+        job = self._forked() if self._forks else self._spawned()
+        self._jobs.add(job)
+        try:
+            job.proceed(request)
+            yield job
+        finally:
+            job.stop()
+            self._jobs.discard(job)
+
+    def ask(self, request: Message, timeout: float = DEFAULT_TIMEOUT_SECONDS) -> Message:
+        """The answer of a job that has only one."""
+        with self.job(request) as job:
+            return job.receive(timeout)
+
+    def _forked(self) -> Job:
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            with contextlib.suppress(OSError):  # If the server is dead, the job will say so.
+                socket.send_fds(self._requests, [b"."], [theirs.fileno()])
+            return Job(ours.makefile("r"), ours.makefile("w"))
+
+    def _spawned(self) -> Job:
+        child = self._launch("once", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        return Job(child.stdout, child.stdin, child)
+
+    def _launch(self, mode: str, **streams: Any) -> Any:
+        setting, project = self.setting, self.setting.project
+        imports = {
+            "packages": dict(setting.packages),
+            "spare_packages": {"psutil": Path(psutil.__file__).parent},  # Its wheels suit any Python 3.
+            "project": project and vars(project),
+            "bytecode": self.scratch / "bytecode",
+        }
+        script = Path(__file__).with_name("bootstrap.py")
+        # With a hash seed each, one side's dictionaries could be faster in all of its samples.
+        variables = {"PYTHONHASHSEED": "0", **os.environ}
+        variables[WHOLE_MACHINE_VARIABLE] = "1" if setting.is_whole_machine else ""
+        return subprocess.Popen(
+            [setting.python, script, json.dumps(imports, default=str), mode],
+            cwd=project.moved(Path.cwd()) if project else None,
+            env=variables,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            **streams,
+        )

@@ -1,0 +1,119 @@
+"""tf-retracing run --compare-to"""
+
+import argparse
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+
+from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.commits import commit_of
+from tf_retracing.bench.compare.judge import unsettled_variants
+from tf_retracing.bench.measure.other import OtherCommit, OtherPython, other_side
+from tf_retracing.bench.measure.sampling import Budget
+from tf_retracing.bench.measure.session import Measurement, Session
+from tf_retracing.bench.measure.side import Side
+from tf_retracing.bench.metrics import SAMPLED
+from tf_retracing.bench.results import CaseResult, ResultKey
+from tf_retracing.cli import verdicts
+from tf_retracing.cli.outputs import show
+from tf_retracing.errors import UsageError
+from tf_retracing.explain.render import printable
+
+# For each case. A slow one gets its rounds however long they take.
+BUDGET_SECONDS = 60
+BUDGET_ROUNDS = 8
+
+
+def run(args: argparse.Namespace, session: Session, sizes: Mapping[CaseInfo, int]) -> int:
+    with (
+        other_side(args.compare_to, list(sizes), whole_machine=args.whole_machine) as other,
+        Side(other.setting) as before,
+        Side(other.own) as after,
+    ):
+        duet = _Duet(args, session, other, before, after)
+        copies = duet.start(list(sizes))
+        rows = len(SAMPLED) * sum(len(case.variants) - len(case.baselines) for case in sizes)
+        try:
+            for case, size in sizes.items():
+                duet.measure(copies[case], size, rows)
+        except KeyboardInterrupt:  # The finished cases are still reported.
+            if duet.results[after]:
+                duet.deliver()
+            raise
+        return duet.deliver()
+
+
+class _Duet:
+    def __init__(
+        self,
+        args: argparse.Namespace,
+        session: Session,
+        other: OtherPython | OtherCommit,
+        before: Side,
+        after: Side,
+    ) -> None:
+        self._args, self._session, self._other = args, session, other
+        self._before, self._after = before, after
+        own_name = "the working tree" if isinstance(other, OtherCommit) else "this environment"
+        self._names = {before: args.compare_to, after: own_name}
+        self._commits = {before: other.commit, after: commit_of("HEAD") or ""}
+        self._notes: list[str] = []
+        self.results: dict[Side, dict[ResultKey, CaseResult]] = {before: {}, after: {}}
+
+    def start(self, cases: list[CaseInfo]) -> dict[CaseInfo, dict[Side, CaseInfo]]:
+        """Each side's copy of each case. Raises UsageError unless all can be imported."""
+        self._session.progress("Starting TensorFlow on both sides")
+        for side, name in self._names.items():
+            self._session.start(side, name)
+        copies = {case: {self._before: self._other.copy_of(case), self._after: case} for case in cases}
+        for case in cases:
+            for side in (self._after, self._before):
+                if not (error := self._session.why_not_loaded(side, copies[case][side])):
+                    continue
+                message = f"{case.path.name} can't be imported in {self._names[side]}: {error}"
+                if side is self._after or not self._other.lacks(case):
+                    raise UsageError(printable(message))
+                self._notes.append(f"{message}. It counts as new.")
+                del copies[case][side]
+        return copies
+
+    def measure(self, copies: dict[Side, CaseInfo], size: int, rows: int) -> None:
+        case = copies[self._after]
+        measurement = Measurement(self._session, copies, size, self._args.workload)
+
+        def result(side: Side) -> CaseResult:
+            # An edited case is still compared, or a change inside it would pass unseen.
+            return replace(measurement.result(side), fingerprint=case.fingerprint, commit=self._commits[side])
+
+        def unsettled() -> set[str]:
+            return unsettled_variants(
+                result(self._before), result(self._after), verdicts.policy(self._args), rows
+            )
+
+        measurement.count()
+        if self._before in copies:
+            self._check_sides(measurement, copies)
+        measurement.time(Budget(BUDGET_SECONDS, BUDGET_ROUNDS, unsettled) if len(copies) > 1 else None)
+        for side in copies:
+            self.results[side][result(side).key] = result(side)
+            for variant, error in measurement.errors(side).items():
+                failure = f"tf-retracing: {case.name}.{variant} failed in {self._names[side]}: {error}"
+                show(printable(failure), sys.stderr)
+
+    def _check_sides(self, measurement: Measurement, copies: dict[Side, CaseInfo]) -> None:
+        old, new = copies[self._before], copies[self._after]
+        name, errors = self._names[self._before], measurement.errors(self._before)
+        if all(cell.state == "failed" for cell in measurement.result(self._before).cells.values()):
+            error = next(iter(errors.values()))
+            raise UsageError(
+                printable(f"{new.name} fails in {name}, so there is nothing to compare: {error}")
+            )
+        if not measurement.errors(self._after):
+            self._other.check_imports(new, measurement.imported(self._after))
+        if old.fingerprint != new.fingerprint:
+            self._notes.append(f"{new.path.name} itself differs, and each side ran its own.")
+
+    def deliver(self) -> int:
+        names = self._names[self._before], self._names[self._after]
+        sides = self.results[self._before], self.results[self._after]
+        return verdicts.deliver(names, sides, self._args, self._notes)

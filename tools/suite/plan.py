@@ -1,0 +1,86 @@
+"""What a run of the suite measures, and how far it has got."""
+
+import hashlib
+import json
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from tf_retracing.bench.asv import names
+from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.metrics import COUNTS, Metric
+from tf_retracing.case import Workload
+from tf_retracing.files import write_atomically
+from tools.asv_driver.commands import Target
+from tools.recommendation import contenders, leading_variants
+
+SWEEPS = {
+    "none": [names.DEFAULT_SIZE],
+    "only": [names.SMALLER_SIZES, names.LARGER_SIZES],
+    "short": [names.DEFAULT_SIZE, names.SMALLER_SIZES],
+    "full": [names.DEFAULT_SIZE, names.SMALLER_SIZES, names.LARGER_SIZES],
+}
+WORKLOADS: dict[str, tuple[Workload, ...]] = {
+    "small": ("small",),
+    "real": ("real",),
+    "both": ("small", "real"),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    targets: list[Target]
+    cases: list[CaseInfo]
+    rounds: int  # With none, nothing is timed.
+    sweep: str
+    results: Path
+    overhead: bool = False  # Whether to measure the recorder as well.
+    counts_python_calls: bool = True
+    workloads: tuple[Workload, ...] = ("small",)
+    leading_only: tuple[Target, ...] = ()  # On these, only a case's leading variants are timed.
+    budget: float = 0  # Seconds for each case, within which unsettled variants get further rounds.
+
+    def selection(self, *also: Metric) -> str:
+        """The benchmarks that asv runs itself."""
+        metrics = [*COUNTS, *also]
+        if self.counts_python_calls:
+            metrics.append(Metric.PYTHON_CALLS)
+        patterns = [
+            names.pattern(case.name, metrics, workload, self.class_ends(workload))
+            for case in self.cases
+            for workload in self.workloads
+        ]
+        if self.overhead:
+            patterns.append(r"^overhead\.")
+        return "|".join(patterns)
+
+    def class_ends(self, workload: Workload) -> list[str]:
+        return SWEEPS[self.sweep if workload == "small" else "none"]
+
+    def samples(self, case: CaseInfo, workload: Workload, target: Target, variant: str) -> int:
+        if workload == "real":  # The other variants are the slowest, and no verdict rests on their times.
+            return (
+                self.rounds if variant in {each.name for each in (case.first_bad, *contenders(case))} else 1
+            )
+        is_leading = variant in {each.name for each in leading_variants(case)}
+        return self.rounds if is_leading or target not in self.leading_only else 0
+
+
+class Journal:
+    """The finished steps of a plan, kept until it completes so that the same command resumes it."""
+
+    def __init__(self, plan: Plan) -> None:
+        identity = hashlib.sha256(repr(plan).encode()).hexdigest()[:12]
+        # Beside the results, so that deleting them forgets the progress too.
+        self._path = plan.results / f".progress-{identity}"
+        saved = json.loads(self._path.read_text()) if self._path.exists() else {}
+        self.run_id: str = saved.get("run_id", uuid.uuid4().hex[:12])
+        self.problems: dict[str, list[str]] = saved.get("problems", {})  # Of each finished step.
+
+    def note(self, step: str, problems: list[str]) -> None:
+        self.problems[step] = problems
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(self._path, json.dumps({"run_id": self.run_id, "problems": self.problems}))
+
+    def close(self) -> None:
+        self._path.unlink(missing_ok=True)

@@ -1,0 +1,167 @@
+"""Times a plan's targets in pairs, in asv's environments, and stores the times among asv's results."""
+
+import contextlib
+import queue
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+
+from tf_retracing.bench.asv import names
+from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.commits import export, git
+from tf_retracing.bench.compare.judge import unsettled_variants
+from tf_retracing.bench.compare.policy import Policy
+from tf_retracing.bench.measure.sampling import CORES, Budget, Entry, Sampler, usable_cores
+from tf_retracing.bench.measure.side import JobFailed, Setting, Side
+from tf_retracing.bench.metrics import SAMPLED, Metric, Timing
+from tf_retracing.bench.results import CaseResult, Cell
+from tf_retracing.case import Workload
+from tools.asv_driver.commands import Target, python_of
+from tools.asv_driver.times import ResultFile
+from tools.suite.plan import Journal, Plan
+
+# A side calls into its commit's package here, which the first release laid out otherwise.
+_PAIRABLE = "src/tf_retracing/bench/measure/passes.py"
+_MOST_PROCESSES = 48  # On all cores together, for their memory's sake.
+
+
+@dataclass(frozen=True, eq=False)
+class _Party:
+    target: Target
+    side: Side
+    runtime: dict[str, str]
+    file: ResultFile
+
+
+@dataclass(frozen=True, eq=False)
+class _Group:
+    """What is timed together: the variants of a case, at one size, on every target."""
+
+    case: CaseInfo
+    workload: Workload
+    class_end: str
+    size: int
+    samples: dict[Entry, int] = field(default_factory=dict)
+    sampler: Sampler = field(default_factory=Sampler)
+
+    def __str__(self) -> str:
+        return f"{self.case.name}, {self.workload} workload, size {self.size}"
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return names.timed_metrics(self.case, self.workload, self.class_end)
+
+    def cells(self, party: _Party) -> dict[tuple[str, Metric], Cell]:
+        return {
+            (entry.variant, metric): cell
+            for entry in self.samples
+            if entry.side is party.side
+            for metric, cell in self.sampler.cells(entry, self.metrics).items()
+        }
+
+    def result(self, party: _Party) -> CaseResult:
+        cells, baselines = self.cells(party), self.case.baselines
+        return CaseResult(self.case.name, self.size, "", party.runtime, cells=cells, baselines=baselines)
+
+
+def can_be_paired(target: Target) -> bool:
+    return bool(target.version and git("ls-tree", target.commit, _PAIRABLE))
+
+
+def time_in_pairs(plan: Plan, targets: list[Target], journal: Journal, machine: str) -> Iterator[str]:
+    """Notes each group in the journal as it ends, and yields a message for a target that can't start."""
+    with contextlib.ExitStack() as stack:
+        parties = []
+        for target, side in _sides(targets, stack).items():
+            assert target.version
+            file = ResultFile(plan.results, machine, target.commit, target.version.asv_environment)
+            try:
+                parties.append(_Party(target, side, {**side.describe(), "run": journal.run_id}, file))
+            except JobFailed as error:
+                yield f"{target} can't be timed: {error}"
+        groups = _groups(plan, parties)
+        rows = len(SAMPLED) * sum(len({entry.variant for entry in group.samples}) for group in groups)
+        left = [group for group in groups if str(group) not in journal.problems]
+        for done, group in enumerate(_timed(left, parties, plan.budget, rows), len(groups) - len(left) + 1):
+            journal.note(str(group), _store(group, parties))
+            samples = max(group.result(party).sample_count for party in parties)
+            print(f"Timed {done} of {len(groups)}: {group}, samples: {samples}", file=sys.stderr)
+
+
+def _sides(targets: list[Target], stack: contextlib.ExitStack) -> dict[Target, Side]:
+    """asv keeps one environment for a version, so each commit's package is lent to it from a copy."""
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    for commit in {target.commit for target in targets}:
+        export(commit, folder / commit)
+
+    def setting(target: Target) -> Setting:
+        tree = folder / target.commit
+        packages = {"tf_retracing": tree / "src/tf_retracing", "tf_retracing.cases": tree / "cases"}
+        return Setting(str(python_of(target)), packages)
+
+    return {target: stack.enter_context(Side(setting(target))) for target in targets}
+
+
+def _groups(plan: Plan, parties: list[_Party]) -> list[_Group]:
+    classes = [
+        (case, load, end) for case in plan.cases for load in plan.workloads for end in plan.class_ends(load)
+    ]
+    groups: dict[object, _Group] = {}
+    for case, workload, end in classes:
+        for party in parties:
+            for variant, size in party.file.counted(names.of_class(case.name, workload, end)):
+                if samples := plan.samples(case, workload, party.target, variant):
+                    group = groups.setdefault((case, workload, end, size), _Group(case, workload, end, size))
+                    group.samples[Entry(party.side, case.name, variant, size, workload)] = samples
+    return list(groups.values())
+
+
+def _timed(groups: list[_Group], parties: list[_Party], seconds: float, rows: int) -> Iterator[_Group]:
+    """Each group has a core to itself, and is yielded when it ends."""
+    if not groups:
+        return
+    cores: queue.SimpleQueue[int | None] = queue.SimpleQueue()
+    for core in _cores(groups, parties[0].side.timing):
+        cores.put(core)
+
+    def time(group: _Group) -> _Group:
+        def unsettled() -> set[str]:
+            *earlier, last = map(group.result, parties)
+            return {name for each in earlier for name in unsettled_variants(each, last, Policy(), rows)}
+
+        core = cores.get()
+        budget = Budget(seconds, rounds=0, unsettled=unsettled)
+        group.sampler.time(group.samples, steady=Metric.STEADY in group.metrics, budget=budget, core=core)
+        cores.put(core)
+        return group
+
+    with ThreadPool(cores.qsize()) as pool:
+        yield from pool.imap_unordered(time, groups)
+
+
+def _cores(groups: list[_Group], timing: Timing) -> list[int] | list[None]:
+    """None stands for whichever core is idlest."""
+    most = min(CORES, len(groups), _MOST_PROCESSES // max(len(group.samples) for group in groups))
+    if most <= 1 or timing != Timing.PAIRED or any(group.workload == "real" for group in groups):
+        return [None]
+    return usable_cores()[:most]
+
+
+def _store(group: _Group, parties: list[_Party]) -> list[str]:
+    """Returns a message for each variant that failed."""
+    class_name = names.of_class(group.case.name, group.workload, group.class_end)
+    for party in parties:
+        if cells := group.cells(party):
+            for metric in group.metrics:
+                own = {variant: cell for (variant, of), cell in cells.items() if of == metric}
+                party.file.put(class_name, metric, group.size, own, party.runtime)
+            party.file.save()
+    targets = {party.side: party.target for party in parties}
+    return [
+        f"{group.case.name}.{entry.variant} failed on {targets[entry.side]}: {error}"
+        for entry, error in group.sampler.dropped.items()
+        if isinstance(error, JobFailed)
+    ]

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 import shlex
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from tf_retracing.cli.program import add_program, named_target, program_words
 from tf_retracing.cli.report import add_outputs, deliver
 from tf_retracing.errors import UsageError
 from tf_retracing.explain.baseline import Document, compare_findings
+from tf_retracing.explain.github import annotation
 from tf_retracing.explain.render import counted, printable
 from tf_retracing.explain.report import Report
 from tf_retracing.launch import run_recorded
@@ -39,6 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="exit with status 1 if the program succeeds but has findings, or nothing was recorded",
     )
+    parser.add_argument(
+        "--github", action="store_true", help="also print the findings as annotations for GitHub Actions"
+    )
     add_program(parser, "the script, notebook or command to run, then its own arguments")
 
 
@@ -52,11 +57,19 @@ def run(args: argparse.Namespace) -> int:
         status = run_recorded(target, folder)
         saved = load_saved(folder)
     report = deliver(saved, args, sys.stderr)
+    if args.github and report.findings:
+        _annotate(report)
     if report.findings and not status and (target.is_script or target.is_module):
         with contextlib.suppress(Exception):  # A mere hint must not change the exit status.
             _point_to_fix(saved, ["-m"] * target.is_module + program_words(args))
     has_findings = bool(report.findings) if baseline is None else _exceeds(baseline, report)
     return status or int(args.fail_on_findings and (has_findings or not report.processes))
+
+
+def _annotate(report: Report) -> None:
+    repository = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
+    lines = [annotation(finding, Path.cwd(), repository) for finding in report.findings]
+    outputs.show("\n".join(["", *lines]), sys.stdout)  # The program may have left its last line open.
 
 
 def _read_baseline(path: Path) -> Document:

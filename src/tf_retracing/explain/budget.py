@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tf_retracing.explain import render
-from tf_retracing.explain.builds import grouped, is_outermost
-from tf_retracing.explain.diagnosis import diagnose
+from tf_retracing.explain.builds import count_retraces, grouped, is_outermost
+from tf_retracing.explain.diagnosis import Diagnosis, diagnose
+from tf_retracing.explain.finding import Finding
 from tf_retracing.explain.places import place
 from tf_retracing.explain.report import Report, report_and_recording
 from tf_retracing.recording import Recording, Site
@@ -103,14 +104,16 @@ def _enforced(traces: int | None, retraces: int | None, site: Site) -> Iterator[
     directory = Path.cwd()
     with report_and_recording(directory) as (report, recording):
         yield report
+    diagnosis = diagnose([recording], directory, strict=True)
+    spent_traces, spent_retraces = _spent(recording, diagnosis)
     excesses = [
         f"{render.counted(used, noun)}, {limit} allowed"
-        for noun, used, limit in (("trace", report.traces, traces), ("retrace", report.retraces, retraces))
+        for noun, used, limit in (("trace", spent_traces, traces), ("retrace", spent_retraces, retraces))
         if limit is not None and used > limit
     ]
     if excesses:
-        raise TraceBudgetExceeded(_failure(excesses, recording, directory))
-    cold_traces, cold_retraces = _if_cold(report, recording)
+        raise TraceBudgetExceeded(_failure(excesses, diagnosis.findings, recording, directory))
+    cold_traces, cold_retraces = _if_cold(spent_traces, spent_retraces, recording)
     # A limit of no traces at all says that the code is meant to be warm.
     if traces != 0 and (cold_traces > _or_any(traces) or cold_retraces > _or_any(retraces)):
         names = ", ".join(sorted({function.name for function in recording.warm_graphs}))
@@ -121,21 +124,26 @@ def _enforced(traces: int | None, retraces: int | None, site: Site) -> Iterator[
         )
 
 
-def _if_cold(report: Report, recording: Recording) -> tuple[int, int]:
+def _spent(recording: Recording, diagnosis: Diagnosis) -> tuple[int, int]:
+    """The traces and retraces, less those that an ignored finding wasted."""
+    ignored = [fault for finding, fault in diagnosis.faults.items() if finding in diagnosis.ignored]
+    forgiven = {build for fault in ignored for build in fault.wasted}
+    traces = recording.traces - sum(not build.xla_compiles for build in forgiven)
+    return traces, count_retraces([build for build in recording.builds if build not in forgiven])
+
+
+def _if_cold(traces: int, retraces: int, recording: Recording) -> tuple[int, int]:
     """The traces and retraces that the block would have had, had it built the older graphs that it ran."""
     warm = recording.warm_graphs
     graphs = sum(warm.values())
-    return report.traces + graphs, report.retraces + graphs - len(
-        warm
-    )  # Each function's first is no retrace.
+    return traces + graphs, retraces + graphs - len(warm)  # Each function's first is no retrace.
 
 
 def _or_any(limit: int | None) -> float:
     return float("inf") if limit is None else limit
 
 
-def _failure(excesses: list[str], recording: Recording, directory: Path) -> str:
-    findings = diagnose([recording], directory, strict=True).findings
+def _failure(excesses: list[str], findings: list[Finding], recording: Recording, directory: Path) -> str:
     message = render.as_text(f"Trace budget exceeded: {'; '.join(excesses)}.", findings, recording.seconds)
     if not findings:
         message += f"\n{_traced(recording, directory)}"

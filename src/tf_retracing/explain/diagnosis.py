@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tf_retracing.explain import notes, rule
+from tf_retracing.explain import ignoring, notes, rule
 from tf_retracing.explain.faults import Fault, judge_builds
 from tf_retracing.explain.finding import Finding
 from tf_retracing.explain.mistakes import mistake_findings
@@ -17,6 +17,7 @@ class Diagnosis(NamedTuple):
     harmless: list[str]
     blind_spots: list[str]
     faults: dict[Finding, Fault]  # For the findings of waste.
+    ignored: list[Finding]  # Their faults are among `faults`, and each has a note among `harmless`.
 
 
 def diagnose(processes: Sequence[Recording], directory: Path, *, strict: bool = False) -> Diagnosis:
@@ -31,7 +32,12 @@ def diagnose(processes: Sequence[Recording], directory: Path, *, strict: bool = 
         blind_spots += dict.fromkeys(notes.blind_spots(process))
     waste = waste_findings(occurrences, directory)
     findings = [*mistake_findings(processes, directory), *sorted(waste, key=_cost, reverse=True)]
-    return Diagnosis(findings, notes.combined(harmless), notes.combined(blind_spots), waste)
+    ignored = [finding for finding in findings if ignoring.is_ignored(finding, directory)]
+    comments = [note for finding in findings if (note := ignoring.note_on(finding, directory))]
+    findings = [finding for finding in findings if finding not in ignored]
+    return Diagnosis(
+        findings, [*comments, *notes.combined(harmless)], notes.combined(blind_spots), waste, ignored
+    )
 
 
 def _cost(finding: Finding) -> float:

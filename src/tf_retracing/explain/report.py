@@ -39,6 +39,7 @@ class Report:
     def __init__(self) -> None:
         self._result: _Outcome | None = None
         self._was_cut_short = False
+        self._ignored = 0
 
     @property
     def findings(self) -> list[Finding]:
@@ -108,6 +109,8 @@ class Report:
         totals += f", {self.processes} processes" if self.processes > 1 else ""
         if self.findings:
             verdict = render.counted(len(self.findings), "finding")
+        elif self.is_complete and self._ignored:
+            verdict = f"all is well, apart from {render.counted(self._ignored, 'ignored finding')}"
         elif self.is_complete:
             verdict = "all is well, no wasteful retracing"
         else:
@@ -125,7 +128,7 @@ class Report:
         """`endings` says how the run was cut short, if it was."""
         diagnosis = diagnose(processes, directory)
         gaps = [*endings, *unseen, *diagnosis.blind_spots]
-        self._was_cut_short = bool(endings)
+        self._was_cut_short, self._ignored = bool(endings), len(diagnosis.ignored)
         seen = sum(process.saw_tensorflow for process in processes)
         self._result = _Outcome(
             findings=diagnosis.findings,

@@ -49,6 +49,8 @@ def write_result(tmp_path):
         keras = "2.15.0" if tensorflow < "2.16" else "3.16.0"
         runtime = {"tensorflow": tensorflow, "keras": keras, "cpu": "CPU", "threads": "1"}
         runtime["run"] = options.get("run", "one")
+        if "timing" in options:
+            runtime["timing"] = options["timing"]
         real = options.get("workload") == "real"
         rows = {}
         for metric, values in metrics.items():

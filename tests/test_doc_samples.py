@@ -17,6 +17,8 @@ from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import all_cases
 from tools.asv_driver.machine import machine_details
 from tools.site import readme
+from tools.site.builder import Builder
+from tools.site.directives import expand
 from tools.site.running import run_script
 from tools.workers import in_new_process
 
@@ -94,6 +96,9 @@ COMMANDS = {
     "budgets": ("docs/explain.md", "pytest"),
     "cluster": ("docs/explain.md", "tf-retracing report"),
     "fix": ("docs/fix.md", "--apply"),
+    "team: set up": ("docs/your-code.md", "git init"),
+    "team: change": ("docs/your-code.md", "--compare-to HEAD"),
+    "team: upgrade": ("docs/your-code.md", "--upgrade"),
     "own case": ("docs/your-code.md", "before.json"),
     "baseline": ("docs/your-code.md", "--baseline"),
     "own asv": ("docs/your-code.md", "asv run"),
@@ -157,53 +162,81 @@ def test_the_readme_shows_what_fix_prints(in_root):
     assert without_measurements(readme.with_example_run(text)) == without_measurements(text)
 
 
-def test_a_team_measures_its_own_code_outside_the_checkout_and_sees_a_commit_retrace(tmp_path):
-    project = shutil.copytree(ROOT / "docs/examples/team", tmp_path / "team")
-    drop_the_signature = "sed -i 's/^@tf.function.*/@tf.function/' ranking.py"
-    out = shell(re.sub("# Upgrade.*", drop_the_signature, commands("own case")), project)
-    assert re.search(r"^serving \(20\) +regression +worse +more, ", out, re.MULTILINE)
-    assert re.search(r"as_shipped +Traces +1 +20", out)
-    assert out.endswith("something got worse\n")
+AUTHOR = "export GIT_{AUTHOR,COMMITTER}_NAME=test GIT_{AUTHOR,COMMITTER}_EMAIL=test@example.invalid\n"
+DROP_THE_SIGNATURE = "sed -i 's/^@tf.function.*/@tf.function/' ranking.py\n"
+RETRACES = "Worse: serving goes from 1 to 20 traces"
 
 
-def test_a_team_runs_its_case_under_its_own_asv(own_environment, tmp_path):
-    project = shutil.copytree(ROOT / "docs/examples/team", tmp_path / "team")
-    packages = next(own_environment.parent.glob("lib/*/site-packages"))
-    (packages / "borrowed.pth").write_text(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")
-    (own_environment / "asv").write_text('#!/bin/sh\nHOME="$PWD" exec python -m asv "$@"')
-    (own_environment / "asv").chmod(0o755)
-    out = shell(commands("own asv"), project, own_environment)
-    assert re.search(r"serving.track_traces (.*\n){1,7} *as_shipped +1 ", out)
-    assert "failed" not in out
+@pytest.fixture
+def team(tmp_path):
+    """An empty folder with the files that the page shows, and no others."""
+    shell(f"uv build -q --wheel --out-dir site '{ROOT}'", tmp_path)
+    page = (ROOT / "docs/your-code.md").read_text(encoding="utf-8")
+    build = Builder([], {}, address=f"{(tmp_path / 'site').as_uri()}/")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(ROOT)
+        files = re.findall(r'title="(.*?)".*?\n(.*?)^```', expand(page, build), re.MULTILINE | re.DOTALL)
+    for name, text in files:
+        (tmp_path / "team" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "team" / name).write_text(text)
+    return tmp_path / "team"
 
 
-def test_a_team_builds_its_matrix_and_compares_two_versions(tmp_path):
-    project = team_repository(tmp_path)
-    shell("asv machine --yes; asv run --record-samples -b 'traces|calls'", project)
-    out = shell("tf-retracing compare 2.15 2.22 || test $? = 1", project)
-    assert [result.tensorflow[:4] for result in load_results(project / ".asv/results")] == ["2.15", "2.22"]
-    assert re.search(r"^serving \(20\) +\w+ +same ", out, re.MULTILINE)
+def workflow(project, event):
+    """The commands that GitHub would run."""
+    steps = yaml.safe_load((project / ".github/workflows/retracing.yml").read_text())["jobs"]["measure"][
+        "steps"
+    ]
+    runs = [step["run"] for step in steps if "run" in step and event in step.get("if", event)]
+    return "\n".join(["GITHUB_STEP_SUMMARY=../summary.md", *runs])
 
 
-def test_a_team_builds_its_workflow_s_environments_and_gets_a_summary(tmp_path):
-    project = team_repository(tmp_path)
-    steps = yaml.safe_load((project / "workflow.yml").read_text())["jobs"]["upgrade"]["steps"]
-    measure, compare = (step["run"] for step in steps if "run" in step)
-    shell(f"{measure}\nGITHUB_STEP_SUMMARY=summary.md; {compare} || test $? = 1", project)
+def test_a_team_sees_a_change_retrace_here_and_in_a_pull_request(team):
+    """With this environment in place of the one that the page installs."""
+
+    def without_installing(script):
+        return re.sub(r".*(-m venv|pip install).*", "", script)
+
+    (team / ".venv").symlink_to(sys.prefix)
+    shell(AUTHOR + without_installing(commands("team: set up")) + DROP_THE_SIGNATURE, team)
+    assert shell(commands("team: change"), team, status=1).startswith(RETRACES)
+    shell(
+        f"{AUTHOR}git commit -qam Retrace\n{without_installing(workflow(team, 'pull_request'))}",
+        team,
+        status=1,
+    )
+    assert (team.parent / "summary.md").read_text().startswith(RETRACES)
+
+    restore = "git checkout -q HEAD~ ranking.py"
+    out = shell(re.sub("# Change.*", restore, commands("own case")), team)
+    assert re.search(r"improvement .* as_shipped +Traces +20 +1", out)
+
+
+def test_a_team_builds_its_environments_and_checks_an_upgrade_a_pull_request_and_its_history(team):
+    shell(AUTHOR + commands("team: set up"), team)
+    out = shell(f"{commands('team: upgrade').strip()} || test $? = 1", team)
+    versions = re.findall(r"^(?:.venv/bin/python|this environment): TensorFlow (\S+),", out, re.MULTILINE)
+    assert versions[0] == "2.21.0" != versions[1]
+    shell(f"{workflow(team, 'schedule').strip()} || test $? = 1", team)
     assert re.search(
-        r"^\| serving \(20\) \| [\w*]+ \| same \|", (project / "summary.md").read_text(), re.MULTILINE
+        r"^\| serving \(20\) \| \w+ \| same \|", (team.parent / "summary.md").read_text(), re.MULTILINE
     )
 
+    shell(
+        f"{AUTHOR}{DROP_THE_SIGNATURE}git commit -qam Retrace\n{workflow(team, 'pull_request')}",
+        team,
+        status=1,
+    )
+    assert RETRACES in (team.parent / "summary.md").read_text()
+    assert RETRACES in shell(commands("own asv"), team, status=1)
+    assert (team / ".asv/html/index.json").exists()
 
-def team_repository(tmp_path):
-    project = shutil.copytree(ROOT / "docs/examples/team", tmp_path / "team")
-    script = f"""
-        uv build -q --wheel --out-dir vendor '{ROOT}'
-        git init -q -b main && git add .
-        git -c user.name=test -c user.email=test@example.invalid commit -qm Start
-    """
-    shell(script, project)
-    return project
+
+def test_a_team_s_case_runs_under_asv_in_an_existing_environment(team):
+    script = f"{AUTHOR}git init -q; git add .; git commit -qm Start; export HOME=$PWD PYTHONPATH=$PWD"
+    out = shell(f"{script}; asv machine --yes; asv run --python=same --quick", team)
+    assert re.search(r"serving.track_traces (.*\n){1,7} *as_shipped +1 ", out)
+    assert "failed" not in out
 
 
 def test_known_findings_pass_when_lines_move_and_fail_when_they_grow(tmp_path):
@@ -268,6 +301,7 @@ def test_ci_page_measures_two_versions_and_compares_them(checkout):
     assert "### 2.15 → 2.22" in out
     assert sorted((table.runtime["keras"][0], table.sample_count) for table in tables) == [("2", 3), ("3", 3)]
     assert len({table.runtime["run"] for table in tables}) == 1
+    assert {table.timing for table in tables} == {"paired"}
 
     script = "git init -q --bare .asv/bare; make push-results GATE_RESULTS=.asv/results REMOTE=.asv/bare"
     index = shell(f"({script}) >&2; git -C .asv/bare show results:report/index.json", checkout)

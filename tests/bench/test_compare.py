@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tf_retracing.bench.compare.intervals import t_quantile
 from tf_retracing.bench.compare.judge import compare
+from tf_retracing.bench.compare.policy import Policy
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult, Cell
 
@@ -41,12 +42,12 @@ def scaled(factor, samples=STEADY):
         ("traces", None, None, "missing", 1),
         ("traces", None, 1, "improvement", 0),
         ("traces", math.nan, 1, "not compared", 0),
-        ("python_calls", 1000, 1100, "regression", 1),
+        ("python_calls", 1000, 1100, "regression", 0),
         ("python_calls", 1000, 1003, "unchanged", 0),
         ("python_calls", 1000, 900, "improvement", 0),
         ("cold_s", STEADY, scaled(1.5), "regression", 1),
         ("cold_s", STEADY, scaled(0.5), "improvement", 0),
-        ("cold_s", STEADY, STEADY[::-1], "unchanged", 0),
+        ("cold_s", STEADY, scaled(1.01), "unchanged", 0),
         ("cold_s", STEADY, [1, 3, 0.9, 2, 1.5], "inconclusive", 0),
         ("cold_s", [1.0], [9.0], "inconclusive", 0),
         ("memory_bytes", scaled(1e6), scaled(80e6), "regression", 1),
@@ -106,8 +107,8 @@ def test_a_missing_result_does_not_pass_and_a_new_one_does(run_compare):
 
 def test_python_calls_are_compared_across_machines_but_not_across_code(run_compare):
     sides = {"python_calls": {"tensor": 1000}}, {"python_calls": {"tensor": 2000}}
-    assert run_compare(*sides, machine="other")[0] == 1
-    assert run_compare(*sides, machine="other", fingerprint="0")[0] == 0
+    assert run_compare(*sides, "--fail-on=python-calls", machine="other")[0] == 1
+    assert run_compare(*sides, "--fail-on=python-calls", machine="other", fingerprint="0")[0] == 0
 
 
 def test_what_only_one_side_opted_into_is_not_missing(run_compare, write_result):
@@ -139,24 +140,8 @@ CELLS = st.one_of(
 )
 def test_results_compared_with_themselves_show_no_change(cells, run):
     result = CaseResult("case", 1, "code", {"run": run}, cells=cells)
-    verdicts = {change.verdict for change in compare({result.key: result}, {result.key: result})}
+    verdicts = {change.verdict for change in compare({result.key: result}, {result.key: result}, Policy())}
     assert verdicts <= {"unchanged", "inconclusive", "not compared"}
-
-
-def test_each_case_gets_a_verdict_from_times_that_no_row_could_judge(run_compare):
-    def side(factor, noise):
-        times = {f"v{n}": [factor * noise[(n + each) % 6] for each in range(6)] for n in range(6)}
-        return {"cold_s": times, "python_calls": dict.fromkeys(times, 1000)}
-
-    status, out, _ = run_compare(side(1, [1] * 6), side(1.6, [0.5, 2, 0.7, 1.4, 1, 1]), "--json")
-    [case] = json.loads(out)["cases"]
-    assert {change["verdict"] for change in json.loads(out)["changes"]} == {"inconclusive", "unchanged"}
-    assert (status, case["verdict"], case["time"], case["python_work"]) == (
-        1,
-        "regression",
-        "regression",
-        "unchanged",
-    )
 
 
 def test_a_much_slower_row_is_listed_even_if_inconclusive_and_a_small_change_in_memory_is_not(run_compare):
@@ -230,7 +215,8 @@ def test_many_noisy_rows_rarely_raise_a_false_alarm():
         return {("case", 1, "small"): CaseResult("case", 1, "code", {"run": "one"}, cells=cells)}
 
     alarms = sum(
-        any(change.verdict == "regression" for change in compare(side(), side())) for _ in range(100)
+        any(change.verdict == "regression" for change in compare(side(), side(), Policy()))
+        for _ in range(100)
     )
     assert alarms <= 3
 

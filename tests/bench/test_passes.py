@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tf_retracing.bench.measure import memory, passes
+from tf_retracing.bench.measure import memory, passes, server
 from tf_retracing.bench.measure.passes import Skipped, Subject
 from tf_retracing.case import Case, RealWorkload
 
@@ -17,7 +17,7 @@ from tf_retracing.case import Case, RealWorkload
 @pytest.fixture
 def bench(monkeypatch):
     """A case in which each stage moves a fake clock on by its own power of ten."""
-    state = SimpleNamespace(now=0, started=[], passes=iter([10, 1, 1]))
+    state = SimpleNamespace(now=0, started=[], passes=iter([10, 1, 1, 1]))
 
     def taking(seconds, result=None):
         def stage(*arguments, **options):
@@ -47,7 +47,11 @@ def bench(monkeypatch):
         state.now += 1000
         state.started.append(xla)
 
-    monkeypatch.setattr(passes, "time", SimpleNamespace(perf_counter=lambda: state.now))
+    monkeypatch.setattr(
+        server, "time", SimpleNamespace(perf_counter=lambda: state.now, process_time=lambda: state.now)
+    )
+    monkeypatch.setattr(server, "_seconds_in_children", lambda: 0)
+    monkeypatch.setattr(server, "_subject", lambda request: request["subject"])
     monkeypatch.setattr(passes, "import_tensorflow", taking(1000))
     monkeypatch.setattr(passes, "release_arrays", taking(1000))
     monkeypatch.setattr(passes, "start_tensorflow", start)
@@ -59,30 +63,37 @@ def bench(monkeypatch):
     return state
 
 
+def time_passes(subject):
+    """The seconds of the cold lap and of the steady one."""
+    messages = []
+    steady = server.time_passes({"subject": subject, "core": None}, pause=messages.append)
+    return messages[-1]["cpu"], steady["cpu"] / steady["passes"]
+
+
 def test_cold_time_is_the_variant_s_set_up_and_first_pass_and_steady_time_a_later_pass(bench):
-    assert passes.time_passes(bench.subject()) == {"cold_s": 110, "steady_s": 1, "memory_bytes": 0}
+    assert time_passes(bench.subject()) == (110, 1)
 
 
 @pytest.mark.parametrize("workload", ["small", "real"])
 def test_a_variant_gets_its_workload_s_inputs(bench, workload):
-    passes.time_passes(bench.subject(workload=workload))
+    time_passes(bench.subject(workload=workload))
     assert bench.inputs == workload
 
 
 def test_a_variant_that_cannot_serve_the_real_model_is_skipped_only_there(bench):
     bench.case.variant("fix", traces=0, skip_real="too big")(bench.case.variants["staged"].prepare)
-    assert passes.time_passes(bench.subject())["cold_s"] == 110
+    assert time_passes(bench.subject())[0] == 110
     with pytest.raises(Skipped, match="too big"):
-        passes.time_passes(bench.subject(workload="real"))
+        time_passes(bench.subject(workload="real"))
 
 
 def test_xla_is_warmed_up_for_every_variant_once_any_declares_a_compile(bench):
-    passes.time_passes(bench.subject(), steady=False)
+    time_passes(bench.subject())
 
     @bench.case.variant("bad", traces=0, xla_compiles=lambda n: n)
     def compiles(inputs): ...
 
-    passes.time_passes(bench.subject(), steady=False)
+    time_passes(bench.subject())
     assert bench.started == [False, True]
 
 

@@ -1,23 +1,19 @@
 import importlib.metadata
 import importlib.util
 import json
-import multiprocessing
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
-from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 
 import tf_retracing
-from tf_retracing.bench.catalog import CASES_DIR, find_case
-from tf_retracing.bench.measure.passes import Subject, count_pass
-from tools.workers import WorkerFailed, in_new_process
+from tf_retracing.bench.catalog import CASES_DIR
 
 FRAGILE_CASE = '''
 """A case whose variants go wrong in every way."""
@@ -128,20 +124,6 @@ def test_a_signal_leaves_the_json_and_no_worker_or_file(start_fragile, tmp_path,
     assert [path.name for path in tmp_path.iterdir()] == ["lib"]
 
 
-def test_a_hung_worker_is_ended():
-    with pytest.raises(WorkerFailed, match=r"no result after 0\.2 s"):
-        in_new_process(partial(time.sleep, 600), timeout=0.2)
-    assert multiprocessing.active_children() == []
-
-
-@pytest.mark.slow
-def test_it_works_where_there_is_no_fork(monkeypatch):
-    monkeypatch.setattr(multiprocessing, "get_all_start_methods", lambda: ["spawn"])
-    assert in_new_process(os.getppid) == os.getpid()  # Not a fork server's child.
-    found = in_new_process(partial(count_pass, Subject(find_case("python_scalars"), "python_float", 3)))
-    assert (found["traces"], found["correct"]) == (3, True)
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -152,6 +134,8 @@ def test_it_works_where_there_is_no_fork(monkeypatch):
         (["batch_shapes", "model_addition", "--size=65"], "model_addition takes 1 to 64 models"),
         (["stale_capture", "--workload=real"], "no real workload for stale_capture"),
         (["batch_shapes", "--workload=real", "--size=6001"], "takes 1 to 6000 batches"),
+        (["--threshold=3"], "need --compare-to"),
+        (["--compare-to=HEAD", "--plot=times.png"], "Leave out either"),
         (["--samples=0"], "must be positive"),
         (["--plot=times.txt"], "ends in one of .png"),
         (["--plot=no/such/folder/times.png"], "can't write"),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import psutil
@@ -9,6 +10,14 @@ import pytest
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("asv")]
 COMMIT = "git -c user.name=test -c user.email=test@example.invalid commit -qam"
+# In the package, since times aren't compared across a change in the case's own code.
+WAITING_FIX = """
+def _variant(role, prepare, *rest, usual=Variant):
+    import time
+    waits = lambda inputs: time.sleep(1) or prepare(inputs)
+    return usual(role, waits if prepare.__name__ == "tensor_argument" else prepare, *rest)
+Variant = _variant
+"""
 
 
 @pytest.fixture
@@ -71,9 +80,18 @@ def test_the_report_has_one_series_for_nightly_and_none_without_a_name(start, ch
     assert not any(value is None or "/" in value for value in params["python"])
 
 
-def test_the_gate_catches_injected_python_work_and_passes_a_commit_that_changes_nothing(start, checkout):
-    check = start("python -m tools.suite gate-check --trials 1 --rounds 1")
+def test_the_gate_catches_a_commit_that_waits_and_blames_only_its_variant(start, checkout):
+    with (checkout / "src/tf_retracing/case.py").open("a") as module:
+        module.write(WAITING_FIX)
+    gate = start(f"{COMMIT} Wait; make gate BASE=HEAD~ CASES=stale_capture GATE_BUDGET=20")
+    out = gate.communicate()[0]
+    assert gate.returncode != 0
+    assert re.search(r"^Worse: stale_capture takes .* in tensor_argument\.$", out, re.MULTILINE), out
+
+
+def test_the_gate_check_counts_the_verdicts_of_real_runs(start, checkout):
+    check = start("rm results/gate-check.txt; make gate-check EDITS=comment TRIALS=1 BUSY=0")
     out = check.communicate()[0]
     assert check.returncode == 0, out
-    outcome = json.loads((checkout / "results/gate-check.txt").read_text())
-    assert (outcome["trials"], outcome["alarms"]) == (1, {"unchanged": 0, "python_work": 1})
+    [(name, outcome)] = json.loads((checkout / "results/gate-check.txt").read_text())["edits"].items()
+    assert (name, sum(outcome["verdicts"].values()), outcome["busy_processes"]) == ("comment", 1, 0)

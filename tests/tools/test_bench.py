@@ -12,6 +12,7 @@ from tf_retracing.bench.measure.runtime import cpu_name
 from tf_retracing.errors import UsageError
 from tools.environments import Version, find_version, known_versions, require_python
 from tools.suite import bench, reference
+from tools.suite.plan import Plan
 from tools.suite.reference import drop_other_runs
 
 pytestmark = pytest.mark.usefixtures("in_root")
@@ -21,103 +22,101 @@ pytestmark = pytest.mark.usefixtures("in_root")
 def plan(tmp_path, monkeypatch):
     monkeypatch.setattr(bench, "register_machine", lambda: "box")
     monkeypatch.setattr(bench, "WORK", tmp_path)
+    monkeypatch.setattr(bench, "can_be_paired", lambda target: True)
     targets = [bench.Target("a" * 40, find_version(name)) for name in ("2.15", "2.22")]
-    return bench.Plan(targets, select_cases(["batch_shapes"]), 3, "none", tmp_path)
+    return Plan(targets, select_cases(["batch_shapes"]), 3, "none", tmp_path)
 
 
 def record_steps(monkeypatch, outcome):
+    """`outcome` gets each step: a version that asv counts, or a case that is timed."""
     steps = []
 
-    def measure(plan, target, round_number, machine, run_id):
-        status = outcome(round_number, target.version.tensorflow)
-        steps.append((round_number, target.version.tensorflow, run_id))
+    def count(target, *arguments, **options):
+        status = outcome(target.version.tensorflow)
+        steps.append(target.version.tensorflow)
         return status
 
-    monkeypatch.setattr(bench, "_measure", measure)
+    def time(plan, targets, journal, machine):
+        outcome("timing")
+        steps.append(([target.version.tensorflow for target in targets], journal.run_id))
+        return []
+
+    monkeypatch.setattr(bench.commands, "run", count)
+    monkeypatch.setattr(bench, "time_in_pairs", time)
     return steps
 
 
-def test_rounds_interleave_and_an_interrupted_run_resumes(plan, monkeypatch):
-    def interrupt(*step):
-        if step == (2, "2.15.1"):
+def test_an_interrupted_run_resumes_and_still_reports_an_earlier_failure(plan, monkeypatch):
+    def interrupt(step):
+        if step == "2.22.0":
             raise KeyboardInterrupt
-        return 0
+        return 2
 
     first = record_steps(monkeypatch, interrupt)
     with pytest.raises(KeyboardInterrupt):
         bench.run_plan(plan)
-    rest = record_steps(monkeypatch, lambda *step: 0)
-    assert bench.run_plan(plan) == []
+    rest = record_steps(monkeypatch, lambda step: 0)
+    assert bench.run_plan(plan) == [
+        "Some benchmarks failed on TensorFlow 2.15.1 at aaaaaaaa. The others are kept."
+    ]
+    assert (first, rest[0], rest[1][0]) == (["2.15.1"], "2.22.0", ["2.15.1", "2.22.0"])
 
-    assert [f"{number}:{version[:4]}" for number, version, _ in first + rest] == (
-        ["1:2.15", "1:2.22", "2:2.22", "2:2.15", "3:2.15", "3:2.22"]
-    )
-    assert len({run_id for *_, run_id in first + rest}) == 1
-    again = record_steps(monkeypatch, lambda *step: 0)
-    bench.run_plan(plan)
-    assert len(again) == 6
+    again = record_steps(monkeypatch, lambda step: 0)
+    assert (bench.run_plan(plan), len(again)) == ([], 3)
+    assert again[-1][1] != rest[-1][1]
 
 
 def test_a_second_run_is_refused_while_one_is_measuring(plan, monkeypatch):
-    record_steps(monkeypatch, lambda *step: bench.run_plan(plan))
+    record_steps(monkeypatch, lambda step: step != "timing" and bench.run_plan(plan))
     assert bench.run_plan(plan) == ["Another run is measuring in this checkout. Wait for it, or stop it."]
 
 
 def test_every_variant_is_counted_where_only_the_leading_ones_are_timed(plan):
-    [case], target = plan.cases, plan.targets[0]
-    selection = replace(plan, leading_only=(target,)).selection(1, target)
+    [case], (narrow, whole) = plan.cases, plan.targets
+    plan = replace(plan, leading_only=(narrow,))
 
-    def chosen(metric):
-        names = (variant.name for variant in case.variants)
-        return {
-            name for name in names if re.search(selection, f"cases.{case.name}.track_{metric}('{name}', 1)")
-        }
+    def timed(target):
+        return {each.name for each in case.variants if plan.samples(case, "small", target, each.name)}
 
-    assert len(chosen("python_calls")) == len(case.variants) > 3
-    assert {case.first_bad.name, case.recommended.name} <= chosen("cold_s")
-    assert len(chosen("cold_s")) == 3
+    assert re.search(plan.selection(), f"cases.{case.name}.track_python_calls('buckets', 1)")
+    assert timed(narrow) == {case.first_bad.name, case.recommended.name, "eager"}
+    assert len(timed(whole)) == len(case.variants) > 3
 
 
 def test_a_version_that_cannot_install_does_not_stop_the_others(plan, monkeypatch):
-    def install(round_number, version):
-        if version == "2.15.1":
+    def install(step):
+        if step == "2.15.1":
             raise UsageError("no wheel")
         return 0
 
     steps = record_steps(monkeypatch, install)
     assert bench.run_plan(plan) == ["no wheel"]
-    assert [version for _, version, _ in steps] == ["2.22.0"] * 3
+    assert steps[-1][0] == ["2.22.0"]
 
 
-def test_a_failed_benchmark_is_reported_even_if_later_rounds_pass(plan, monkeypatch):
-    record_steps(monkeypatch, lambda *step: 2 * (step == (1, "2.22.0")))
-    assert bench.run_plan(plan) == [
-        "Some benchmarks failed on TensorFlow 2.22.0 at aaaaaaaa. The others are kept."
+def test_asv_times_only_a_target_that_cannot_be_paired(plan, monkeypatch):
+    runs = []
+    monkeypatch.setattr(bench, "can_be_paired", lambda target: target == plan.targets[0])
+    monkeypatch.setattr(bench, "time_in_pairs", lambda *arguments: [])
+    monkeypatch.setattr(
+        bench.commands, "run", lambda _, chosen, *__, **options: runs.append((chosen, options))
+    )
+    bench.run_plan(plan)
+    names = [
+        f"cases.batch_shapes{end}('bare', 12)"
+        for end in (".track_traces", ".track_cold_s", "_sweep.track_traces")
     ]
-
-
-def selected(plan, *names):
-    """In the first round and in the second."""
-    return [
-        [bool(re.search(plan.selection(number, plan.targets[0]), name)) for name in names]
-        for number in (1, 2)
-    ]
-
-
-def test_counts_are_taken_in_the_first_round_only(plan):
-    names = ["batch_shapes.track_traces", "batch_shapes.track_cold_s", "batch_shapes_sweep.track_cold_s"]
-    assert selected(plan, *(f"cases.{name}('bare', 12)" for name in names)) == [
-        [True, True, False],
-        [False, True, False],
+    assert [
+        ([bool(re.search(chosen, name)) for name in names], options["rounds"]) for chosen, options in runs
+    ] == [
+        ([True, False, False], 1),
+        ([True, True, False], 3),
     ]
 
 
 def test_on_the_real_workload_only_the_contenders_are_timed_again(plan):
-    names = [
-        f"real.batch_shapes.track_cold_s('{name}', 600)" for name in ("bare", "buckets", "convert_to_tensor")
-    ]
-    assert selected(plan, *names) == [[False] * 3] * 2
-    assert selected(replace(plan, workloads=("real",)), *names) == [[True] * 3, [True, True, False]]
+    names = ("bare", "buckets", "convert_to_tensor")
+    assert [plan.samples(*plan.cases, "real", plan.targets[0], name) for name in names] == [3, 3, 1]
 
 
 def test_a_new_machine_is_registered_with_its_hardware(tmp_path, monkeypatch):
@@ -165,17 +164,14 @@ def test_a_reference_run_replaces_only_its_own_cases_and_parts(write_result, tmp
     assert kept == [("python_scalars", "0"), ("batch_shapes", "2"), ("batch_shapes", "1")]
 
 
-def test_the_reference_counts_only_the_versions_that_its_commit_lacks(plan, write_result, monkeypatch):
-    monkeypatch.setattr(reference, "REFERENCE_RESULTS", plan.results / "results")
-    monkeypatch.setattr(
-        reference, "run_plan", lambda *plans: [[str(each) for each in p.targets] for p in plans]
-    )
-    write_result({"traces": {"eager": 0}}, case="batch_shapes", tensorflow="2.15.1")
-    write_result({"traces": {"eager": 0}}, case="batch_shapes", commit="b" * 40)
+@pytest.mark.parametrize(("parts", "rounds"), [(["counts"], 0), (["counts", "small"], 3)])
+def test_the_reference_puts_all_versions_in_one_plan_so_that_any_two_are_paired(
+    plan, monkeypatch, parts, rounds
+):
+    monkeypatch.setattr(reference, "run_plan", lambda *plans: plans)
     versions = [target.version for target in plan.targets]
-    counted, timed = reference.record_reference("a" * 40, versions, plan.cases, ["small"], 3)
-    assert counted == ["TensorFlow 2.22.0 at aaaaaaaa"]
-    assert timed == list(map(str, plan.targets))
+    [only] = reference.record_reference("a" * 40, versions, plan.cases, parts, 3, 60)
+    assert (only.targets, only.rounds) == (plan.targets, rounds)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from tools.site import (
     explain_page,
     guide_pages,
     method_page,
+    pairs_page,
     programs,
     upgrade_picker,
     versions_page,
@@ -26,6 +27,7 @@ from tools.site.cache import Job
 DIRECTIVE = re.compile(r"(^ +)?\{\{ (\w+\(.*?\)) \}\}", re.MULTILINE)
 _FUNCTIONS: list[Callable[..., str]] = [
     wheel.install,
+    wheel.development_requirements,
     programs.source,
     programs.output,
     programs.retrace_table,
@@ -47,7 +49,9 @@ _FUNCTIONS: list[Callable[..., str]] = [
     method_page.tolerances,
     method_page.noise,
     method_page.overhead,
-    method_page.gate_figures,
+    pairs_page.gate_figures,
+    pairs_page.bias_figures,
+    pairs_page.xla_cores,
     versions_page.heat_map,
     versions_page.unit_cost,
     versions_page.behaviour_changes,

@@ -3,8 +3,10 @@
 import json
 
 from tf_retracing.bench.compare import intervals, judge, policy, samples
+from tf_retracing.bench.measure import server
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import describe, figure, markdown
+from tf_retracing.cli import compare_to
 from tf_retracing.explain import rule
 from tf_retracing.fix import same_values, search, trial
 from tf_retracing.fix.source import file
@@ -12,7 +14,7 @@ from tf_retracing.recorder import arguments, trace_reads
 from tf_retracing.recorder.captures import values
 from tf_retracing.recorder.outcomes import observer, summaries
 from tools import recommendation
-from tools.paths import GATE_CHECK, NOISE
+from tools.paths import NOISE
 from tools.site.builder import Builder
 from tools.sources import Source
 
@@ -24,17 +26,19 @@ OVERHEADS = {
 _MODULES = {
     module.__name__.rpartition(".")[2]: module
     for module in (
-        *(judge, policy, samples, intervals, rule, arguments, trace_reads, values, recommendation),
+        *(judge, policy, samples, intervals, compare_to, server),
+        *(rule, arguments, trace_reads, values, recommendation),
         *(search, trial, same_values, file, observer, summaries),
     )
 }
 
 
 def setting(build: Builder, name: str, style: str = ",g") -> str:
-    """A constant such as "rule.FEW", in a format of Python's, or as "bytes"."""
+    """A constant such as "rule.FEW", in a format of Python's, or as "bytes" or "seconds"."""
     module, constant = name.split(".")
     value = getattr(_MODULES[module], constant)
-    return figure(Metric.MEMORY, value) if style == "bytes" else format(value, style)
+    units = {"bytes": Metric.MEMORY, "seconds": Metric.COLD}
+    return figure(units[style], value) if style in units else format(value, style)
 
 
 def tolerances(build: Builder) -> str:
@@ -63,13 +67,3 @@ def overhead(build: Builder) -> str:
         return markdown([["With the recorder on", "Extra time"], *rows], left=1) if rows else None
 
     return build.for_each_source(render, "make bench")
-
-
-def gate_figures(build: Builder) -> str:
-    if not GATE_CHECK.exists():
-        return "Not measured."
-    gate = json.loads(GATE_CHECK.read_text(encoding="utf-8"))
-    kinds = {"unchanged": "Nothing", "python_work": f"{gate['extra_work']:.0%} more Python calls"}
-    rows = [[label, f"{gate['alarms'][kind]} of {gate['trials']}"] for kind, label in kinds.items()]
-    setting = f"On {gate['case']}, with {gate['rounds']} rounds. {describe(gate['runtime'])}."
-    return f"{markdown([['Injected', 'Alarms'], *rows], left=1)}\n\n{setting}\n{{ .provenance }}"

@@ -25,7 +25,9 @@ def command_job(command: str) -> Job:
 
 def source(build: Builder, path: str) -> str:
     file = Path(path)
-    language = {".py": "python", ".yml": "yaml", ".json": "json"}[file.suffix]
+    language = {".py": "python", ".yml": "yaml", ".json": "json", ".txt": "text", ".toml": "toml"}[
+        file.suffix
+    ]
     title = file.relative_to(EXAMPLES).as_posix().removeprefix("team/")
     return fenced(file.read_text(encoding="utf-8"), f'{language} title="{title}"')
 

@@ -22,6 +22,11 @@ def install(build: Builder) -> str:
     return fenced(install_line(build.address), "{ .text .install .wrapped }")
 
 
+def development_requirements(build: Builder) -> str:
+    lines = f"-r requirements.txt\n{build.address}{WHEEL}"
+    return fenced(lines, '{ .text .install .wrapped title="requirements-dev.txt" }')
+
+
 def build_wheel(folder: Path) -> None:
     # From a copy, since setuptools would pack whatever an earlier build left in build/.
     with tempfile.TemporaryDirectory() as copy:

@@ -34,8 +34,8 @@ def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], threshold:
     if not (same := having("unchanged")):
         return f"Nothing was compared: {next((each.reason for each in changes), 'there are no results')}."
     if all(case.time == "unchanged" for case in same):
-        return f"No regression{share(same)}: counts are the same, and times within {text.percent(threshold)}."
-    return f"No regression{share(same)}, in what was measured: some times weren't."
+        return f"No regression: counts are the same, and times within {text.percent(threshold)}."
+    return "No regression in what both sides measured, which leaves out some times."
 
 
 def _remedy(changes: Sequence[Change]) -> str:

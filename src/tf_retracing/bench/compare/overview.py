@@ -73,9 +73,10 @@ def _case_verdict(key: ResultKey, own: list[Change]) -> CaseVerdict:
 
 
 def _case_worst(deciding: list[Change]) -> Verdict:
-    """Equal counts don't make a case unchanged while its times couldn't be compared."""
+    """Good counts don't clear a case while its times couldn't be compared."""
     verdict = _worst([change.verdict for change in deciding])
-    return "inconclusive" if verdict == "unchanged" and any(each.is_open for each in deciding) else verdict
+    is_open = verdict in ("unchanged", "improvement") and any(each.is_open for each in deciding)
+    return "inconclusive" if is_open else verdict
 
 
 def _worst(verdicts: Sequence[Verdict]) -> Verdict:

@@ -16,7 +16,7 @@ DRIFT = 1.5  # Between separate runs, a shared machine's speed changes by up to 
 SMALLEST_COLD_CHANGE = 0.001  # A new process's first page faults cost about as much.
 SMALLEST_MEMORY_CHANGE = 10e6
 MEMORY_OFFSET = 50e6  # Memory growth can be near zero, where a ratio means nothing.
-_FORESEEN_SAMPLES = (*range(4, 20), *range(20, 100, 5), *range(100, 301, 50))
+_FORESEEN_SAMPLES = (4, 5, 6, 8, 10, 15, 20, 30, 50, 100, 200)
 Verdict = Literal["regression", "improvement", "inconclusive", "unchanged"]
 
 

@@ -16,7 +16,6 @@ from typing import Any
 
 import psutil
 
-import tf_retracing
 from tf_retracing.bench.catalog import CASES_DIR
 from tf_retracing.bench.measure import server
 from tf_retracing.bench.measure.passes import Skipped
@@ -26,7 +25,7 @@ from tf_retracing.bench.metrics import Timing
 
 DEFAULT_TIMEOUT_SECONDS = 600
 CAN_FORK = sys.platform == "linux"  # macOS has fork, but its system libraries aren't safe to use after one.
-OWN_PACKAGES = {"tf_retracing": Path(tf_retracing.__file__).parent, "tf_retracing.cases": CASES_DIR}
+OWN_PACKAGES = {"tf_retracing": Path(__file__).parents[2], "tf_retracing.cases": CASES_DIR}
 
 
 class JobFailed(Exception):

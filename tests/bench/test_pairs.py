@@ -1,0 +1,144 @@
+"""Taking samples together: who shares a core, what counts as waiting, and when the sampling stops."""
+
+import os
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from tf_retracing.bench.measure import sampling, side, waiting
+from tf_retracing.bench.measure.sampling import Budget, Entry, Sampler
+from tf_retracing.bench.measure.side import JobFailed, Setting, Side
+from tf_retracing.bench.measure.together import Entrant, together
+from tf_retracing.bench.metrics import Timing
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and pinning")
+# Each variant notes down how it was run.
+CASE = """\
+import json, os, pathlib, time
+import tensorflow as tf
+from tf_retracing.case import Case
+
+case = Case(default_size=1, inputs=range)
+HERE = pathlib.Path(__file__).parent
+
+def note(name):
+    tf.function(lambda x: x + 1, jit_compile=True, autograph=False)(tf.ones(2))
+    threads = list(map(int, os.listdir("/proc/self/task")))
+    cores = sorted({core for thread in threads for core in os.sched_getaffinity(thread)})
+    nices = sorted({os.getpriority(os.PRIO_PROCESS, thread) for thread in threads})
+    (HERE / name).write_text(repr((cores, nices)))
+
+@case.variant()
+def long(items):
+    return lambda: note("long")
+
+@case.variant()
+def short(items):
+    return lambda: note("short")
+
+@case.variant()
+def dies(items):
+    os._exit(7)
+"""
+
+
+@linux_only
+def test_partners_share_one_core_the_shorter_gets_less_of_it_and_a_crash_stops_no_other(tmp_path):
+    (tmp_path / "notes.py").write_text(CASE)
+    core, nice = max(os.sched_getaffinity(0)), os.nice(0)
+    with Side(Setting()) as here:
+        entrants = {
+            name: Entrant(here, Entry(here, str(tmp_path / "notes.py"), name, 1).subject, seconds)
+            for name, seconds in (("long", 2.0), ("short", 1.0), ("dies", None))
+        }
+        outcomes = together(entrants, core, timeout=100, steady=False)
+    assert (tmp_path / "long").read_text() == repr(([core], [nice]))
+    assert (tmp_path / "short").read_text() == repr(([core], [min(nice + 3, 19)]))
+    assert str(outcomes["dies"]) == "the process died with exit code 7"
+    assert set(outcomes["long"]) == {"cold_s", "memory_bytes", "cpu"}
+
+
+@pytest.mark.slow
+def test_without_fork_or_pinning_each_job_is_a_new_python_and_the_result_says_so(monkeypatch, cli):
+    monkeypatch.setattr(side, "CAN_FORK", False)
+    monkeypatch.delattr(os, "sched_setaffinity", raising=False)
+    monkeypatch.setattr(sampling, "together", None)
+    with Side(Setting()) as here:
+        entry, sampler = Entry(here, "stale_capture", "eager", 2), Sampler()
+        sampler.time({entry: 1}, steady=True)
+        assert here.timing == Timing.IN_TURN
+        with pytest.raises(JobFailed, match="no result after 0 s"):
+            here.ask({"job": "describe"}, timeout=0)
+    assert set(sampler.cells(entry)) == {"cold_s", "steady_s", "memory_bytes"}
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("program", "is_waiting"),
+    [
+        ("time.sleep(600)", True),
+        ("lock = threading.Lock(); lock.acquire(); lock.acquire()", True),
+        ("spin()", False),
+        ("threading.Thread(target=spin).start(); time.sleep(600)", False),
+        ("os.wait() if os.fork() else spin()", False),
+        ("os.wait() if os.fork() else time.sleep(600)", True),
+    ],
+)
+def test_a_process_waits_only_if_none_of_its_threads_or_children_could_run(program, is_waiting):
+    start = "import os, threading, time\ndef spin():\n    while True: pass\nprint(flush=True)\n"
+    with subprocess.Popen([sys.executable, "-c", start + program], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        time.sleep(0.2)
+        looks = {waiting._is_waiting(process.pid) for _ in range(20) if not time.sleep(0.01)}
+        for member in [*psutil.Process(process.pid).children(), process]:
+            member.kill()
+    assert (True in looks) == is_waiting
+
+
+def test_waiting_is_added_up_between_a_lap_s_ends_only(monkeypatch):
+    states, clock = iter([True, False, True, True, False, True]), iter(range(7))
+    monkeypatch.setattr(waiting, "_is_waiting", lambda pid: next(states))
+    monkeypatch.setattr(waiting, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
+    watch = waiting.Waiting(0)
+    for _ in range(6):
+        watch.look()
+    assert watch.seconds(1.5, 5.5) == 2
+
+
+@pytest.fixture
+def rounds(monkeypatch):
+    """Who was in each round. A round takes a second."""
+    taken = []
+
+    def take(entrants, *arguments, **options):
+        taken.append([entry.variant for entry in entrants])
+        return {entry: {"cold_s": 1, "cpu": 1} for entry in entrants}
+
+    monkeypatch.setattr(sampling, "together", take)
+    monkeypatch.setattr(sampling, "time", SimpleNamespace(monotonic=lambda: len(taken)))
+    return taken
+
+
+class PinnedSide:
+    timing = Timing.PAIRED
+
+
+def sample(budget):
+    Sampler().time(
+        {Entry(PinnedSide, "case", name, 1): 2 for name in "ab"}, steady=False, budget=budget, core=0
+    )
+
+
+def test_only_the_unsettled_go_on_and_none_comes_back(rounds):
+    sample(Budget(99, 0, lambda: {1: "ab", 2: "a", 3: "ab", 4: "b"}[len(rounds)]))
+    assert rounds == [["b", "a"], ["a", "b"], ["a"], ["a"]]
+
+
+@pytest.mark.parametrize(("seconds", "at_least", "taken"), [(0, 0, 2), (5, 3, 5), (3, 6, 6)])
+def test_a_budget_lasts_until_both_its_seconds_and_its_rounds_are_spent(rounds, seconds, at_least, taken):
+    sample(Budget(seconds, at_least, lambda: "a"))
+    assert len(rounds) == taken

@@ -1,0 +1,167 @@
+"""What each kind of evidence earns, for sides that were timed in pairs."""
+
+import json
+import math
+import random
+
+import pytest
+
+from tf_retracing.bench.catalog import find_case, select_cases
+from tf_retracing.bench.compare.samples import CONFIDENCE, FALSE_ALARM_RATE, Standard, judge_samples
+from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.results import CaseResult, Cell
+
+DRIFTING = [1.0, 1.4, 0.8, 1.2, 0.9, 1.1]
+JITTER = [1.004, 0.996, 1.0, 1.005, 0.995, 1.0]
+
+
+def times(factor, jitter=JITTER):
+    return [factor * time * noise for time, noise in zip(DRIFTING, jitter, strict=True)]
+
+
+@pytest.fixture
+def run_compare(cli, write_result, tmp_path):
+    """`tensor` and the baseline have one trace and drifting times, unless a side says otherwise."""
+
+    def run(after, *arguments, before=None, **options):
+        usual = {"traces": 1, "python_calls": 1000, "cold_s": DRIFTING}
+        for tensorflow, changes in (("2.15.1", before or {}), ("2.22.0", after)):
+            metrics = {
+                metric: {name: changes.get((name, metric), value) for name in ("tensor", "eager")}
+                for metric, value in usual.items()
+            }
+            own = options if changes is after else {}
+            write_result(metrics, tensorflow=tensorflow, **{"timing": "paired", **own})
+        return cli("compare", "2.15", "2.22", "--results", tmp_path / "results", *arguments)[:2]
+
+    return run
+
+
+SLOWER = {("tensor", "cold_s"): times(1.1)}
+MORE_CALLS = {("tensor", "python_calls"): 1200}
+
+
+@pytest.mark.parametrize(
+    ("after", "arguments", "verdict", "status"),
+    [
+        (SLOWER, [], "regression", 1),
+        (SLOWER, ["--threshold=15"], "unchanged", 0),
+        (SLOWER, ["--fail-on=counts,memory"], "regression", 0),
+        ({("tensor", "cold_s"): times(1.03)}, [], "unchanged", 0),
+        ({("tensor", "cold_s"): times(1.03)}, ["--threshold=1%"], "regression", 1),
+        ({("tensor", "cold_s"): times(1.05)}, [], "inconclusive", 0),
+        ({("tensor", "cold_s"): times(0.95)}, [], "improvement", 0),
+        (MORE_CALLS, [], "unchanged", 0),
+        (MORE_CALLS, ["--fail-on=time", "--fail-on=python-calls"], "regression", 1),
+        ({("eager", "cold_s"): times(3), ("eager", "python_calls"): 9000}, [], "unchanged", 0),
+        ({("eager", "cold_s"): times(1, [1, 2, 1, 2, 1, 1])}, [], "unchanged", 0),
+        ({("eager", "cold_s"): None}, [], "regression", 1),
+        ({("tensor", "traces"): None}, ["--fail-on=time"], "regression", 1),
+    ],
+)
+def test_a_case_s_verdict_and_the_exit_status(run_compare, after, arguments, verdict, status):
+    found, out = run_compare(after, "--json", *arguments)
+    assert (json.loads(out)["cases"][0]["verdict"], found) == (verdict, status)
+
+
+@pytest.mark.parametrize(
+    ("after", "options", "sentence"),
+    [
+        ({}, {}, "No regression: counts are the same, and times within 5%."),
+        (SLOWER, {}, "Worse: python_scalars takes 10% longer in tensor."),
+        (
+            {("tensor", "traces"): 9, ("tensor", "cold_s"): times(2.4)},
+            {},
+            "Worse: python_scalars goes from 1 to 9 traces and takes 2.4× as long in tensor.",
+        ),
+        ({("tensor", "traces"): None}, {}, "Worse: python_scalars (tensor: now fails)."),
+        (
+            {("tensor", "cold_s"): times(0.7)},
+            {},
+            "No regression, and better: python_scalars takes 30% less time",
+        ),
+        (
+            {},
+            {"machine": "other"},
+            "No regression was shown, but one can't be ruled out: measured on different",
+        ),
+        (
+            {},
+            {"run": "two"},
+            "No regression was shown, but one can't be ruled out: the rounds were not interleaved",
+        ),
+        (
+            {},
+            {"timing": "in turn"},
+            "No regression was shown, but one can't be ruled out: only one side was held",
+        ),
+    ],
+)
+def test_the_first_sentence(run_compare, after, options, sentence):
+    assert run_compare(after, **options)[1].startswith(sentence)
+
+
+def test_what_decides_nothing_is_still_shown(run_compare):
+    _, out = run_compare(MORE_CALLS | {("eager", "cold_s"): times(3)})
+    assert [line.split()[0] for line in out.splitlines() if line.startswith("(")] == ["(more)", "(slower)"]
+
+
+def test_the_samples_that_an_open_verdict_asks_for_do_settle_it():
+    def judged(samples):
+        after = [1.01 * (1.04, 1 / 1.04)[n % 2] for n in range(samples)]
+        return judge_samples(
+            Metric.COLD, Cell.of([1] * samples), Cell.of(after), Standard(0.05, 3), same_run=True
+        )
+
+    first = judged(6)
+    assert (first.verdict, judged(first.samples_needed).verdict) == ("inconclusive", "unchanged")
+
+
+@pytest.mark.parametrize(
+    ("truth", "wrong", "rate"),
+    [(1.05, "regression", FALSE_ALARM_RATE), (1.0501, "unchanged", (1 - CONFIDENCE) / 2)],
+)
+def test_stopping_at_the_first_verdict_keeps_the_error_rates_at_the_threshold_itself(truth, wrong, rate):
+    rng, trials, errors = random.Random(0), 400, 0
+    for _ in range(trials):
+        after = [truth * rng.lognormvariate(0, 0.02) for _ in range(25)]
+        cells = ((Cell.of([1] * n), Cell.of(after[:n])) for n in range(3, len(after)))
+        verdicts = (
+            judge_samples(Metric.COLD, *each, Standard(0.05, 1), same_run=True).verdict for each in cells
+        )
+        errors += next((each for each in verdicts if each != "inconclusive"), None) == wrong
+    assert errors <= 1.5 * rate * trials
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"), [(400, 425, "regression"), (400, 415, "unchanged"), (1, 9, "unchanged")]
+)
+def test_memory_must_pass_both_the_threshold_and_its_floor(before, after, verdict):
+    cells = (Cell.of([megabytes * 1e6 + n for n in range(3)]) for megabytes in (before, after))
+    assert judge_samples(Metric.MEMORY, *cells, Standard(0.05, 3), same_run=True).verdict == verdict
+
+
+def test_a_variant_that_names_no_role_is_no_baseline(tmp_path):
+    variants = "".join(
+        f"@case.variant({role})\ndef {name}(inputs): ...\n"
+        for name, role in (("shipped", ""), ("plain", "'baseline'"), ("idea", "'fix'"))
+    )
+    (tmp_path / "mine.py").write_text(f"case = Case(default_size=1, inputs=range)\n{variants}")
+    assert select_cases([tmp_path / "mine.py"])[0].baselines == {"plain"}
+
+
+def test_a_speed_up_and_its_interval_come_from_the_pairs():
+    cells = {("python_float", "cold_s"): Cell.of(times(4)), ("tensor", "cold_s"): Cell.of(DRIFTING[:5])}
+    result, case = CaseResult("", 1, "", {"timing": "paired"}, cells=cells), find_case("python_scalars")
+    low, estimate, high = result.speed_up_interval(case, "tensor")
+    assert 3.9 < low < estimate < high < 4.1
+    assert math.isclose(result.speed_up(case, "tensor"), estimate)
+
+
+@pytest.mark.parametrize(
+    "option", ["--threshold=-1", "--threshold=nan", "--threshold=x", "--fail-on=speed", "--fail-on="]
+)
+def test_a_bad_option_is_named(cli, capsys, option):
+    with pytest.raises(SystemExit, match="2"):
+        cli("compare", "2.15", "2.22", option)
+    assert f"argument {option.partition('=')[0]}: " in capsys.readouterr().err

@@ -1,0 +1,69 @@
+"""The method page's figures on paired timing: its bias, and how often the gate is right."""
+
+from typing import Any
+
+from tf_retracing.bench.text import describe, markdown
+from tools.figures import read_figures
+from tools.paths import BIAS_CHECK, GATE_CHECK
+from tools.site.builder import Builder
+
+
+def gate_figures(build: Builder) -> str:
+    gate = read_figures(GATE_CHECK)
+    if "edits" not in gate:
+        return "Not measured."
+    rows = [["Edit", "Threshold", "Verdicts", "Cold ratio found", "Seconds: median, longest", "Load"]]
+    for edit in gate["edits"].values():
+        verdicts = ", ".join(f"{count} {verdict}" for verdict, count in edit["verdicts"].items())
+        seconds = f"{edit['median_seconds']}, {edit['longest_seconds']}"
+        load = f"{edit['busy_processes']} busy; {edit['load_average']}"
+        rows.append(
+            [edit["label"], f"{edit['threshold']}%", verdicts, f"{edit['cold_ratio']:.3f}", seconds, load]
+        )
+    cores = next(iter(gate["edits"].values()))["cores"]
+    setting = (
+        "Seconds are for the whole command. Load gives the busy processes that were added, and the mean load "
+        f"average of the machine's {cores} cores. {describe(gate['runtime'])}."
+    )
+    return f"{markdown(rows, left=3)}\n\n{setting}\n{{ .provenance }}"
+
+
+def bias_figures(build: Builder) -> str:
+    if not (bias := read_figures(BIAS_CHECK)):
+        return "Not measured."
+    ratios = [["Pair", "In pairs", "In turn", "Bias", "Spread of one ratio: in pairs, in turn"]]
+    seconds = [["Pair", "Seconds when sharing ÷ alone", "Spread of one time: sharing, by the wall clock"]]
+    for pair in bias["pairs"]:
+        paired, in_turn = pair["paired"], pair["in_turn"]
+        ratios.append(
+            [
+                "{}: `{}` ÷ `{}`".format(pair["label"], *pair["variants"]),
+                _with_margin(paired),
+                _with_margin(in_turn),
+                f"{paired['ratio'] / in_turn['ratio'] - 1:+.1%}",
+                f"{paired['spread']:.1%}, {in_turn['spread']:.1%}",
+            ]
+        )
+        spreads = f"{pair['spread_of_seconds']:.0%}, {pair['spread_of_wall_seconds']:.0%}"
+        seconds.append([pair["label"], _with_margin(pair["seconds_shared_over_alone"]), spreads])
+    setting = (
+        f"{bias['rounds']} rounds, at a load average of {bias['load_average']} on {bias['cores']} cores. "
+        f"A spread is a standard deviation. {describe(bias['runtime'])}."
+    )
+    parts = [
+        markdown(ratios, left=1),
+        "And for the seconds of each pair's first variant:",
+        markdown(seconds, left=1),
+    ]
+    return "\n\n".join([*parts, f"{setting}\n{{ .provenance }}"])
+
+
+def xla_cores(build: Builder) -> str:
+    used = {pair["label"]: pair["cores_used_when_free"] for pair in read_figures(BIAS_CHECK).get("pairs", [])}
+    if not used:
+        return ""
+    return f"Unpinned, it kept up to {used['XLA']:.1f} cores busy, and tracing {used['Tracing']:.1f}."
+
+
+def _with_margin(figure: dict[str, Any]) -> str:
+    return f"{figure['ratio']:.2f} ±{figure['margin']:.1%}"

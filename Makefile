@@ -6,18 +6,21 @@ ROUNDS ?= 5
 BUDGET ?= 0
 SWEEP ?= none
 TIMED ?= all
+CALLS ?= all
 WORKLOAD ?= small
 PARTS ?= small real sweeps overhead
 RESULTS ?= .asv/results
 BASE ?= origin/main
 REMOTE ?= origin
 GATE_ROUNDS ?= 3
-GATE_BUDGET ?= 40
+GATE_BUDGET ?= 60
 FAIL_ON ?=
 EDITS ?=
 TRIALS ?= 20
 BUSY ?= 2
 GATE_RESULTS := .asv/gate
+GATE_CALLS = $(if $(findstring python-calls,$(FAIL_ON)),all,timed)
+GATE_SETTINGS = ROUNDS=$(GATE_ROUNDS) BUDGET=$(GATE_BUDGET) TIMED=leading CALLS=$(GATE_CALLS) RESULTS=$(GATE_RESULTS)
 # TF names versions here, and labels an environment in asv.
 unexport TF
 
@@ -87,7 +90,7 @@ lint-workflows:
 	actionlint
 
 bench: $(SETUP)
-	$(SUITE) bench --tf $(or $(TF),newest) --cases $(CASES) --commits $(COMMITS) --rounds $(ROUNDS) --budget $(BUDGET) --workload $(WORKLOAD) --sweep $(SWEEP) --timed $(TIMED) --results $(RESULTS)
+	$(SUITE) bench --tf $(or $(TF),newest) --cases $(CASES) --commits $(COMMITS) --rounds $(ROUNDS) --budget $(BUDGET) --workload $(WORKLOAD) --sweep $(SWEEP) --timed $(TIMED) --calls $(CALLS) --results $(RESULTS)
 
 reference: $(SETUP)
 	$(SUITE) reference --tf $(or $(TF),all) --cases $(CASES) --parts $(PARTS) --rounds $(ROUNDS) --budget $(BUDGET)
@@ -102,12 +105,12 @@ readme: $(SETUP)
 # A failed benchmark doesn't stop these: the comparison reports it.
 gate: $(SETUP)
 	rm -rf $(GATE_RESULTS)
-	-$(MAKE) bench COMMITS="$(BASE) HEAD" ROUNDS=$(GATE_ROUNDS) BUDGET=$(GATE_BUDGET) TIMED=leading RESULTS=$(GATE_RESULTS)
+	-$(MAKE) bench COMMITS="$(BASE) HEAD" $(GATE_SETTINGS)
 	@$(call compare,$(BASE) HEAD)
 
 gate-nightly: $(SETUP)
 	rm -rf $(GATE_RESULTS)
-	-$(MAKE) bench TF="newest nightly" ROUNDS=$(GATE_ROUNDS) BUDGET=$(GATE_BUDGET) TIMED=leading RESULTS=$(GATE_RESULTS)
+	-$(MAKE) bench TF="newest nightly" $(GATE_SETTINGS)
 	@$(call compare,newest nightly)
 
 gate-check: $(SETUP)

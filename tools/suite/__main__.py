@@ -32,7 +32,7 @@ from tools.suite.reference import PARTS, record_reference
 def quick(args: argparse.Namespace) -> int:
     """Take one sample of the working tree in this environment, and print it."""
     cases = select_cases(args.cases)
-    problems = run_plan(Plan([working_tree()], cases, 1, "none", DEFAULT_FOLDER, counts_python_calls=False))
+    problems = run_plan(Plan([working_tree()], cases, 1, "none", DEFAULT_FOLDER, python_calls="none"))
     results = load_results(DEFAULT_FOLDER)
     latest = {result.key: result for result in results}
     for case in cases:
@@ -64,6 +64,7 @@ def bench(args: argparse.Namespace) -> int:
         overhead,
         workloads=workloads,
         budget=args.budget,
+        python_calls=args.calls,
     )
     if args.timed == "leading":
         plan = replace(plan, overhead=False, leading_only=tuple(targets))
@@ -212,6 +213,7 @@ def main() -> int:
     options.add_argument("--workload", choices=WORKLOADS, required=True)
     options.add_argument("--timed", choices=("all", "leading"), default="all")
     options.add_argument("--budget", type=float, required=True)
+    options.add_argument("--calls", choices=("all", "timed"), default="all")
     options.add_argument("--sweep", choices=SWEEPS, required=True)
     options.add_argument("--results", type=Path, required=True)
     options = command(push_results)

@@ -5,6 +5,7 @@ import json
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from tf_retracing.bench.asv import names
 from tf_retracing.bench.catalog import CaseInfo
@@ -35,7 +36,7 @@ class Plan:
     sweep: str
     results: Path
     overhead: bool = False  # Whether to measure the recorder as well.
-    counts_python_calls: bool = True
+    python_calls: Literal["all", "timed", "none"] = "all"  # The variants whose calls are counted.
     workloads: tuple[Workload, ...] = ("small",)
     leading_only: tuple[Target, ...] = ()  # On these, only a case's leading variants are timed.
     budget: float = 0  # Seconds for each case, within which unsettled variants get further rounds.
@@ -43,7 +44,7 @@ class Plan:
     def selection(self, *also: Metric) -> str:
         """The benchmarks that asv runs itself."""
         metrics = [*COUNTS, *also]
-        if self.counts_python_calls:
+        if self.python_calls == "all":
             metrics.append(Metric.PYTHON_CALLS)
         patterns = [
             names.pattern(case.name, metrics, workload, self.class_ends(workload))
@@ -62,8 +63,11 @@ class Plan:
             return (
                 self.rounds if variant in {each.name for each in (case.first_bad, *contenders(case))} else 1
             )
-        is_leading = variant in {each.name for each in leading_variants(case)}
-        return self.rounds if is_leading or target not in self.leading_only else 0
+        if target not in self.leading_only:
+            return self.rounds
+        if variant not in {each.name for each in leading_variants(case)}:
+            return 0
+        return 1 if self.budget and variant in case.baselines else self.rounds  # Its time decides nothing.
 
 
 class Journal:

@@ -46,7 +46,7 @@ def _plans(
     for plan in further:
         if "real" in parts:  # Counting its Python calls too would double the time.
             real = [case for case in plan.cases if case.real]
-            plans.append(replace(plan, cases=real, workloads=("real",), counts_python_calls=False))
+            plans.append(replace(plan, cases=real, workloads=("real",), python_calls="none"))
         if "sweeps" in parts:
             plans.append(replace(plan, sweep="only"))
     plans = [plan for plan in plans if plan.cases and plan.targets]

@@ -44,15 +44,12 @@ class _Group:
     workload: Workload
     class_end: str
     size: int
+    metrics: list[Metric]
     samples: dict[Entry, int] = field(default_factory=dict)
     sampler: Sampler = field(default_factory=Sampler)
 
     def __str__(self) -> str:
         return f"{self.case.name}, {self.workload} workload, size {self.size}"
-
-    @property
-    def metrics(self) -> list[Metric]:
-        return names.timed_metrics(self.case, self.workload, self.class_end)
 
     def cells(self, party: _Party) -> dict[tuple[str, Metric], Cell]:
         return {
@@ -111,10 +108,14 @@ def _groups(plan: Plan, parties: list[_Party]) -> list[_Group]:
     ]
     groups: dict[object, _Group] = {}
     for case, workload, end in classes:
+        metrics = names.timed_metrics(case, workload, end)
+        if plan.python_calls == "timed" and end == names.DEFAULT_SIZE:
+            metrics.append(Metric.PYTHON_CALLS)
         for party in parties:
             for variant, size in party.file.counted(names.of_class(case.name, workload, end)):
                 if samples := plan.samples(case, workload, party.target, variant):
-                    group = groups.setdefault((case, workload, end, size), _Group(case, workload, end, size))
+                    blank = _Group(case, workload, end, size, metrics)
+                    group = groups.setdefault((case, workload, end, size), blank)
                     group.samples[Entry(party.side, case.name, variant, size, workload)] = samples
     return list(groups.values())
 
@@ -133,6 +134,8 @@ def _timed(groups: list[_Group], parties: list[_Party], seconds: float, rows: in
             return {name for each in earlier for name in unsettled_variants(each, last, Policy(), rows)}
 
         core = cores.get()
+        if Metric.PYTHON_CALLS in group.metrics:
+            group.sampler.count(group.samples, "calls")
         budget = Budget(seconds, rounds=0, unsettled=unsettled)
         group.sampler.time(group.samples, steady=Metric.STEADY in group.metrics, budget=budget, core=core)
         cores.put(core)

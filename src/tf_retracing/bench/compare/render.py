@@ -101,7 +101,7 @@ def as_text(comparison: Comparison, *, markdown: bool, everything: bool) -> str:
     reasons = Counter(change.reason for change in changes if change.is_open and not change.samples_needed)
     parts += [f"{count} figure{'s' if count > 1 else ''}: {reason}." for reason, count in reasons.items()]
     if needed := max((change.samples_needed or 0 for change in changes if change.is_open), default=0):
-        parts.append(f"To take more samples, give `run --compare-to` the option --samples {needed}.")
+        parts.append(f"About {needed} samples would settle the rest. `run --compare-to` takes --samples.")
     return "\n\n".join(parts)
 
 
@@ -134,6 +134,8 @@ def _origin_text(side: Side) -> str:
         "machines": "on",
         "samples": "samples:",
     }
+    if len(origin["samples"]) > 1:
+        origin["samples"] = [f"{origin['samples'][0]} to {origin['samples'][-1]}"]
     return ", ".join(
         f"{label} {' and '.join(map(str, origin[key]))}" for key, label in labels.items() if origin[key]
     )

@@ -66,4 +66,6 @@ def _judge(change: Difference, tolerance: float, rows: int) -> tuple[Verdict, In
         return "regression", strict
     if -tolerance <= usual.low and usual.high <= tolerance:
         return "unchanged", usual
-    return "improvement" if strict.high < 0 else "inconclusive", strict
+    if strict.high < 0:
+        return "improvement", strict
+    return "inconclusive", strict if usual.low > tolerance or usual.high < 0 else usual

@@ -161,6 +161,9 @@ def test_a_commit_s_copy_has_its_submodule_a_new_case_and_the_ignored_data(proje
         tree = other.project.tree
         assert [(tree / name).read_text() for name in ("vendor/core.py", "data/rows")] == ["old", "1"]
         assert {path.name for path in tree.glob("[!.]*")} == {"vendor", "data", "kept.py", "till.py"}
+        imported = {"built": str(project.root / "data/rows"), "kept": str(project.root / "kept.py")}
+        cautions = other.check_imports(*select_cases(["till.py"]), imported)
+        assert cautions == ["Git ignores data/rows, so both sides ran the working tree's."]
     assert (tree.exists(), (project.root / "data/rows").exists()) == (False, True)
 
 

@@ -103,13 +103,13 @@ class _Duet:
     def _check_sides(self, measurement: Measurement, copies: dict[Side, CaseInfo]) -> None:
         old, new = copies[self._before], copies[self._after]
         name, errors = self._names[self._before], measurement.errors(self._before)
-        if all(cell.state == "failed" for cell in measurement.result(self._before).cells.values()):
+        if _never_ran(measurement, self._before):
             error = next(iter(errors.values()))
             raise UsageError(
                 printable(f"{new.name} fails in {name}, so there is nothing to compare: {error}")
             )
-        if not measurement.errors(self._after):
-            self._other.check_imports(new, measurement.imported(self._after))
+        if not _never_ran(measurement, self._after):
+            self._notes += self._other.check_imports(new, measurement.imported(self._after))
         if old.fingerprint != new.fingerprint:
             self._notes.append(f"{new.path.name} itself differs, and each side ran its own.")
 
@@ -117,3 +117,8 @@ class _Duet:
         names = self._names[self._before], self._names[self._after]
         sides = self.results[self._before], self.results[self._after]
         return verdicts.deliver(names, sides, self._args, self._notes)
+
+
+def _never_ran(measurement: Measurement, side: Side) -> bool:
+    states = {cell.state for cell in measurement.result(side).cells.values()}
+    return "failed" in states and "measured" not in states

@@ -30,8 +30,9 @@ class OtherPython:
     def lacks(self, case: CaseInfo) -> bool:
         return False
 
-    def check_imports(self, case: CaseInfo, imported: Mapping[str, str]) -> None:
+    def check_imports(self, case: CaseInfo, imported: Mapping[str, str]) -> list[str]:
         """Both sides are meant to run the same code of the user's."""
+        return []
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ class OtherCommit:
     def lacks(self, case: CaseInfo) -> bool:
         return case.path in self.new_cases
 
-    def check_imports(self, case: CaseInfo, imported: Mapping[str, str]) -> None:
-        """If both sides ran one copy of the project, any change would pass for none."""
+    def check_imports(self, case: CaseInfo, imported: Mapping[str, str]) -> list[str]:
+        """If both sides ran one copy of the project, any change would pass for none. Returns cautions."""
         checkout = self.project.checkout
         files = {name: Path(file).resolve() for name, file in imported.items()}
         installed = {name: file for name, file in files.items() if self.project.moved(file) == file}
@@ -59,7 +60,7 @@ class OtherCommit:
         changed = listed("diff-index", "--name-only", self.commit, folder=checkout)
         for name, file in installed.items():
             depth = name.count(".") + (2 if file.name == "__init__.py" else 1)
-            for path in (checkout / each for each in changed):
+            for path in (checkout / each for each in changed if (checkout / each).exists()):
                 if path.parts[-depth:] == file.parts[-depth:] and _is_import_root(path.parents[depth - 1]):
                     raise UsageError(
                         f"Both sides import {name} from {file}, so neither runs {path}. "
@@ -69,6 +70,11 @@ class OtherCommit:
             raise UsageError(
                 f"{case.name} imports nothing from {checkout}, so both sides would run the same code."
             )
+        return [
+            f"Git ignores {file.relative_to(checkout)}, so both sides ran the working tree's."
+            for name, file in sorted(files.items())
+            if name not in installed and self.project.moved(file).resolve() == file
+        ]
 
 
 @contextlib.contextmanager

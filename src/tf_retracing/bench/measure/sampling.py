@@ -139,4 +139,5 @@ def usable_cores() -> list[int]:
 
 
 def idlest_core() -> int:
-    return min(usable_cores(), key=psutil.cpu_percent(interval=0.05, percpu=True).__getitem__)
+    busy = dict(enumerate(psutil.cpu_percent(interval=0.05, percpu=True)))
+    return min(usable_cores(), key=lambda core: busy.get(core, 0))

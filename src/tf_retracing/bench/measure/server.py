@@ -155,11 +155,10 @@ def _count(request: Message, pause: Callable[[Message], None]) -> Message:
     runtime.import_tensorflow()
     known = set(sys.modules)
     reading = passes.count_pass(_subject(request), Path(request["shared"]))
-    added = {name: getattr(sys.modules[name], "__dict__", {}) for name in sys.modules.keys() - known}
-    return {
-        **reading,
-        "imported": {name: each["__file__"] for name, each in added.items() if each.get("__file__")},
-    }
+    added = (name for name in list(sys.modules) if name not in known)
+    # By its namespace, since asking a lazy module for an attribute would load it.
+    files = {name: getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in added}
+    return {**reading, "imported": {name: file for name, file in files.items() if isinstance(file, str)}}
 
 
 def _count_calls(request: Message, pause: Callable[[Message], None]) -> Message:

@@ -55,6 +55,14 @@ class Setting:
     is_whole_machine: bool = False
 
 
+def _can_pin() -> bool:
+    try:
+        os.sched_setaffinity(0, os.sched_getaffinity(0))
+    except (AttributeError, OSError):  # A sandbox may forbid it.
+        return False
+    return sys.platform == "linux"  # Waiting is read from its /proc.
+
+
 class Job:
     """A process on a side. Each `receive` gives its next message, and `proceed` lets it go on."""
 
@@ -153,7 +161,7 @@ class Side:
     def timing(self) -> Timing:
         if self.setting.is_whole_machine:
             return Timing.WHOLE_MACHINE
-        return Timing.PAIRED if hasattr(os, "sched_setaffinity") else Timing.IN_TURN
+        return Timing.PAIRED if _can_pin() else Timing.IN_TURN
 
     def describe(self) -> dict[str, str]:
         """What it measures with, and how."""

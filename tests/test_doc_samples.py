@@ -233,7 +233,7 @@ def test_a_team_builds_its_environments_and_checks_an_upgrade_a_pull_request_and
 
 
 def test_a_team_s_case_runs_under_asv_in_an_existing_environment(team):
-    script = f"{AUTHOR}git init -q; git add .; git commit -qm Start; export HOME=$PWD PYTHONPATH=$PWD"
+    script = f"{AUTHOR}git init -q; git add .; git commit -qm Start; export HOME=$PWD ASV_PYTHONPATH=$PWD"
     out = shell(f"{script}; asv machine --yes; asv run --python=same --quick", team)
     assert re.search(r"serving.track_traces (.*\n){1,7} *as_shipped +1 ", out)
     assert "failed" not in out

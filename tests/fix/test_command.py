@@ -190,7 +190,7 @@ def test_a_finding_that_costs_next_to_nothing_gets_no_run(fix, write):
 
 
 GOOD_EDITS = {
-    "Adam magnifies rounding": """
+    "adam_magnifies_rounding": """
         layers = tf.keras.layers
         hidden = [layers.Dense(8), layers.BatchNormalization()]
         model = tf.keras.Sequential([tf.keras.Input((4,)), *hidden, layers.Dense(1)])
@@ -208,7 +208,7 @@ GOOD_EDITS = {
             loss = step(np.random.normal(size=(9 + n % 12, 4)).astype("float32"))
         print(float(loss))
     """,
-    "threads share a variable": """
+    "threads_share_a_variable": """
         from concurrent.futures import ThreadPoolExecutor
         total = tf.Variable(0.0)
 
@@ -220,7 +220,7 @@ GOOD_EDITS = {
             list(pool.map(add, [tf.ones(n) for n in range(2, 40)]))
         print(float(total))
     """,
-    "fit shuffles its one batch": """
+    "fit_shuffles_its_one_batch": """
         layers = tf.keras.layers
         model = tf.keras.Sequential([tf.keras.Input((4,)), layers.Dense(24, "relu"), layers.Dense(2)])
         model.compile("adam", "mse")

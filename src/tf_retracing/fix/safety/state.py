@@ -93,9 +93,7 @@ def _reads(source: TracedSource) -> _Reads:
     for piece in source.pieces:
         for node in piece.nodes(cst.BaseExpression):
             root = root_of(node)
-            if not isinstance(root, cst.Name) or _is_no_state(
-                piece, root, is_outermost=piece is source.pieces[0]
-            ):
+            if not isinstance(root, cst.Name) or _is_no_state(piece, root):
                 continue
             is_local = node is root and piece.is_local(root)
             if piece.holds(node) in (Holds.CONTAINER, Holds.ARRAY) and not is_local:

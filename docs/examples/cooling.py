@@ -1,9 +1,10 @@
-"""Sample with a temperature that falls, from scores that a long run sharpens."""
+"""Choose among ever more options, with a temperature that falls."""
 
 import sys
 
 import tensorflow as tf
 
+steps = int(sys.argv[1]) if sys.argv[1:] else 20
 settings = {"sharpness": 1.0}
 
 
@@ -13,12 +14,13 @@ def chances(scores, temperature):
 
 
 @tf.function
-def sharpened(scores):
-    return scores * settings["sharpness"]
+def best_two(scores):
+    return tf.math.top_k(scores, 2).values * settings["sharpness"]
 
 
-for step in range(1, int(sys.argv[1]) if sys.argv[1:] else 20):
+for step in range(2, steps):
     if step == 100:
         settings["sharpness"] = 2.0
-    best = chances(sharpened(tf.range(step, dtype=tf.float32))[-1] * tf.constant([1.0, 0.9]), 10 / step)
-print(f"{best[0]:.3f}")
+    finalists = best_two(tf.range(step, dtype=tf.float32))
+    odds = chances(finalists, 10 / step)
+print(f"{odds[0]:.3f}")

@@ -50,10 +50,10 @@ def _exactly(problem: Problem, plan: Plan, proposal: Proposal, source: TracedSou
     steps = [f"Pass {path} as a tensor" for path in conversions]
     assumptions = list(other_callers(problem, source)) if draft.reads_dtypes else []
     assumptions += other_callees(problem, source, calls) if calls else ()
-    relaxes = plan.declaration is not Declaration.NONE
-    if relaxes:
+    if plan.declaration is not Declaration.NONE:
         steps.append(_declare(proposal, problem, plan))
-    if relaxes or function.reduce_retracing:
+    # An option that was there already takes effect only once calls can share a graph.
+    if relaxes := plan.declaration is not Declaration.NONE or function.reduce_retracing:
         assumptions += unseen_size_assumptions(source, proposal)
     claim = Claim(logged_name(function))
     return Candidate("; ".join(steps), proposal.sources(), claim, tuple(assumptions), relaxes_shapes=relaxes)

@@ -10,7 +10,7 @@ from tf_retracing.fix.edits.candidate import Candidate, Recipe, logged_name
 from tf_retracing.fix.edits.python_uses import refuse_effects, refuse_python_uses
 from tf_retracing.fix.edits.wrappers import Wrapper, find_definition, find_wrapper
 from tf_retracing.fix.problem import NoEditError, Problem
-from tf_retracing.fix.safety import TracedSource
+from tf_retracing.fix.safety import TracedSource, unseen_size_assumptions
 from tf_retracing.fix.safety.traced import quoted
 from tf_retracing.fix.source import Draft, Proposal
 from tf_retracing.fix.source.file import code, find, last_name
@@ -78,8 +78,14 @@ def _wrap_once(problem: Problem, proposal: Proposal, source: TracedSource) -> Ca
         "pickle", "copy(", "saved_model", "joblib", "multiprocessing"
     ):
         assumptions += ("The object that now holds the tf.function is never copied, pickled or exported.",)
+    if function.reduce_retracing:  # It takes effect only now that calls share the function.
+        assumptions += tuple(unseen_size_assumptions(source, proposal))
     return Candidate(
-        f"Wrap {function.name} once", proposal.sources(), Claim(logged_name(function)), assumptions
+        f"Wrap {function.name} once",
+        proposal.sources(),
+        Claim(logged_name(function)),
+        assumptions,
+        relaxes_shapes=function.reduce_retracing,
     )
 
 

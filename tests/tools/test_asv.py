@@ -83,7 +83,7 @@ def test_the_report_has_one_series_for_nightly_and_none_without_a_name(start, ch
 def test_the_gate_catches_a_commit_that_waits_and_blames_only_its_variant(start, checkout):
     with (checkout / "src/tf_retracing/case.py").open("a") as module:
         module.write(WAITING_FIX)
-    gate = start(f"{COMMIT} Wait; make gate BASE=HEAD~ CASES=stale_capture GATE_BUDGET=20")
+    gate = start(f"{COMMIT} Wait; make gate BASE=HEAD~ CASES=stale_capture")
     out = gate.communicate()[0]
     assert gate.returncode != 0
     assert re.search(r"^Worse: stale_capture takes .* in tensor_argument\.$", out, re.MULTILINE), out

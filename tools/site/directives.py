@@ -51,7 +51,6 @@ _FUNCTIONS: list[Callable[..., str]] = [
     method_page.overhead,
     pairs_page.gate_figures,
     pairs_page.bias_figures,
-    pairs_page.xla_cores,
     versions_page.heat_map,
     versions_page.unit_cost,
     versions_page.behaviour_changes,

@@ -58,12 +58,5 @@ def bias_figures(build: Builder) -> str:
     return "\n\n".join([*parts, f"{setting}\n{{ .provenance }}"])
 
 
-def xla_cores(build: Builder) -> str:
-    used = {pair["label"]: pair["cores_used_when_free"] for pair in read_figures(BIAS_CHECK).get("pairs", [])}
-    if not used:
-        return ""
-    return f"Unpinned, it kept up to {used['XLA']:.1f} cores busy, and tracing {used['Tracing']:.1f}."
-
-
 def _with_margin(figure: dict[str, Any]) -> str:
     return f"{figure['ratio']:.2f} ±{figure['margin']:.1%}"

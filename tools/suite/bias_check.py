@@ -69,7 +69,6 @@ def _measure(side: Side, pair: Pair, rounds: int) -> dict[str, Any]:
         "paired": _ratio(shared[both[0]], shared[both[1]]),
         "in_turn": _ratio(alone[both[0]], alone[both[1]]),
         "seconds_shared_over_alone": _ratio(shared[both[0]], alone[both[0]]),
-        "cores_used_when_free": round(max(each["cpu"] / each[Metric.COLD] for each in free), 2),
         "spread_of_seconds": _spread(shared[both[0]]),
         "spread_of_wall_seconds": _spread([each[Metric.COLD] for each in free]),
     }

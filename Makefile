@@ -38,7 +38,7 @@ compare = "$(BIN)/tf-retracing" compare --results $(GATE_RESULTS) --format markd
 
 .NOTPARALLEL:
 .PHONY: all announce setup quick site pages serve test test-slow test-site contract lint lint-workflows
-.PHONY: bench reference rerun readme gate gate-nightly gate-check bias-check noise explain-costs push-results lock check-releases clean
+.PHONY: bench reference rerun readme gate gate-nightly gate-check bias-check noise explain-costs fix-costs push-results lock check-releases clean
 
 all: announce quick site
 	@echo
@@ -124,6 +124,9 @@ noise: $(SETUP)
 
 explain-costs: $(SETUP)
 	$(SUITE) explain-costs --rounds $(ROUNDS)
+
+fix-costs: $(SETUP)
+	"$(BIN)/python" -m tools.fix_costs $(ROUNDS)
 
 push-results: $(SETUP)
 	$(SUITE) push-results --results $(GATE_RESULTS) --remote $(REMOTE)

@@ -158,7 +158,7 @@ def test_the_readme_shows_what_fix_prints(in_root):
         return re.sub(r"[\d.]+ → [\d.]+ (s|MB)", "", text)
 
     text = readme.README.read_text(encoding="utf-8")
-    assert "+@tf.function(input_signature=" in text
+    assert "+@tf.function(reduce_retracing=True)" in text
     assert without_measurements(readme.with_example_run(text)) == without_measurements(text)
 
 

@@ -8,8 +8,10 @@ from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import describe, figure, markdown
 from tf_retracing.cli import compare_to
 from tf_retracing.explain import rule
-from tf_retracing.fix import same_values, search, trial
+from tf_retracing.fix import runner, search
+from tf_retracing.fix.protection import mirror
 from tf_retracing.fix.source import file
+from tf_retracing.fix.verify import calls, evidence, files, verdict
 from tf_retracing.recorder import arguments, trace_reads
 from tf_retracing.recorder.captures import values
 from tf_retracing.recorder.outcomes import observer, summaries
@@ -28,7 +30,7 @@ _MODULES = {
     for module in (
         *(judge, policy, samples, intervals, compare_to, server),
         *(rule, arguments, trace_reads, values, recommendation),
-        *(search, trial, same_values, file, observer, summaries),
+        *(search, runner, mirror, calls, evidence, files, verdict, file, observer, summaries),
     )
 }
 
@@ -39,14 +41,6 @@ def setting(build: Builder, name: str, style: str = ",g") -> str:
     value = getattr(_MODULES[module], constant)
     units = {"bytes": Metric.MEMORY, "seconds": Metric.COLD}
     return figure(units[style], value) if style in units else format(value, style)
-
-
-def tolerances(build: Builder) -> str:
-    rows = [
-        ["Python's `float`" if dtype == "float" else f"`{dtype}`", f"{tolerance:.0e}".replace("e-0", "e-")]
-        for dtype, tolerance in same_values.TOLERANCES.items()
-    ]
-    return markdown([["Dtype", "Relative tolerance"], *rows], left=1)
 
 
 def noise(build: Builder) -> str:

@@ -20,7 +20,7 @@ ALLOWED = {
     "recorder": {"recording", "numpy", "psutil", *STARTUP},
     "launch": {"recorder", "recording", "psutil", "IPython"},
     "explain": {"recorder", "recording"},
-    "fix": {"explain", "launch", "recorder", "recording", "libcst", "numpy"},
+    "fix": {"explain", "launch", "recorder", "recording", "libcst", "numpy", "psutil"},
     "bench": {"case", "cases", "recorder", "matplotlib", "numpy", "psutil", "tensorflow"},
     "asv": {"bench", "case"},
     "cli": {"bench", "case", "explain", "fix", "launch", "recording"},

@@ -249,7 +249,7 @@ def test_known_findings_pass_when_lines_move_and_fail_when_they_grow(tmp_path):
 
 def test_readme_in_your_own_environment(checkout, own_environment):
     out = shell(commands("own environment"), checkout, own_environment)
-    assert "+        chances = choose(profile, tf.constant(1 / (1 + hour), tf.float32))" in out
+    assert "chances = choose(profile, tf.convert_to_tensor(1 / (1 + hour), dtype_hint=tf.float64))" in out
     assert re.search(r"^python_float +bad +right +16 +2 ", out, re.MULTILINE)
 
 

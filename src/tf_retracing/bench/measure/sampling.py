@@ -13,7 +13,8 @@ import psutil
 from tf_retracing.bench.measure.passes import Reading, Skipped
 from tf_retracing.bench.measure.server import Message
 from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS, JobFailed, Side
-from tf_retracing.bench.measure.together import SHARE_A_NICE_STEP, Entrant, Outcome, in_turn, together
+from tf_retracing.bench.measure.together import Entrant, Answer, in_turn, together
+from tf_retracing.bench.measure.turns import SHARE_A_NICE_STEP
 from tf_retracing.bench.metrics import Metric, Timing
 from tf_retracing.bench.results import Cell
 from tf_retracing.case import Workload
@@ -58,7 +59,7 @@ class Sampler:
     def count(self, entries: Iterable[Entry], job: str) -> None:
         """The job is "count" or "calls". Neither is timed, so several run at once."""
 
-        def ask(entry: Entry) -> tuple[Entry, Outcome]:
+        def ask(entry: Entry) -> tuple[Entry, Answer]:
             request = {**entry.subject, "job": job, "shared": str(entry.side.scratch)}
             try:
                 return entry, entry.side.ask(request, self._timeout)
@@ -127,7 +128,7 @@ class Sampler:
     def _values(self, entry: Entry, name: str) -> list[float]:
         return [reading[name] for reading in self.readings[entry] if name in reading]
 
-    def _note(self, entry: Entry, outcome: Outcome) -> None:
+    def _note(self, entry: Entry, outcome: Answer) -> None:
         if isinstance(outcome, Exception):
             self.dropped[entry] = outcome
         else:

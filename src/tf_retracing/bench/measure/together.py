@@ -5,26 +5,21 @@ milliseconds at a time, meet the same changes, so the ratio of their times is fa
 """
 
 import contextlib
-import math
-import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-import psutil
-
 from tf_retracing.bench.measure.passes import Reading, Skipped
 from tf_retracing.bench.measure.server import Message
 from tf_retracing.bench.measure.side import Job, JobFailed, Side
+from tf_retracing.bench.measure.turns import arrange_turns
 from tf_retracing.bench.measure.waiting import Waiting
 from tf_retracing.bench.metrics import Metric
 
 Key = TypeVar("Key")
-Outcome = Reading | Skipped | JobFailed
+Answer = Reading | Skipped | JobFailed
 LOOK_SECONDS = 0.001  # Between looks for waiting, for each process on the core.
-SHARE_A_NICE_STEP = 1.25  # Linux gives a process this much less of a core for each step.
-_NICEST = 19
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class Entrant:
     expected_seconds: float | None = None  # Of CPU, in its cold pass.
 
 
-def in_turn(entrants: Mapping[Key, Entrant], timeout: float, *, steady: bool) -> dict[Key, Outcome]:
+def in_turn(entrants: Mapping[Key, Entrant], timeout: float, *, steady: bool) -> dict[Key, Answer]:
     """By the wall clock, on any core."""
     return {
         key: together({key: entrant}, None, timeout, steady=steady)[key] for key, entrant in entrants.items()
@@ -43,9 +38,9 @@ def in_turn(entrants: Mapping[Key, Entrant], timeout: float, *, steady: bool) ->
 
 def together(
     entrants: Mapping[Key, Entrant], core: int | None, timeout: float, *, steady: bool
-) -> dict[Key, Outcome]:
+) -> dict[Key, Answer]:
     """A time is the process's CPU time and its waiting: what it would have taken with the core to itself."""
-    outcomes: dict[Key, Outcome] = {}
+    outcomes: dict[Key, Answer] = {}
     with contextlib.ExitStack() as stack:
         jobs: dict[Key, Job] = {
             key: stack.enter_context(each.side.job({**each.subject, "job": "time", "core": core}))
@@ -62,7 +57,11 @@ def together(
 
         readings: dict[Key, Reading] = {key: {} for key in answers(is_watched=False)}
         if core is not None:
-            _pace({job: entrants[key].expected_seconds for key, job in jobs.items()})
+            expected = {
+                job.process: entrants[key].expected_seconds for key, job in jobs.items() if job.process
+            }
+            # Cold caches cost two sides of one variant alike, and short turns make their ratio steadier.
+            arrange_turns(expected, are_long=len({each.side for each in entrants.values()}) == 1)
         for metric in (Metric.COLD, Metric.STEADY) if steady else (Metric.COLD,):
             for job in jobs.values():
                 job.proceed()
@@ -74,18 +73,7 @@ def together(
     return {**readings, **outcomes}
 
 
-def _pace(expected: Mapping[Job, float | None]) -> None:
-    """A shorter job gets less of the core, or the longer would go on to meet other noise alone."""
-    longest = max(filter(None, expected.values()), default=0)
-    for job, seconds in expected.items():
-        if seconds and job.process and (steps := round(math.log(longest / seconds, SHARE_A_NICE_STEP))):
-            with contextlib.suppress(psutil.NoSuchProcess, ProcessLookupError):
-                nice = min(job.process.nice() + steps, _NICEST)
-                for thread in job.process.threads():  # On Linux, each has its own.
-                    os.setpriority(os.PRIO_PROCESS, thread.id, nice)
-
-
-def _await(jobs: Mapping[Key, Job], timeout: float, *, is_watched: bool) -> dict[Key, Outcome]:
+def _await(jobs: Mapping[Key, Job], timeout: float, *, is_watched: bool) -> dict[Key, Answer]:
     """Each job's next message. Sharing a core stretches them all, so they share their time limits too."""
     deadline = time.monotonic() + timeout * len(jobs)
     watches = {key: Waiting(job.process.pid) for key, job in jobs.items() if is_watched and job.process}
@@ -95,7 +83,7 @@ def _await(jobs: Mapping[Key, Job], timeout: float, *, is_watched: bool) -> dict
         time.sleep(LOOK_SECONDS * len(jobs) if watches else 0.02)
         for key in watches.keys() & busy:
             watches[key].look()
-    answers: dict[Key, Outcome] = {key: JobFailed(f"no result after {timeout:g} s") for key in busy}
+    answers: dict[Key, Answer] = {key: JobFailed(f"no result after {timeout:g} s") for key in busy}
     for key in (key for key in jobs if key not in busy):
         try:
             answers[key] = message = jobs[key].receive(0)

@@ -30,6 +30,7 @@ def note(name):
     threads = list(map(int, os.listdir("/proc/self/task")))
     cores = sorted({core for thread in threads for core in os.sched_getaffinity(thread)})
     nices = sorted({os.getpriority(os.PRIO_PROCESS, thread) for thread in threads})
+    assert {os.sched_getscheduler(thread) for thread in threads} == {os.SCHED_BATCH}
     (HERE / name).write_text(repr((cores, nices)))
 
 @case.variant()

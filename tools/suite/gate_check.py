@@ -68,6 +68,7 @@ EDITS = {
     "comment": Edit("A comment", line="pass  # A comment."),
     "log": Edit("A debug log line in each call", line='logging.getLogger("front").debug("%s", history)'),
     "sleep": Edit("A sleep of 10%", sleep=0.1),
+    "small": Edit("5% more native work", native_work=0.05, threshold=1),
     "fine": Edit("3% more native work", native_work=0.03, threshold=1),
     "fine-comment": Edit("A comment", line="pass  # A comment.", threshold=1),
 }

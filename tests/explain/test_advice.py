@@ -8,8 +8,11 @@ import pytest
 import tensorflow as tf
 
 import tf_retracing
-from tf_retracing.explain.advice.remade import _one_batch
-from tf_retracing.recording import ModelCall
+from tf_retracing.explain.advice import advice_for
+from tf_retracing.explain.causes import Cause
+from tf_retracing.explain.faults import Fault
+from tf_retracing.explain.remedy import remedy_for
+from tf_retracing.recording import Build, Function, ModelCall, Origin
 
 SIZES = (3, 5, 6, 7, 9, 10, 11)
 X32, X64 = tf.range(12.0), tf.range(12.0, dtype=tf.float64)
@@ -130,7 +133,8 @@ def test_a_size_under_xla():
 
     compiled, fixed = tf.function(total, jit_compile=True), tf.function(total)
     expected, finding = diagnosed(lambda: [compiled(n) for n in SIZES])
-    assert finding.fix.startswith("Turn jit_compile off, and pass a tensor: tf.constant(n, tf.int32)")
+    assert finding.fix.startswith("Pass a tensor: tf.constant(n, tf.int32). If n sets a size")
+    assert finding.fix.endswith("turn jit_compile off.")
     assert_cured(lambda: [fixed(tf.constant(n, tf.int32)) for n in SIZES], expected, traces=1)
 
 
@@ -241,7 +245,10 @@ def test_one_batch_in_a_loop(call):
     ],
 )
 def test_the_advice_on_evaluate_suits_the_keras(version, statements):
-    assert re.findall(r"model\.(\w+)", _one_batch(ModelCall(1, "Model.evaluate", 1, version))) == statements
+    call = ModelCall(1, "Model.evaluate", 1, version)
+    build = Build(Function("pipeline", (), Origin.DATASET), 1, None, call, None, is_first=True)
+    remedy = remedy_for(Fault(Cause.NEW_DATASET, [build], [], 7), build, [build])
+    assert re.findall(r"model\.(\w+)", advice_for(remedy)) == statements
 
 
 @pytest.mark.skipif(not keras.__version__.startswith("2"), reason="Keras 3 builds no dataset for it")

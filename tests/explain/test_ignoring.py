@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import tf_retracing
+from tf_retracing.explain.diagnosis import find_problems
 from tf_retracing.explain.github import annotation
-from tf_retracing.fix.problem import find_problems
 from tf_retracing.recorder import watch_builds
 
 PROGRAM = """\

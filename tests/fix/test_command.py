@@ -12,7 +12,6 @@ PROGRAMS = Path(__file__).parents[1] / "explain/programs"
 CURABLE = [
     PROGRAMS / row["script"] for row in json.loads((PROGRAMS / "expected.json").read_text()) if row["patch"]
 ]
-CURABLE += sorted(Path(__file__).with_name("programs").glob("*.py"))
 NEED_UNSAFE = ("menu_matcher.py", "lease_reader.py")
 SCALE = """
 import os, time

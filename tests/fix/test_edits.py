@@ -9,10 +9,12 @@ import textwrap
 
 import pytest
 
+from tf_retracing.explain.diagnosis import find_problems
 from tf_retracing.fix.edits import candidates_for
-from tf_retracing.fix.problem import NoEditError, Observed, find_problems
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.source import Project
 from tf_retracing.recorder import watch_builds
+from tf_retracing.recording.calls import Observed
 
 IMPORTS = "import math\nimport tempfile\nimport numpy as np\nimport tensorflow as tf\n"
 
@@ -243,6 +245,82 @@ CURED = {
             print(float(scale(tf.constant(1.0 * n), Settings())))
         """,
         ["fixed_settings = Settings()\nfor n in"],
+    ),
+    "a number in **kwargs": (
+        """
+        @tf.function
+        def scale(x, rate=1.0, shift=0.0):
+            return x * rate + shift
+        for n in range(7):
+            options = {"rate": n / 8, "shift": 2.0}
+            print(float(scale(tf.ones([]), **(options or {}))), options)
+        """,
+        ['if name == "rate" else value for name, value in (options or {}).items()}'],
+    ),
+    "a number that a wrapper passes on": (
+        """
+        @tf.function
+        def scale(x, rate):
+            return x * rate
+        def timed(*args, **kwargs):
+            return scale(*args, **kwargs)
+        for n in range(4):
+            print(float(timed(tf.ones([]), n / 8)), float(timed(tf.ones([]), rate=n / 16 + 1)))
+        """,
+        ["if place == 1 else value for place, value in enumerate(args)]", "kwargs.items()}"],
+    ),
+    "a number that the function takes in **kwargs": (
+        """
+        @tf.function
+        def scale(x, **settings):
+            return x * settings["rate"]
+        print([float(scale(np.array(3.0), rate=n / 7)) for n in range(7)])
+        """,
+        ["rate=tf.constant(n / 7, tf.float64)"],
+    ),
+    "predict with **kwargs": (
+        """
+        layer = tf.keras.layers.Dense(1, kernel_initializer="ones")
+        model = tf.keras.Sequential([tf.keras.Input((1,)), layer])
+        def score(*args, **kwargs):
+            return model.predict(*args, **kwargs)
+        print([score(np.full((2, 1), n), verbose=0).tolist() for n in range(7)])
+        print(score(np.ones((4, 1)), 1, verbose=0, steps=3).shape)
+        """,
+        ["quick_predict(model, *args, **kwargs)", "model.predict(x, *more, **options)"],
+    ),
+    "fit with use_ema": (
+        """
+        layer = tf.keras.layers.Dense(1, kernel_initializer="ones")
+        model = tf.keras.Sequential([tf.keras.Input((1,)), layer])
+        model.compile(tf.keras.optimizers.SGD(0.1, use_ema=True, ema_momentum=0.5), "mse")
+        quiet = {"verbose": 0}
+        for n in range(7):
+            model.fit(np.full((2, 1), n / 7), np.zeros((2, 1)), **quiet)
+        print([round(weight.item(), 5) for weight in model.get_weights()])
+        """,
+        ["model.optimizer.finalize_variable_values(model.trainable_weights)"],
+    ),
+    "a function that a helper wraps": (
+        """
+        def compiled(function):
+            return tf.function(function, autograph=False)
+        def double(x):
+            return 2 * x
+        for n in range(6):
+            quick = compiled(double)
+            print(float(quick(tf.constant(1.0 * n))))
+        """,
+        ["\nquick = compiled(double)\nfor n in"],
+    ),
+    "XLA in compile()": (
+        """
+        layer = tf.keras.layers.Dense(1, kernel_initializer="ones")
+        model = tf.keras.Sequential([tf.keras.Input((None, 1)), layer])
+        model.compile("sgd", "mse", jit_compile=True)
+        print([model.predict_on_batch(np.ones((1, n, 1))).sum() for n in range(9, 24)])
+        """,
+        ['model.compile("sgd", "mse", jit_compile=False)'],
     ),
     "XLA on many shapes": (
         """

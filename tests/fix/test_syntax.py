@@ -9,9 +9,9 @@ from typing import NamedTuple
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tf_retracing.explain.diagnosis import find_problems
 from tf_retracing.fix.edits import candidates_for
 from tf_retracing.fix.patches import unified_diff
-from tf_retracing.fix.problem import find_problems
 from tf_retracing.fix.source import Project
 from tf_retracing.recording import Argument, Build, Function, Kind, Origin, Recording, Site
 

@@ -126,7 +126,7 @@ def _enforced(traces: int | None, retraces: int | None, site: Site) -> Iterator[
 
 def _spent(recording: Recording, diagnosis: Diagnosis) -> tuple[int, int]:
     """The traces and retraces, less those that an ignored finding wasted."""
-    ignored = [fault for finding, fault in diagnosis.faults.items() if finding in diagnosis.ignored]
+    ignored = [problem.fault for problem in diagnosis.ignored if problem.fault]
     forgiven = {build for fault in ignored for build in fault.wasted}
     traces = recording.traces - sum(not build.xla_compiles for build in forgiven)
     return traces, count_retraces([build for build in recording.builds if build not in forgiven])

@@ -13,9 +13,7 @@ class Finding:
 
     Attributes:
         function: The name of the function that was traced or compiled.
-        cause: One of `shape`, `dtype`, `python-value`, `object-identity`, `structure`, `variable`,
-            `new-function`, `new-model`, `new-dataset`, `xla-shape`, `stale-capture`, `late-variable` and
-            `unknown`.
+        cause: One of the [causes](explain.md#causes), such as `shape`.
         argument: The path to the argument that varied most, or the name of a stale value. None where none
             is to blame.
         file: The file of the innermost frame of your own code, relative to the working directory if under it.

@@ -1,61 +1,61 @@
 """Turns the faults of every process into findings, each with what it costs."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from tf_retracing.explain.advice import advise
+from tf_retracing.explain.advice import advice_for
 from tf_retracing.explain.builds import grouped, joined
 from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.faults import Fault
 from tf_retracing.explain.finding import SHOWN_CHANGES, Finding
 from tf_retracing.explain.places import function_name, leading_build, place, short_path
+from tf_retracing.explain.problem import Problem
+from tf_retracing.explain.remedy import remedy_for
+from tf_retracing.explain.remedy.actions import DropXla, Remedy
 from tf_retracing.recording import Build, Origin, Recording
 
 
-class Occurrence(NamedTuple):
-    """A fault in one process."""
-
-    fault: Fault
-    process: Recording
-
-
-def waste_findings(occurrences: Sequence[Occurrence], directory: Path) -> dict[Finding, Fault]:
-    """Each finding, with its fault as all the processes together show it."""
-    findings = {}
-    for group in grouped(occurrences, _identity):
-        largest = max((each.fault for each in group), key=lambda fault: len(fault.builds))
-        combined = replace(largest, culprits=joined(each.fault.culprits for each in group))
-        findings[_finding(group, largest, combined, directory)] = combined
-    return findings
+def waste_problems(
+    faults: Sequence[tuple[Fault, Recording]], builds: Sequence[Build], directory: Path
+) -> Iterator[Problem]:
+    """Each fault comes with its process. Those that several processes share make one problem."""
+    for group in grouped(faults, lambda pair: _identity(pair[0])):
+        alike = [fault for fault, _ in group]
+        largest = max(alike, key=lambda fault: len(fault.builds))
+        combined = replace(largest, culprits=joined(fault.culprits for fault in alike))
+        remedy = remedy_for(combined, leading_build(largest.culprits), builds)
+        processes = list({id(process): process for _, process in group}.values())
+        yield Problem(_finding(alike, largest, processes, remedy, directory), remedy, combined, builds)
 
 
-def _identity(occurrence: Occurrence) -> object:
+def _identity(fault: Fault) -> object:
     """Equal for the same fault in another worker, and for all the functions that one library call made."""
-    cause, lead = occurrence.fault.cause, leading_build(occurrence.fault.culprits)
+    lead = leading_build(fault.culprits)
     maker = lead.function.maker
-    if cause == Cause.NEW_FUNCTION and maker and maker.call:
-        return cause, maker
-    return cause, lead.site, lead.function.definition
+    if fault.cause == Cause.NEW_FUNCTION and maker and maker.call:
+        return fault.cause, maker
+    return fault.cause, lead.site, lead.function.definition
 
 
-def _finding(group: Sequence[Occurrence], largest: Fault, combined: Fault, directory: Path) -> Finding:
-    faults = [each.fault for each in group]
-    processes = list({id(each.process): each.process for each in group}.values())
+def _finding(
+    faults: Sequence[Fault], largest: Fault, processes: Sequence[Recording], remedy: Remedy, directory: Path
+) -> Finding:
     lead = leading_build(largest.culprits)
-    culprits, builds = combined.culprits, joined(fault.builds for fault in faults)
-    advice = advise(combined, lead.function)
+    culprits, builds = joined(fault.culprits for fault in faults), joined(fault.builds for fault in faults)
+    guilty = [change.path for change in largest.changes] + [
+        path for each in remedy.only(DropXla) for path in each.sized_by
+    ]
     compiled = {build.parent for build in culprits if build.xla_compiles}
     compiled &= set(joined(process.builds for process in processes))
     warned = Counter(warning.build for process in processes for warning in process.warnings)
     array = next((build.large_array for build in builds if build.large_array), None)
-    reason = advice.reason + (f" This happens inside {lead.library}." if lead.library else "")
+    reason = remedy.reason + (f" This happens inside {lead.library}." if lead.library else "")
     return Finding(
         function=function_name(lead),
         cause=largest.cause,
-        argument=(largest.changes[0].path or None) if largest.changes else None,
+        argument=next(iter(guilty), None) or None,
         file=short_path(lead.site.file, directory) if lead.site else None,
         line=lead.site.line if lead.site else None,
         source=lead.site.text if lead.site else "",
@@ -64,9 +64,9 @@ def _finding(group: Sequence[Occurrence], largest: Fault, combined: Fault, direc
         seconds=sum(build.total_seconds for fault in faults for build in fault.wasted),
         reason=reason + (f" Each graph holds its own copy of {array}." if array else ""),
         changes=tuple(map(str, largest.changes[:SHOWN_CHANGES])),
-        fix=advice.fix,
-        input_signature=advice.input_signature,
-        case=advice.case,
+        fix=advice_for(remedy),
+        input_signature=remedy.signature,
+        case=remedy.case,
         memory_bytes=sum(_held_bytes(fault.wasted) for fault in faults),
         is_lower_bound=_leaves_work_out(largest, lead),
         processes=len(processes),
@@ -79,7 +79,7 @@ def _held_bytes(builds: Sequence[Build]) -> int:
     """What the builds added, unless the process grew by less over their span: then some were freed."""
     if not builds:
         return 0
-    first, *_, last = sorted([*builds, *builds], key=lambda build: build.index)
+    first, last = min(builds, key=lambda build: build.index), max(builds, key=lambda build: build.index)
     growth = last.resident_bytes + last.total_bytes - first.resident_bytes
     return max(min(sum(build.total_bytes for build in builds), growth), 0)
 
@@ -93,12 +93,10 @@ def _leaves_work_out(fault: Fault, lead: Build) -> bool:
 
 
 def _made_at(fault: Fault, lead: Build, directory: Path) -> str | None:
-    makers = [
-        build.function.maker
-        for build in fault.culprits
-        if build.function.definition == lead.function.definition
+    functions = [
+        build.function for build in fault.culprits if build.function.definition == lead.function.definition
     ]
-    sites = Counter(maker.site for maker in makers if maker)
+    sites = Counter(each.asked_at or each.maker.site for each in functions if each.maker)
     if fault.cause not in (Cause.NEW_FUNCTION, Cause.NEW_MODEL) or not sites:
         return None
     site = sites.most_common(1)[0][0]

@@ -8,14 +8,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from tf_retracing.fix.problem import Observed, find_problems
+from tf_retracing.explain.diagnosis import find_problems
 from tf_retracing.fix.protection import Protection
 from tf_retracing.fix.trial import Sources, Trial
 from tf_retracing.fix.verify.files import read_written
 from tf_retracing.launch import Ending, PipedInput, Target, run_unattended
 from tf_retracing.recorder import recording_environment
 from tf_retracing.recording import calls, layout
-from tf_retracing.recording.calls import Batches, Call, Ended, Imported, Probed, Settings, Traced
+from tf_retracing.recording.calls import Batches, Call, Ended, Imported, Observed, Probed, Settings, Traced
 from tf_retracing.recording.loading import load_processes
 
 # A later run is stopped once it has taken so many times as long as the first, and so many seconds more.

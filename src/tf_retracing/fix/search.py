@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tf_retracing.explain.finding import Finding
+from tf_retracing.explain.problem import Problem
 from tf_retracing.fix.edits import Candidate, candidates_for
-from tf_retracing.fix.problem import NoEditError, Problem
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.runner import Runner
 from tf_retracing.fix.safety import shape_assumptions
 from tf_retracing.fix.source import Project

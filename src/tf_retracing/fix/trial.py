@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tf_retracing.fix.problem import Problem
+from tf_retracing.explain.problem import Problem
 from tf_retracing.recording.calls import Call, Ended, Probed, Value
 
 Sources = Mapping[Path, bytes]  # Edited contents, by the real path of the file that they stand for.

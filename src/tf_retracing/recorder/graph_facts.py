@@ -4,10 +4,16 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 _SMALL_CONSTANT = 8  # Elements: a number may have become part of a shape or a slice.
 _RANDOM_OPERATION = re.compile(r"Random|Multinomial|(Parameterized)?TruncatedNormal|\w+CandidateSampler")
+
+
+class Constant(NamedTuple):
+    name: str
+    dtype: Any  # NumPy's.
+    values: tuple[float, ...]
 
 
 def captured_variables(concrete: Any) -> frozenset[int]:
@@ -18,9 +24,8 @@ def captured_variables(concrete: Any) -> frozenset[int]:
 
 def architecture(concrete: Any) -> int:
     """Equal for two graphs that could be one, were their variables' values swapped in."""
-    settings = frozenset(
-        value for proto in _small_protos(concrete) for value in proto.float_val
-    )  # Dropout's.
+    # Such as a rate of dropout.
+    settings = frozenset(value for _, proto in _small_protos(concrete) for value in proto.float_val)
     shapes = sorted(variable.shape.as_list() for variable in concrete.graph.variables)
     return hash((_operation_types(concrete), settings, str(shapes)))
 
@@ -46,10 +51,43 @@ def has_constant_of(concrete: Any, elements: int) -> bool:
     return any(each.outputs[0].shape.num_elements() == elements for each in _constants(concrete))
 
 
-def small_constants(concrete: Any) -> Iterator[Any]:
-    """The scalars and short vectors of numbers in a graph, as arrays."""
-    arrays = map(sys.modules["tensorflow"].make_ndarray, _small_protos(concrete))
-    return (array for array in arrays if array.dtype.kind in "iuf")
+def small_constants(concrete: Any) -> Iterator[Constant]:
+    """The scalars and short vectors of numbers in a graph."""
+    for name, proto in _small_protos(concrete):
+        if (array := sys.modules["tensorflow"].make_ndarray(proto)).dtype.kind in "iuf":
+            yield Constant(name, array.dtype, tuple(array.ravel().tolist()))
+
+
+def sizing_parameters(concrete: Any) -> tuple[str, ...]:
+    """Those that are passed as integer tensors, and whose values decide the shape of another tensor."""
+    passed = concrete.graph.inputs[: len(concrete.graph.inputs) - len(concrete.graph.internal_captures)]
+    names = (each.op.get_attr("_user_specified_name").decode() for each in passed if _sets_a_size(each))
+    return tuple(dict.fromkeys(names))
+
+
+def _sets_a_size(tensor: Any) -> bool:
+    """Whether it leads, by arithmetic, to a result with more unknown sizes than any of its inputs."""
+    pending = [tensor]
+    seen: set[object] = set()
+    while pending:
+        number = pending.pop()
+        if (
+            not number.dtype.is_integer
+            or _unknown_sizes(number)
+            or number.shape.num_elements() > _SMALL_CONSTANT
+        ):
+            continue
+        for operation in set(number.consumers()) - seen:
+            seen.add(operation)
+            results = [each for each in operation.outputs if each.dtype.name not in ("resource", "variant")]
+            if max(map(_unknown_sizes, results), default=0) > max(map(_unknown_sizes, operation.inputs)):
+                return True
+            pending += results
+    return False
+
+
+def _unknown_sizes(tensor: Any) -> float:
+    return math.inf if tensor.shape.rank is None else tensor.shape.as_list().count(None)
 
 
 def _operation_types(concrete: Any) -> frozenset[str]:
@@ -57,15 +95,15 @@ def _operation_types(concrete: Any) -> frozenset[str]:
     return frozenset([*own, *(node.op for node in _nested_nodes(concrete))])
 
 
-def _small_protos(concrete: Any) -> Iterator[Any]:
+def _small_protos(concrete: Any) -> Iterator[tuple[str, Any]]:
     for node in _nested_nodes(concrete):
         if node.op == "Const":
             proto = node.attr["value"].tensor
             if math.prod(dimension.size for dimension in proto.tensor_shape.dim) <= _SMALL_CONSTANT:
-                yield proto
+                yield node.name, proto
     for constant in _constants(concrete):
         if constant.outputs[0].shape.num_elements() <= _SMALL_CONSTANT:
-            yield constant.get_attr("value")  # It copies the value, so the size is checked first.
+            yield constant.name, constant.get_attr("value")  # A copy, so the size is checked first.
 
 
 def _nested_nodes(concrete: Any) -> Iterator[Any]:

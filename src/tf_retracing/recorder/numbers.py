@@ -9,30 +9,46 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
-from tf_retracing.recorder.graph_facts import small_constants
-from tf_retracing.recording import Argument, NumberUse, Syntax
+from tf_retracing.recorder.graph_facts import Constant, small_constants
+from tf_retracing.recording import Argument, Build, NumberUse, Syntax
 
+# The traces that are searched. The first values, 0 and 1, are in any graph.
+_FIRST_SAMPLED, _LAST_SAMPLED = 3, 5
 _PYTHON_CALLS = ("str", "repr", "format", "round", "isinstance", "np", "numpy", "math", "random")
 
 
-def number_uses(
-    concrete: Any, code: CodeType | None, now: Argument, before: Argument
-) -> tuple[NumberUse, ...]:
-    earlier = dict(_numbers("", before))
-    changed = {path: values for path, values in _numbers("", now) if earlier.get(path) != values}
-    if not changed:
-        return ()
-    constants = list(small_constants(concrete))
-    floats = tuple(sorted({array.dtype.name for array in constants if array.dtype.kind == "f"}))
-    return tuple(
-        NumberUse(
-            path,
-            tuple(sorted({array.dtype.name for array in constants if _holds(array, values)})),
-            floats,
-            _syntax(code, path) if code else (),
+class NumberFinder:
+    """Looks for one function's numbers among the constants of a few of its graphs."""
+
+    def __init__(self) -> None:
+        self._traces = 0
+        self._earlier: set[Constant] = set()
+
+    def uses(self, concrete: Any, code: CodeType | None, build: Build) -> tuple[NumberUse, ...]:
+        self._traces += 1
+        if self._traces > _LAST_SAMPLED or not (build.arguments and build.previous):
+            return ()
+        before = dict(_numbers("", build.previous))
+        changed = {
+            path: values for path, values in _numbers("", build.arguments) if before.get(path) != values
+        }
+        if not changed:
+            return ()
+        constants = set(small_constants(concrete))
+        # One that the last graph had too, such as an axis, equals the number only by chance.
+        new, self._earlier = constants - self._earlier, constants if self._traces < _LAST_SAMPLED else set()
+        if self._traces < _FIRST_SAMPLED:
+            return ()
+        floats = tuple(sorted({each.dtype.name for each in constants if each.dtype.kind == "f"}))
+        return tuple(
+            NumberUse(
+                path,
+                tuple(sorted({each.dtype.name for each in new if _holds(each, values)})),
+                floats,
+                _syntax(code, path) if code else (),
+            )
+            for path, values in changed.items()
         )
-        for path, values in changed.items()
-    )
 
 
 def _numbers(path: str, node: Argument) -> Iterator[tuple[str, list[float]]]:
@@ -45,9 +61,9 @@ def _numbers(path: str, node: Argument) -> Iterator[tuple[str, list[float]]]:
             yield from _numbers(path + step, child)
 
 
-def _holds(array: Any, values: list[float]) -> bool:
-    found = array.ravel().tolist()
-    rounding = 10.0 ** -(array.dtype.itemsize * 1.5) if array.dtype.kind == "f" else 0
+def _holds(constant: Constant, values: list[float]) -> bool:
+    _, dtype, found = constant
+    rounding = 10.0 ** -(dtype.itemsize * 1.5) if dtype.kind == "f" else 0
     return all(any(abs(each - value) <= rounding * abs(value) for each in found) for value in values)
 
 

@@ -6,18 +6,19 @@ import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import Any, Protocol
 
-from tf_retracing.recorder import functions, graph_facts
+from tf_retracing.recorder import functions, graph_facts, making
 from tf_retracing.recorder.arguments import ArgumentReader
 from tf_retracing.recorder.callers import Callers, dispatch_frames, main_thread_site, read_callers
 from tf_retracing.recorder.captures import Read
 from tf_retracing.recorder.graphs import Graph
 from tf_retracing.recorder.internals import KEY_NAMES, Internals
 from tf_retracing.recorder.memory import resident_bytes
-from tf_retracing.recorder.numbers import number_uses
+from tf_retracing.recorder.models import read_settings
+from tf_retracing.recorder.numbers import NumberFinder
 from tf_retracing.recorder.pipelines import PipelineTimer
 from tf_retracing.recorder.trace_reads import TraceReads
 from tf_retracing.recorder.weak_table import Serials, WeakTable
@@ -27,8 +28,6 @@ from tf_retracing.recording import Argument, Build, Event, Function, Maker, Orig
 _INITIALISERS = ("initialize_variables", "fn_with_cond")
 _GRADIENT = re.compile(r"__backward_(.*)_\d+")
 _UNREADABLE = Function("<unknown function>", (), Origin.LIBRARY)
-# The traces of a function that are searched for its numbers. The first values, 0 and 1, are in any graph.
-_SAMPLED_TRACES = range(3, 6)
 
 
 class Sink(Protocol):
@@ -47,6 +46,7 @@ class _Cache:
     newest: Build | None = None
     traces: int = 0
     reads: dict[object, Sequence[Read]] = field(default_factory=dict)  # Kept by TraceReads.
+    numbers: NumberFinder = field(default_factory=NumberFinder)
 
 
 class _Thread(threading.local):
@@ -70,6 +70,8 @@ class Tracker:
         self._indices = itertools.count(1)
         self._caches: WeakTable[_Cache] = WeakTable()
         self._makers: WeakTable[Maker] = WeakTable()
+        self._making_steps: WeakTable[list[making.Step]] = WeakTable()
+        self._objects = Serials()
         self._compilers: dict[int, Maker] = {}  # By the serial number of the Keras model.
         self._newest_compiles: dict[str, Build] = {}
         self._variable_sets: dict[frozenset[int], frozenset[int]] = {}
@@ -121,10 +123,8 @@ class Tracker:
             principal.variables = self._variable_sets.setdefault(variables, variables)
             principal.architecture = graph_facts.architecture(concrete) if variables else 0
             build.large_array = self.reads.large_array(concrete, reads)
-        if cache.traces in _SAMPLED_TRACES and build.arguments and build.previous:
-            with contextlib.suppress(Exception):
-                code = getattr(target, "__code__", None)
-                build.number_uses = number_uses(concrete, code, build.arguments, build.previous)
+        with contextlib.suppress(Exception):
+            build.number_uses = cache.numbers.uses(concrete, getattr(target, "__code__", None), build)
         self.pipelines.trace_ends(build)
         self.publish(build)
         if principal is not build:
@@ -143,7 +143,9 @@ class Tracker:
         )
         build.parent, build.xla_compiles, build.seconds = graph.trace, count, seconds
         build.previous = graph.newest_compile.arguments if graph.newest_compile else None
-        build.is_auto_clustered = graph.is_auto_clustered
+        build.is_auto_clustered, build.settings = graph.is_auto_clustered, read_settings(build, caller)
+        if graph.newest_compile and graph.newest_compile.is_first:  # One search is enough for a graph.
+            build.sized_by = graph_facts.sizing_parameters(concrete)
         # Reading memory before every run would slow them all, so this is the growth since the last build.
         build.resident_bytes, self._resident_bytes = self._resident_bytes, resident_bytes()
         build.grown_bytes = self._resident_bytes - build.resident_bytes
@@ -162,6 +164,8 @@ class Tracker:
             maker = self._compilers.get(callers.model_call.model)
         else:
             maker = callers.site and Maker(callers.site, callers.library_call)
+            target = functions.unwrap(function.python_function)[0]
+            self._making_steps.put(function, making.steps_to(target, caller))
         if maker:
             self._makers.put(function, maker)
 
@@ -182,7 +186,7 @@ class Tracker:
         graph = self.graphs.put(concrete, Graph(None, [0, -1, 0, 0]))
         with contextlib.suppress(Exception):
             if (owner := self._tf_function(list(dispatch_frames(caller)))) is not None:
-                graph.function = self._cache(owner, read_callers(caller, self.models)).function
+                graph.function = self._cache(owner, read_callers(caller, self.models), caller).function
         return graph
 
     def publish(self, event: Event) -> None:
@@ -220,12 +224,13 @@ class Tracker:
             return build, _Cache(function), None
 
         owner = self._tf_function(list(dispatch_frames(lookup))) or tracer
-        cache = self._cache(owner, callers)
+        cache = self._cache(owner, callers, lookup)
         key = next(scope[name] for name in KEY_NAMES if name in scope)
         arguments = self._read_key(getattr(key, "function_type", key), cache.function)
         build = self._new_build(
             cache.function, callers, arguments, not (cache.newest or functions.has_traced(owner))
         )
+        build.settings = read_settings(build, lookup)
         if cache.newest:
             build.previous = cache.newest.arguments
             created_variables = getattr(owner, "_created_variables", None)
@@ -262,10 +267,16 @@ class Tracker:
         selves = (frame.f_locals.get("self") for frame in frames if "self" in frame.f_code.co_varnames)
         return next((each for each in selves if isinstance(each, self._internals.function)), None)
 
-    def _cache(self, owner: Any, callers: Callers) -> _Cache:
-        return self._caches.get(owner) or self._caches.put(
-            owner, _Cache(functions.describe_function(owner, callers, self._reader, self._makers.get(owner)))
-        )
+    def _cache(self, owner: Any, callers: Callers, frame: FrameType) -> _Cache:
+        if cache := self._caches.get(owner):
+            return cache
+        function = functions.describe_function(owner, callers, self._reader, self._makers.get(owner))
+        if function.origin in (Origin.USER, Origin.LIBRARY) and (steps := self._making_steps.get(owner)):
+            asking = making.asking_step(steps, frame)
+            held = making.held_by(*functions.unwrap(owner.python_function), asking, self._objects)
+            is_through_helper = asking is not steps[0] and steps[0].site is not None
+            function = replace(function, held=held, asked_at=asking.site if is_through_helper else None)
+        return self._caches.put(owner, _Cache(function))
 
     def _read_key(self, function_type: Any, function: Function) -> Argument | None:
         try:

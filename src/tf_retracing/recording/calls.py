@@ -135,3 +135,12 @@ def read_entries(log: Path) -> Iterator[Entry]:
     with log.open("rb") as file, contextlib.suppress(EOFError, pickle.UnpicklingError):
         while True:
             yield pickle.load(file)
+
+
+class Observed(NamedTuple):
+    """What a trial knows beyond its recording."""
+
+    batches: Sequence[Batches] = ()
+    traced: Sequence[Traced] = ()
+    files: Sequence[str] = ()  # The user's modules that were imported.
+    is_partial: bool = False  # Whether the run was cut short, so that later calls may differ from those seen.

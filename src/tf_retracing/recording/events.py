@@ -82,6 +82,27 @@ class Maker(NamedTuple):
     call: str | None = None
 
 
+class ModelSettings(NamedTuple):
+    """Of the Keras model whose method set off a build."""
+
+    is_distributed: bool = False
+    uses_ema: bool = False
+    # For XLA compilations alone:
+    jit_compile: bool = False
+    defaults_to_xla: bool = False
+    trainable: int | None = None  # For a trace of training, a digest of which layers are.
+
+
+class Held(NamedTuple):
+    """Something that a wrapped function closes over, or the object that it is bound to."""
+
+    name: str
+    kind: Kind
+    label: str  # Such as its class.
+    identity: int  # Only its equality means anything.
+    handed_to: str | None = None  # The function that did the wrapping, if this was one of its parameters.
+
+
 class Syntax(enum.Enum):
     """Something that a function's source does with a parameter."""
 
@@ -116,6 +137,10 @@ class Function:
     defaults: tuple[tuple[str, Argument], ...] = ()
     is_forwarded: bool = False  # Whether tf.distribute calls it through a wrapper of *args and **kwargs.
     maker: Maker | None = None
+    asked_at: Site | None = (
+        None  # Where the maker is a helper that wraps any function, the line that called it.
+    )
+    held: tuple[Held, ...] = ()
 
 
 @dataclass(eq=False, slots=True)
@@ -140,6 +165,8 @@ class Build:
     architecture: int = 0  # A digest of the operations and the variables' shapes, if it has variables.
     number_uses: tuple[NumberUse, ...] = ()
     large_array: str | None = None  # Names an array that was copied into the graph.
+    sized_by: tuple[str, ...] = ()  # For XLA compilations, the parameters whose values set a size.
+    settings: ModelSettings = field(default_factory=ModelSettings)
     started: float = 0.0  # Seconds since 1970.
     resident_bytes: int = 0  # The process's memory when it started.
     grown_bytes: int = 0  # What it added to that, without nested traces.

@@ -13,7 +13,7 @@ import psutil
 from tf_retracing.bench.measure.passes import Reading, Skipped
 from tf_retracing.bench.measure.server import Message
 from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS, JobFailed, Side
-from tf_retracing.bench.measure.together import Entrant, Answer, in_turn, together
+from tf_retracing.bench.measure.together import Answer, Entrant, in_turn, together
 from tf_retracing.bench.measure.turns import SHARE_A_NICE_STEP
 from tf_retracing.bench.metrics import Metric, Timing
 from tf_retracing.bench.results import Cell

@@ -3,36 +3,32 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from tf_retracing.explain.causes import Cause
-from tf_retracing.fix.edits import arguments, made_once, on_batch
+from tf_retracing.explain.diagnosis import find_problems
+from tf_retracing.explain.problem import Problem
+from tf_retracing.explain.remedy.actions import (
+    AsTensor,
+    CallOnce,
+    Cast,
+    DropXla,
+    FreeSizes,
+    MakeOnce,
+    OnBatch,
+    TraceCaller,
+    WrapOnce,
+)
+from tf_retracing.fix.edits import arguments, made_once, on_batch, xla
 from tf_retracing.fix.edits.candidate import Candidate, Recipe
 from tf_retracing.fix.edits.exact_numbers import InexactError
-from tf_retracing.fix.problem import NoEditError, Problem, find_problems
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.safety import TracedSource, marker_patterns, read_traced_source, sharing_assumptions
 from tf_retracing.fix.source import Project, Proposal
 from tf_retracing.recording import Recording
 
 __all__ = ["Candidate", "candidates_for", "count_editable"]
 
-_EDITORS = {
-    Cause.SHAPE: arguments.recipes,
-    Cause.DTYPE: arguments.recipes,
-    Cause.PYTHON_VALUE: arguments.recipes,
-    Cause.STRUCTURE: arguments.recipes,
-    Cause.XLA_SHAPE: arguments.recipes,
-    Cause.OBJECT_IDENTITY: made_once.object_recipes,
-    Cause.NEW_FUNCTION: made_once.function_recipes,
-    Cause.NEW_MODEL: made_once.model_recipes,
-    Cause.NEW_DATASET: on_batch.recipes,
-}
 _MEMORY_MODULES = ("psutil", "import resource", "tracemalloc", "get_memory_info", "/proc/")
-_NO_EDITOR = {
-    Cause.STALE_CAPTURE: "Curing it changes the program's results, so no run could verify the edit.",
-    Cause.LATE_VARIABLE: "The call raises, so there is no result to compare with.",
-    Cause.VARIABLE: "The cure is to restructure the step, which is no local edit.",
-    Cause.UNKNOWN: "The cause isn't known.",
-}
 
 
 def candidates_for(problem: Problem, project: Project) -> list[Candidate]:
@@ -54,13 +50,13 @@ def candidates_for(problem: Problem, project: Project) -> list[Candidate]:
     if not candidates:
         raise reasons[0] if reasons else NoEditError("The code already has the usual cure.")
     candidates.sort(key=lambda candidate: bool(candidate.assumptions))
-    shared = sharing_assumptions(source)
+    shared, general = sharing_assumptions(source), problem.remedy.assumptions
     markers, reports_memory = marker_patterns(source), source.has_word(*_MEMORY_MODULES)
     return [
         replace(
             each,
             claim=each.claim._replace(markers=markers, reports_memory=reports_memory),
-            assumptions=each.assumptions + shared if each.shares_graphs else each.assumptions,
+            assumptions=general + each.assumptions + (shared if each.shares_graphs else ()),
         )
         for each in candidates
     ]
@@ -76,9 +72,23 @@ def count_editable(processes: Sequence[Recording]) -> int:
 
 
 def _recipes(problem: Problem) -> list[Recipe]:
-    if reason := _NO_EDITOR.get(problem.finding.cause):
-        raise NoEditError(reason)
-    return list(_EDITORS[problem.finding.cause](problem))
+    """For the first action. If the others matter, the trial shows a finding behind this one."""
+    match action := problem.remedy.actions[0]:
+        case AsTensor() | Cast() | FreeSizes():
+            return arguments.recipes(problem)
+        case DropXla():
+            return [partial(xla.drop_xla, problem, action)]
+        case MakeOnce():
+            return [partial(made_once.make_once, problem, action)]
+        case WrapOnce():
+            return [partial(made_once.wrap_once, action)]
+        case CallOnce():
+            return [partial(made_once.call_once, action)]
+        case TraceCaller():
+            return [partial(made_once.trace_caller, action)]
+        case OnBatch():
+            return [partial(on_batch.use_on_batch, problem, action)]
+    raise NoEditError(action.why_no_edit)
 
 
 def _is_possible(recipe: Recipe) -> bool:

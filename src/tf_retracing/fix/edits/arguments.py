@@ -1,21 +1,21 @@
 """Edits for a function whose arguments keep changing: tensors, casts, a signature, or no XLA."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import partial
 
-from tf_retracing.explain.causes import Cause
-from tf_retracing.explain.changes import SEQUENCES, Variation
-from tf_retracing.explain.python_values import list_shape, with_tensor
-from tf_retracing.explain.signature import input_signature
+from tf_retracing.explain.problem import Problem
+from tf_retracing.explain.remedy.actions import AsTensor
+from tf_retracing.explain.remedy.python_values import with_tensors
+from tf_retracing.explain.remedy.signature import calls_to_accept, input_signature
 from tf_retracing.fix.edits.assumptions import other_callees, other_callers, plan_assumptions
 from tf_retracing.fix.edits.bodies import mend_body, mend_body_exactly
-from tf_retracing.fix.edits.call_sites import argument_at, calls_of
+from tf_retracing.fix.edits.call_sites import calls_of, convert_argument
 from tf_retracing.fix.edits.candidate import Candidate, Recipe, logged_name
 from tf_retracing.fix.edits.exact_numbers import InexactError
-from tf_retracing.fix.edits.plans import Declaration, Plan, changes_of, plans_for
+from tf_retracing.fix.edits.plans import Declaration, Plan, plans_for
 from tf_retracing.fix.edits.wrappers import find_definition, find_wrapper
-from tf_retracing.fix.problem import NoEditError, Problem
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.safety import TracedSource, unseen_size_assumptions
 from tf_retracing.fix.source import Proposal
 from tf_retracing.fix.source.file import code, last_name
@@ -24,10 +24,10 @@ from tf_retracing.fix.verify.evidence import Claim
 from tf_retracing.recording import Argument, Origin
 
 
-def recipes(problem: Problem) -> Iterator[Recipe]:
-    return (
+def recipes(problem: Problem) -> list[Recipe]:
+    return [
         partial(_exactly if plan.is_exact else _by_guessing, problem, plan) for plan in plans_for(problem)
-    )
+    ]
 
 
 def _exactly(problem: Problem, plan: Plan, proposal: Proposal, source: TracedSource) -> Candidate:
@@ -46,7 +46,7 @@ def _exactly(problem: Problem, plan: Plan, proposal: Proposal, source: TracedSou
         tf = caller.tensorflow(call)
         for path, dtype in conversions.items():
             hint = f", dtype_hint={tf}.{dtype}" if dtype else ""
-            caller.wrap(argument_at(call, function, path), f"{tf}.convert_to_tensor({{it}}{hint})")
+            convert_argument(caller, call, function, path, f"{tf}.convert_to_tensor({{it}}{hint})")
     steps = [f"Pass {path} as a tensor" for path in conversions]
     assumptions = list(other_callers(problem, source)) if draft.reads_dtypes else []
     assumptions += other_callees(problem, source, calls) if calls else ()
@@ -78,25 +78,20 @@ def _by_guessing(problem: Problem, plan: Plan, proposal: Proposal, source: Trace
         Claim(logged_name(function), changes_dtypes=bool(plan.casts), must_win=plan.drops_xla),
         tuple(plan_assumptions(function, plan, calls, reads_sizes=reads_sizes)),
         approach="no XLA" if plan.drops_xla else "usual",
-        shares_graphs=function.origin is Origin.USER and problem.finding.cause != Cause.XLA_SHAPE,
+        shares_graphs=function.origin is Origin.USER,
     )
 
 
 def _convert_in_calls(proposal: Proposal, problem: Problem, plan: Plan) -> list[str]:
     tensors = plan.tensors if plan.converts_in_call else {}
-    ragged = {each.path for each in changes_of(problem) if _is_ragged(each)}
+    ragged = {each.path for each in problem.remedy.only(AsTensor) if each.is_ragged}
     for draft, call in calls_of(proposal, problem):
         tf = draft.tensorflow(call)
         for path, dtype in {**tensors, **plan.casts}.items():
             convert = "cast" if path in plan.casts else "ragged.constant" if path in ragged else "constant"
-            draft.wrap(argument_at(call, problem.function, path), f"{tf}.{convert}({{it}}, {tf}.{dtype})")
+            convert_argument(draft, call, problem.function, path, f"{tf}.{convert}({{it}}, {tf}.{dtype})")
     passed = [f"Pass {path} as a tensor of {dtype}" for path, dtype in tensors.items()]
     return passed + [f"Cast {path} to {dtype} before the call" for path, dtype in plan.casts.items()]
-
-
-def _is_ragged(change: Variation) -> bool:
-    lists = [node for node in change.nodes if node.type_name in SEQUENCES]
-    return change.cause == Cause.PYTHON_VALUE and None in map(list_shape, lists)
 
 
 def _declare(proposal: Proposal, problem: Problem, plan: Plan) -> str:
@@ -124,28 +119,19 @@ def _declare(proposal: Proposal, problem: Problem, plan: Plan) -> str:
     )
 
 
-def _calls_to_accept(problem: Problem, plan: Plan) -> list[Argument]:
-    """A signature must accept every call of that code, those that weren't to blame included."""
-    builds = [build for process in problem.processes for build in process.builds]
-    calls = [each.arguments for each in builds if each.function.definition == problem.function.definition]
-    if problem.function.source is None:  # Libraries' functions share a definition.
-        calls = [build.arguments for build in problem.culprits]
-    return [_converted(call, plan) for call in calls if call]
+def _calls_to_accept(problem: Problem, plan: Plan) -> Sequence[Argument]:
+    return with_tensors(
+        calls_to_accept(problem.function, problem.culprits, problem.builds), plan.tensors | plan.casts
+    )
 
 
 def _signature(problem: Problem, plan: Plan) -> str:
-    if any(map(_is_ragged, changes_of(problem))):
+    if any(each.is_ragged for each in problem.remedy.only(AsTensor)):
         raise NoEditError("No input_signature fits a list whose rows differ in length.")
     signature = input_signature(problem.function, _calls_to_accept(problem, plan))
     if signature is None:
         raise NoEditError("No input_signature fits all its calls.")
     return signature
-
-
-def _converted(call: Argument, plan: Plan) -> Argument:
-    for path, dtype in {**plan.tensors, **plan.casts}.items():
-        call = with_tensor(call, path, dtype)
-    return call
 
 
 def _in_terms_of(tensorflow: str, signature: str) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
+from tf_retracing.explain.problem import Problem
+from tf_retracing.fix.edits import xla
 from tf_retracing.fix.edits.plans import Declaration, Plan
 from tf_retracing.fix.edits.wrappers import is_tf_function
-from tf_retracing.fix.problem import Problem
 from tf_retracing.fix.safety.traced import TracedSource, quoted
 from tf_retracing.fix.source import Draft, SourceFile
 from tf_retracing.fix.source.file import code, find, last_name
@@ -31,14 +32,17 @@ def plan_assumptions(
     if plan.declaration is not Declaration.NONE:
         yield "Nothing that it calls needs to know a size that varies."
     if plan.drops_xla:
-        yield "Nothing relies on XLA, which is faster for some inputs and accepts an index out of range."
+        yield xla.ASSUMPTION
 
 
 def other_callers(problem: Problem, source: TracedSource) -> Iterator[str]:
     """A cast to another argument's dtype needs that to be a tensor, and rounds a bare float."""
     name = problem.function.name.rpartition(".")[2]
-    builds = [build for process in problem.processes for build in process.builds]
-    seen = [build.site for build in builds if build.site and build.function.source == problem.function.source]
+    seen = [
+        build.site
+        for build in problem.builds
+        if build.site and build.function.source == problem.function.source
+    ]
     for file, call in source.nodes(cst.Call):
         if last_name(call.func) == name:
             first, last = file.line_of(call), file.positions[call].end.line

@@ -1,20 +1,19 @@
 """Changes a function's body to suit the arguments that a plan gives it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import libcst as cst
 
-from tf_retracing.explain.causes import Cause
-from tf_retracing.explain.changes import SEQUENCES, Variation, find_changes
-from tf_retracing.explain.python_values import list_shape
+from tf_retracing.explain.problem import Problem
+from tf_retracing.explain.remedy.actions import AsTensor, FreeSizes
 from tf_retracing.fix.edits.arithmetic import Integers, mend_arithmetic
 from tf_retracing.fix.edits.exact_numbers import InexactError, keep_numbers_exact
-from tf_retracing.fix.edits.plans import Declaration, Plan, changes_of
+from tf_retracing.fix.edits.plans import Declaration, Plan
 from tf_retracing.fix.edits.python_uses import derived_names, refuse_python_uses
 from tf_retracing.fix.edits.sizes import Body, bodies, read_sizes_late
-from tf_retracing.fix.problem import Problem
 from tf_retracing.fix.safety.traced import Definition, Piece, TracedSource
 from tf_retracing.fix.source import Draft
+from tf_retracing.fix.source.file import find
 from tf_retracing.recording import Argument, Kind
 from tf_retracing.recording.calls import Holds
 
@@ -22,10 +21,10 @@ from tf_retracing.recording.calls import Holds
 def mend_body(
     draft: Draft, definition: cst.FunctionDef, problem: Problem, plan: Plan, source: TracedSource
 ) -> None:
-    axes = _varying_axes(problem, plan) if plan.declaration is not Declaration.NONE else {}
+    axes = _varying_axes(problem, plan)
     if not (axes or plan.tensors):
         return
-    lists = {each.path for each in changes_of(problem) if any(n.type_name in SEQUENCES for n in each.nodes)}
+    lists = {each.path for each in problem.remedy.only(AsTensor) if each.is_list}
     numbers = {path: dtype for path, dtype in plan.tensors.items() if path not in lists}
     integers = [path for path, dtype in numbers.items() if "int" in dtype]
     floats = [path for path, dtype in numbers.items() if "float" in dtype]
@@ -68,16 +67,17 @@ def mend_body_exactly(
     draft: Draft, definition: Definition, problem: Problem, plan: Plan, source: TracedSource
 ) -> dict[str, str | None]:
     """Returns the dtype that each Python value should be given where it can. Raises InexactError."""
-    seen = {each.path: each.nodes for each in changes_of(problem) if each.path in plan.tensors}
-    if not all(path.isidentifier() and node.kind is Kind.VALUE for path in seen for node in seen[path]):
+    seen = problem.remedy.only(AsTensor)
+    # What arrives in **kwargs goes by no name that could be followed.
+    named = {each.name.value for each in find(definition.params, cst.Param) if not each.star}
+    if any(each.is_list or each.path not in named for each in seen):
         raise InexactError
-    axes = _varying_axes(problem, plan) if plan.declaration is not Declaration.NONE else {}
+    axes = _varying_axes(problem, plan)
     usual_axes = {axis for each in axes.values() for axis in each}
     every_axis = plan.reads_every_size_late
     if every_axis and problem.lead.arguments:
-        axes = {
-            name: set() for name, node in problem.lead.arguments.children if node.kind is Kind.TENSOR
-        } | axes
+        tensors = [name for name, node in problem.lead.arguments.children if node.kind is Kind.TENSOR]
+        axes = {**{name: set() for name in tensors}, **axes}
     conversions: dict[str, str | None] = {}
     for body in bodies(draft.file, definition, axes):
         is_own = body.definition is definition
@@ -87,7 +87,7 @@ def mend_body_exactly(
             if is_own
             else source.names_of(body.definition)
         )
-        values = {path: {node.type_name for node in nodes} for path, nodes in seen.items() if is_own}
+        values = {each.path: set(each.types) for each in seen if is_own}
         conversions |= keep_numbers_exact(
             draft, Piece(draft.file, body.definition, held), sizes, names, values
         )
@@ -104,20 +104,9 @@ def _held_by_arguments(problem: Problem) -> dict[str, Holds]:
     return held
 
 
-def _varying_axes(problem: Problem, plan: Plan) -> dict[str, set[int]]:
-    changes = find_changes([build.arguments for build in problem.culprits if build.arguments])
-    resized = [each for each in changes if each.cause == Cause.SHAPE or each.path in plan.tensors]
-    return {each.path: axes for each in resized if (axes := _axes(each))}
-
-
-def _axes(change: Variation) -> set[int]:
-    shapes = [node.shape if node.kind is Kind.TENSOR else list_shape(node) for node in change.nodes]
-    known = [shape for shape in shapes if shape is not None]
-    if len(known) < len(shapes) or len(set(map(len, known))) > 1:
-        rank = max(map(len, known), default=2)
-        return set(range(-rank, rank))
-    axes = {axis for axis, sizes in enumerate(zip(*known, strict=True)) if len(set(sizes)) > 1}
-    return axes | {axis - len(known[0]) for axis in axes}
+def _varying_axes(problem: Problem, plan: Plan) -> Mapping[str, set[int]]:
+    freed = problem.remedy.only(FreeSizes)
+    return freed[0].axes if freed and plan.declaration is not Declaration.NONE else {}
 
 
 def _float_dtype(problem: Problem) -> str:

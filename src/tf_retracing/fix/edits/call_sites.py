@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from tf_retracing.explain.problem import Problem
 from tf_retracing.fix.edits.wrappers import find_wrapper
-from tf_retracing.fix.problem import NoEditError, Problem
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.source import Draft, Proposal, SourceFile
 from tf_retracing.fix.source.file import code, keyword_argument, last_name
 from tf_retracing.recording import Function
@@ -32,6 +33,36 @@ def calls_of(proposal: Proposal, problem: Problem) -> Iterator[tuple[Draft, cst.
             raise NoEditError(f"Line {site.line} doesn't call it directly.")
         yield from ((draft, call) for call in found if call not in seen)
         seen.update(found)
+
+
+def convert_argument(draft: Draft, call: cst.Call, function: Function, path: str, template: str) -> None:
+    """The template has `{it}` for the argument, which the call may leave to `*args` or `**kwargs`."""
+    try:
+        draft.wrap(argument_at(call, function, path), template)
+    except NoEditError:
+        spread = _spread_conversions(call, function, path, template.format(it="value"))
+        if not spread:
+            raise
+        for node, conversion in spread.items():
+            draft.wrap(node, conversion)
+
+
+def _spread_conversions(
+    call: cst.Call, function: Function, path: str, converted: str
+) -> dict[cst.CSTNode, str]:
+    """Each leaves its container alone, and works whether or not that holds the argument."""
+    if not path.isidentifier():
+        return {}
+    by_name = f'{{name: {converted} if name == "{path}" else value for name, value in {{it}}.items()}}'
+    found: dict[cst.CSTNode, str] = {each.value: by_name for each in call.args if each.star == "**"}
+    starred = [(index, each) for index, each in enumerate(call.args) if each.star == "*"]
+    if len(starred) == 1 and path in function.positional:
+        [(start, argument)] = starred
+        if (place := function.positional.index(path) - start) >= 0:
+            found[argument.value] = (
+                f"[{converted} if place == {place} else value for place, value in enumerate({{it}})]"
+            )
+    return found
 
 
 def argument_at(call: cst.Call, function: Function, path: str) -> cst.BaseExpression:

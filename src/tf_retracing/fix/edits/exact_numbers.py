@@ -11,7 +11,7 @@ import libcst as cst
 
 from tf_retracing.fix.edits.arithmetic import maths_function
 from tf_retracing.fix.edits.dtypes import dtype_source
-from tf_retracing.fix.problem import NoEditError
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.safety.effects import is_marker
 from tf_retracing.fix.safety.traced import Piece
 from tf_retracing.fix.source import Draft

@@ -1,63 +1,30 @@
 """Edits for functions, models and objects that are made again and again."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import libcst as cst
 
+from tf_retracing.explain.problem import Problem
+from tf_retracing.explain.remedy.actions import CallOnce, MakeOnce, TraceCaller, WrapOnce
 from tf_retracing.fix.edits.call_sites import argument_at, calls_of
-from tf_retracing.fix.edits.candidate import Candidate, Recipe, logged_name
+from tf_retracing.fix.edits.candidate import Candidate, logged_name
 from tf_retracing.fix.edits.python_uses import refuse_effects, refuse_python_uses
-from tf_retracing.fix.edits.wrappers import Wrapper, find_definition, find_wrapper
-from tf_retracing.fix.problem import NoEditError, Problem
+from tf_retracing.fix.edits.wrappers import Wrapper, find_definition, find_helper_call, find_wrapper
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.safety import TracedSource, unseen_size_assumptions
 from tf_retracing.fix.safety.traced import quoted
 from tf_retracing.fix.source import Draft, Proposal
 from tf_retracing.fix.source.file import code, find, last_name
 from tf_retracing.fix.source.moving import move_statement, name_once
 from tf_retracing.fix.verify.evidence import Claim
-from tf_retracing.recording import Origin
 from tf_retracing.recording.calls import LIBRARY
 
 _VECTORISING = ("jacobian", "batch_jacobian", "vectorized_map")
-_ONCE = {
-    "compile": (
-        "Nothing that compile() takes in ever changes: its arguments, and which weights are trainable.",
-        "The optimizer needn't start afresh each time.",
-    ),
-    "load": ("The saved model never changes while the program runs, on disk or once it is loaded.",),
-}
 
 
-def function_recipes(problem: Problem) -> Iterator[Recipe]:
-    function = problem.function
-    if function.origin is Origin.PFOR:
-        yield partial(_trace_the_caller, problem)
-    elif function.origin is Origin.KERAS:
-        yield partial(_call_once, problem, "compile")
-    elif function.origin is Origin.SAVED_MODEL:
-        yield partial(_call_once, problem, "load")
-    elif function.is_method and not (function.maker and "function(" in function.maker.site.text):
-        raise NoEditError(
-            "Each instance has its own graphs, and only you know whether one instance would do."
-        )
-    else:
-        yield partial(_wrap_once, problem)
-
-
-def model_recipes(problem: Problem) -> Iterator[Recipe]:
-    if problem.function.origin is not Origin.SAVED_MODEL:
-        raise NoEditError("Only you know whether one model can stand for all of them.")
-    yield partial(_call_once, problem, "load")
-
-
-def object_recipes(problem: Problem) -> Iterator[Recipe]:
-    yield partial(_make_argument_once, problem)
-
-
-def _wrap_once(problem: Problem, proposal: Proposal, source: TracedSource) -> Candidate:
-    function = problem.function
-    wrapper = find_wrapper(proposal, function)
+def wrap_once(action: WrapOnce, proposal: Proposal, source: TracedSource) -> Candidate:
+    function = action.function
+    wrapper = find_helper_call(proposal, function) or find_wrapper(proposal, function)
     draft, node = wrapper.draft, wrapper.node
     if found := find_definition(proposal, function):
         refuse_effects(found[0].file, found[1])
@@ -74,6 +41,9 @@ def _wrap_once(problem: Problem, proposal: Proposal, source: TracedSource) -> Ca
     else:
         _name_wrapper(draft, node)
     assumptions = tuple(_moving_assumptions(wrapper))
+    if function.asked_at:
+        helper = quoted(draft.file, node.func if isinstance(node, cst.Call) else node)
+        assumptions += (f"{helper} does the same each time, and has no side effect.",)
     if "self." in code(node) and source.has_word(
         "pickle", "copy(", "saved_model", "joblib", "multiprocessing"
     ):
@@ -123,11 +93,10 @@ def _name_wrapper(draft: Draft, node: cst.BaseExpression) -> None:
     name_once(draft, [node], f"traced_{(wrapped or 'function').strip('_')}", code(node))
 
 
-def _call_once(problem: Problem, method: str, proposal: Proposal, source: TracedSource) -> Candidate:
-    makers = [build.function.maker for build in problem.culprits if build.function.maker]
-    if not makers or makers[-1].call:
-        raise NoEditError(f"The call to {method}() isn't in your code.")
-    site = makers[-1].site
+def call_once(action: CallOnce, proposal: Proposal, source: TracedSource) -> Candidate:
+    method, site = action.method, action.site
+    if site is None:
+        raise NoEditError(f"Only you know whether one call of the library's {method}() would do.")
     draft = proposal.draft(site.file)
     calls = draft.file.calls_on_line(site.line, method)
     statement = draft.file.statement_of(calls[0]) if calls else None
@@ -138,13 +107,12 @@ def _call_once(problem: Problem, method: str, proposal: Proposal, source: Traced
         raise NoEditError(f"The call to {method}() depends on a condition or a context.")
     # Loading a model as a module is imported would surprise its other users.
     move_statement(draft, statement, leaves_functions=method == "compile")
-    return Candidate(
-        f"Call {method}() once", proposal.sources(), Claim(LIBRARY), _ONCE[method], shares_graphs=False
-    )
+    return Candidate(f"Call {method}() once", proposal.sources(), Claim(LIBRARY), shares_graphs=False)
 
 
-def _trace_the_caller(problem: Problem, proposal: Proposal, source: TracedSource) -> Candidate:
-    site = problem.sites[0]
+def trace_caller(action: TraceCaller, proposal: Proposal, source: TracedSource) -> Candidate:
+    if (site := action.site) is None:
+        raise NoEditError("The call isn't in your code.")
     draft = proposal.draft(site.file)
     calls = draft.file.calls_on_line(site.line, *_VECTORISING)
     caller = draft.file.enclosing(calls[0], cst.FunctionDef) if calls else None
@@ -161,15 +129,12 @@ def _trace_the_caller(problem: Problem, proposal: Proposal, source: TracedSource
     name = caller.name.value
     owner = draft.file.parents.get(draft.file.parents[caller])
     logged = f"{owner.name.value}.{name}" if isinstance(owner, cst.ClassDef) else name
-    assumption = f"{name} works as a graph for any input, has no side effect and reads nothing that changes."
     description = f"Make {name} a tf.function"
-    return Candidate(
-        description, proposal.sources(), Claim(logged), (assumption,), shares_graphs=False, newly_traced=name
-    )
+    return Candidate(description, proposal.sources(), Claim(logged), shares_graphs=False, newly_traced=name)
 
 
-def _make_argument_once(problem: Problem, proposal: Proposal, source: TracedSource) -> Candidate:
-    path = problem.finding.argument or ""
+def make_once(problem: Problem, action: MakeOnce, proposal: Proposal, source: TracedSource) -> Candidate:
+    path = action.path
     for draft, call in calls_of(proposal, problem):
         argument = argument_at(call, problem.function, path)
         is_class = isinstance(argument, cst.Call) and (last_name(argument.func) or "")[:1].isupper()

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import libcst as cst
 
-from tf_retracing.explain import on_batch
-from tf_retracing.fix.edits.candidate import Candidate, Recipe
-from tf_retracing.fix.problem import NoEditError, Problem
+from tf_retracing.explain.problem import Problem
+from tf_retracing.explain.remedy.actions import OnBatch
+from tf_retracing.fix.edits.candidate import Candidate
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.safety import TracedSource
 from tf_retracing.fix.safety.traced import quoted
 from tf_retracing.fix.source import Draft, Proposal
 from tf_retracing.fix.source.arguments import without_keywords
 from tf_retracing.fix.source.file import code, find, keyword_argument, last_name
 from tf_retracing.fix.verify.evidence import Claim
-from tf_retracing.recording import ModelCall
 from tf_retracing.recording.calls import LIBRARY, Batches
 
 BATCH_SIZE = 32  # Keras's default.
@@ -24,24 +24,11 @@ _DROPPED = ("verbose", "batch_size", "epochs", "shuffle")
 _KEPT = ("x", "y", "sample_weight", "return_dict")
 
 
-def recipes(problem: Problem) -> Iterator[Recipe]:
-    call = problem.lead.model_call
-    if call is None:
-        raise NoEditError("The pipeline is your own, and only you know what in it may be built once.")
-    if problem.lead.library:
-        raise NoEditError(f"It is {problem.lead.library} that calls {call.method}(), and not your code.")
-    if call.method not in on_batch.METHODS:
-        raise NoEditError("The call already takes one batch.")
-    if on_batch.retraces(call):
-        raise NoEditError(f"On this Keras, {on_batch.METHODS[call.method]} traces on every call too.")
-    yield partial(_use_on_batch, problem, call)
-
-
-def _use_on_batch(
-    problem: Problem, model_call: ModelCall, proposal: Proposal, source: TracedSource
-) -> Candidate:
-    site, method = problem.sites[0], model_call.method
-    draft, quick = proposal.draft(site.file), on_batch.METHODS[method]
+def use_on_batch(problem: Problem, action: OnBatch, proposal: Proposal, source: TracedSource) -> Candidate:
+    site, method, quick = action.site, action.method, action.replacement
+    if site is None:
+        raise NoEditError(f"The call to {method}() isn't in your code.")
+    draft = proposal.draft(site.file)
     calls = draft.file.calls_on_line(site.line, method)
     if not calls or not all(isinstance(call.func, cst.Attribute) for call in calls):
         raise NoEditError(f"Line {site.line} doesn't call {method}() by that name.")
@@ -54,12 +41,15 @@ def _use_on_batch(
     fits = limit is None or rows <= limit
     if not fits and (method != "predict" or keyword_argument(calls[0], "batch_size") or rows > MAX_ROWS):
         raise NoEditError("Each call takes several batches.")
-    assumptions = list(_catches(source, draft, calls, method))
-    if fits and "other" not in types:
-        _call_helper(draft, calls, model_call, _guard(draft, calls, types))
+    assumptions = list(_catches(source, draft, calls, action))
+    is_guarded = fits and "other" not in types
+    if _is_spread(calls) and not is_guarded:
+        raise NoEditError("The call doesn't write out its arguments, and its input isn't one batch.")
+    if is_guarded:
+        _call_helper(draft, calls, action, _guard(draft, calls, types, method))
         description = f"Call {quick} in place of {method} where the input is one batch"
     else:
-        _call_directly(draft, calls, model_call)
+        _call_directly(draft, calls, action)
         assumptions.insert(
             0, f"The input on line {draft.file.original_line_of(calls[0])} always fits in one batch."
         )
@@ -68,19 +58,27 @@ def _use_on_batch(
     return Candidate(description, proposal.sources(), claim, tuple(assumptions), shares_graphs=False)
 
 
-def _catches(source: TracedSource, draft: Draft, calls: Sequence[cst.Call], method: str) -> Iterator[str]:
+def _catches(source: TracedSource, draft: Draft, calls: Sequence[cst.Call], action: OnBatch) -> Iterator[str]:
     """The ways in which the two forms differ, where the program shows a sign of meeting one."""
     if source.has_word("distribute"):
         yield "No distribution strategy is in use, which would give each replica the whole batch."
-    if method != "fit":
+    if action.method != "fit":
         return
     if source.has_word("use_ema"):
-        yield "The optimizer doesn't use_ema, whose averages only fit() writes back."
+        yield (
+            f"The optimizer {'always has' if action.after else 'never has'} use_ema, whose averages fit() "
+            "writes back."
+        )
     models = {last_name(call.func.value) for call in calls}  # type: ignore[attr-defined]
     for file, node in source.nodes(cst.Attribute):
         is_models = node.attr.value == "history" and last_name(node.value) in {"model", *models}
         if is_models or (node.attr.value == "params" and _uses_result(draft, calls)):
             yield f"{quoted(file, node)} needs nothing that only fit() sets."
+
+
+def _is_spread(calls: Sequence[cst.Call]) -> bool:
+    """Whether `*args` or `**kwargs` hides what is passed, so that only the running program can check it."""
+    return any(each.star for call in calls for each in call.args)
 
 
 def _uses_result(draft: Draft, calls: Sequence[cst.Call]) -> bool:
@@ -102,11 +100,11 @@ def _batch_size(call: cst.Call) -> int | None:
 
 
 def _refuse_other_uses(draft: Draft, call: cst.Call, method: str) -> None:
-    positional = [each for each in call.args if each.keyword is None]
+    positional = [each for each in call.args if each.keyword is None and not each.star]
     keywords = [each.keyword.value for each in call.args if each.keyword]
     others = [each for each in keywords if each not in _DROPPED + _KEPT]
     epochs = keyword_argument(call, "epochs")
-    if others or any(each.star for each in call.args) or len(positional) > (1 if method == "predict" else 2):
+    if others or len(positional) > (1 if method == "predict" else 2):
         raise NoEditError(
             f"The form for one batch doesn't take {others[0] if others else 'those arguments'}."
         )
@@ -114,23 +112,22 @@ def _refuse_other_uses(draft: Draft, call: cst.Call, method: str) -> None:
         raise NoEditError("Each call takes several batches.")
     is_discarded = isinstance(draft.file.parents[call], cst.Expr)
     verbose = keyword_argument(call, "verbose")
-    if (method == "fit" or (method == "evaluate" and is_discarded)) and not (
-        verbose and code(verbose.value) in ("0", "False")
-    ):
+    is_quiet = code(verbose.value) in ("0", "False") if verbose else _is_spread([call])
+    if (method == "fit" or (method == "evaluate" and is_discarded)) and not is_quiet:
         raise NoEditError("Its progress bar is the only place where the loss is shown.")
 
 
-def _call_directly(draft: Draft, calls: Sequence[cst.Call], model_call: ModelCall) -> None:
-    if on_batch.averages(model_call) or (model_call.method == "fit" and _uses_result(draft, calls)):
-        _call_helper(draft, calls, model_call, None)
+def _call_directly(draft: Draft, calls: Sequence[cst.Call], action: OnBatch) -> None:
+    if action.before or action.after or (action.method == "fit" and _uses_result(draft, calls)):
+        _call_helper(draft, calls, action, None)
         return
     for call in calls:
-        draft.replace(call.func.attr, on_batch.METHODS[model_call.method])  # type: ignore[attr-defined]
+        draft.replace(call.func.attr, action.replacement)  # type: ignore[attr-defined]
         draft.rewrite(call, lambda node: without_keywords(node, *_DROPPED))
 
 
-def _guard(draft: Draft, calls: Sequence[cst.Call], types: set[str]) -> list[str]:
-    """Lines that set `is_one_batch`. Other kinds of input, such as a dataset, go the old way."""
+def _guard(draft: Draft, calls: Sequence[cst.Call], types: set[str], method: str) -> list[str]:
+    """Lines that test for one batch. Other kinds of input, such as a dataset, go the old way."""
     top = draft.top_statement(calls[0])
     classes = {"array": ("numpy", "ndarray"), "tensor": ("tensorflow", "Tensor")}
     names = [
@@ -139,7 +136,7 @@ def _guard(draft: Draft, calls: Sequence[cst.Call], types: set[str]) -> list[str
     kinds = names[0] if len(names) == 1 else f"({', '.join(names)})"
     keywords = {each.keyword.value for call in calls for each in call.args if each.keyword}
     lines, limit = [], str(BATCH_SIZE)
-    if "batch_size" in keywords:
+    if "batch_size" in keywords or _is_spread(calls):
         lines, limit = [f'batch_size = options.get("batch_size") or {BATCH_SIZE}'], "batch_size"
     if "nest" in types:
         lines.append(f"parts = {draft.tensorflow(top)}.nest.flatten(x)")
@@ -148,26 +145,30 @@ def _guard(draft: Draft, calls: Sequence[cst.Call], types: set[str]) -> list[str
         test = f"isinstance(x, {kinds}) and 0 < len(x) <= {limit}"
     if not keywords & set(_DROPPED):  # Other libraries' models have a method of the same name.
         test += ' and hasattr(model, "predict_on_batch")'
+    if _is_spread(calls):
+        known = ", ".join(f'"{each}"' for each in dict.fromkeys(["verbose", "batch_size", *sorted(keywords)]))
+        is_quiet = "" if method == "predict" else ' and options.get("verbose") == 0'
+        lines.append(f"is_plain = not more and options.keys() <= {{{known}}}{is_quiet}")
+        test = f"is_plain and {test}"
     return [*lines, f"if {test}:"]
 
 
-def _call_helper(
-    draft: Draft, calls: Sequence[cst.Call], model_call: ModelCall, guard: list[str] | None
-) -> None:
+def _call_helper(draft: Draft, calls: Sequence[cst.Call], action: OnBatch, guard: list[str] | None) -> None:
     """Calls that need the same helper share it."""
-    file, method = draft.file, model_call.method
+    file, method = draft.file, action.method
     keywords = [each.keyword.value for call in calls for each in call.args if each.keyword]
     kept = [each for each in _KEPT[2:] if each in keywords]
     data = "x" if method == "predict" else "x, y"
     passed = ", ".join([data, *(f'{each}=options.get("{each}")' for each in kept)])
-    body = _quick_lines(draft, calls, model_call, passed)
+    body = _quick_lines(draft, calls, action, passed)
     indent = file.module.default_indent
+    rest = "*more, **options" if _is_spread(calls) else "**options"
     if guard:
-        body = [*guard, *(indent + line for line in body), f"return model.{method}({data}, **options)"]
+        body = [*guard, *(indent + line for line in body), f"return model.{method}({data}, {rest})"]
     body.insert(0, f'"""{method}() builds a pipeline on every call, which one batch doesn\'t need."""')
 
     def helper(name: str) -> str:
-        header = f"def {name}(model, {data.replace('y', 'y=None')}, **options):"
+        header = f"def {name}(model, {data.replace('y', 'y=None')}, {rest}):"
         return file.module.default_newline.join([header, *(indent + line for line in body)])
 
     top = draft.top_statement(calls[0])
@@ -184,21 +185,23 @@ def _call_helper(
         draft.rewrite(call, partial(_through, name))
 
 
-def _quick_lines(draft: Draft, calls: Sequence[cst.Call], model_call: ModelCall, passed: str) -> list[str]:
-    method, top = model_call.method, draft.top_statement(calls[0])
-    call = f"model.{on_batch.METHODS[method]}({passed})"
-    lines = ["model.reset_metrics()"] if on_batch.averages(model_call) else []
+def _quick_lines(draft: Draft, calls: Sequence[cst.Call], action: OnBatch, passed: str) -> list[str]:
+    method, top = action.method, draft.top_statement(calls[0])
+    call = f"model.{action.replacement}({passed})"
+    lines = [action.before] if action.before else []
+    after = [action.after] if action.after else []
     if method == "fit" and _uses_result(draft, calls):
         return [
             *lines,
             f"logs = model.train_on_batch({passed}, return_dict=True)",
+            *after,
             f"history = {draft.tensorflow(top)}.keras.callbacks.History()",
             "history.epoch, history.history = [0], {name: [float(logs[name])] for name in logs}",
             "return history",
         ]
     if method == "evaluate" and lines:  # This Keras gives arrays, which print differently and JSON refuses.
         call = f"{draft.tensorflow(top)}.nest.map_structure(float, {call})"
-    return [*lines, f"return {call}"]
+    return [*lines, call, *after, "return None"] if after else [*lines, f"return {call}"]
 
 
 def _through(helper: str, call: cst.Call) -> cst.Call:

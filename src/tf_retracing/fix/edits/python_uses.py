@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 import libcst as cst
 
-from tf_retracing.fix.problem import NoEditError
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.safety.effects import is_marker
 from tf_retracing.fix.safety.traced import Definition
 from tf_retracing.fix.source import SourceFile

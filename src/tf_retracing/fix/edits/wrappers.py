@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from tf_retracing.fix.problem import NoEditError
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.source import Draft, Proposal, SourceFile
 from tf_retracing.fix.source.arguments import with_keyword, without_keywords
 from tf_retracing.fix.source.file import keyword_argument, last_name
@@ -68,6 +68,22 @@ def find_wrapper(proposal: Proposal, function: Function) -> Wrapper:
         if len(named or calls) == 1:
             return Wrapper(draft, (named or calls)[0])
     raise NoEditError("Its tf.function isn't written in your code, or not where it could be found.")
+
+
+def find_helper_call(proposal: Proposal, function: Function) -> Wrapper | None:
+    """Where the function was given to a helper that wraps it, as a decorator or in a call."""
+    if (site := function.asked_at) is None:
+        return None
+    draft, found = proposal.draft(site.file), find_definition(proposal, function)
+    if found and found[0] is draft and len(found[1].decorators) == 1:
+        return Wrapper(draft, found[1].decorators[0].decorator)
+    name = function.name.rpartition(".")[2]
+    for call in draft.file.calls_on_line(site.line):
+        if call.args and (
+            last_name(call.args[0].value) == name or isinstance(call.args[0].value, cst.Lambda)
+        ):
+            return Wrapper(draft, call)
+    raise NoEditError(f"Line {site.line} doesn't name the function that it wraps.")
 
 
 def is_tf_function(file: SourceFile, node: cst.BaseExpression) -> bool:

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 import libcst as cst
 
-from tf_retracing.fix.problem import NoEditError, Problem
+from tf_retracing.explain.problem import Problem
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.safety.reach import Statement, reachable_statements
 from tf_retracing.fix.source import Project, SourceFile
 from tf_retracing.fix.source.file import code, find, last_name

@@ -8,7 +8,7 @@ from typing import Any
 import libcst as cst
 from libcst.helpers import parse_template_expression
 
-from tf_retracing.fix.problem import NoEditError
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.source.file import Project, SourceFile, code, find
 
 _PACKAGES = {  # Each with its usual short name, and the modules that stand for it.
@@ -26,9 +26,7 @@ class Draft(cst.CSTTransformer):
         self._before: dict[cst.CSTNode, list[cst.BaseStatement]] = defaultdict(list)
         self._after: dict[cst.CSTNode, list[cst.BaseStatement]] = defaultdict(list)
         self._removed: set[cst.CSTNode] = set()
-        self.late_sizes: set[cst.CSTNode] = (
-            set()
-        )  # The expressions whose size is now read when the graph runs.
+        self.late_sizes: set[cst.CSTNode] = set()  # Sizes that are now read when the graph runs.
         self.reads_dtypes = False  # Whether some number is now cast to the dtype of what it meets.
         self._imported_as: dict[str, str] = {}
 
@@ -40,7 +38,13 @@ class Draft(cst.CSTTransformer):
 
     def wrap(self, node: cst.CSTNode, template: str) -> None:
         """The template has `{it}` for the expression."""
-        self.rewrite(node, lambda it: parse_template_expression(template, it=_as_argument(it)))
+        is_argument = "({it}" in template
+        self.rewrite(
+            node,
+            lambda it: parse_template_expression(
+                template, it=_as_argument(it) if is_argument else _as_atom(it)
+            ),
+        )
 
     def insert(self, new: cst.BaseStatement, *, beside: cst.CSTNode, after: bool = False) -> None:
         (self._after if after else self._before)[beside].append(new)
@@ -142,6 +146,13 @@ def _as_argument(node: cst.BaseExpression) -> cst.BaseExpression:
     """Without brackets that a call makes needless."""
     keeps_brackets = isinstance(node, cst.Tuple | cst.GeneratorExp | cst.Yield) or "\n" in code(node)
     return node if keeps_brackets else node.with_changes(lpar=[], rpar=[])
+
+
+def _as_atom(node: cst.BaseExpression) -> cst.BaseExpression:
+    is_atom = node.lpar or isinstance(
+        node, cst.Name | cst.Attribute | cst.Call | cst.Subscript | cst.Dict | cst.DictComp
+    )
+    return node if is_atom else node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
 
 
 def _spaced(new: list[Any], statement: Any, is_top_level: bool) -> tuple[list[Any], Any]:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import libcst as cst
 from libcst import metadata
 
-from tf_retracing.fix.problem import NoEditError
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.recorder.callers import is_users
 
 Node = TypeVar("Node", bound=cst.CSTNode)

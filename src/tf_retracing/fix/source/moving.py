@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import libcst as cst
 
-from tf_retracing.fix.problem import NoEditError
+from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.source.draft import Draft
 from tf_retracing.fix.source.file import FUNCTIONS, LOOPS, SourceFile, code, find, last_name
 

@@ -2,13 +2,20 @@
 
 from collections.abc import Sequence
 
-from tf_retracing.recording import Argument, Function, Kind
+from tf_retracing.explain.builds import calls_of
+from tf_retracing.recording import Argument, Build, Function, Kind
 
 _MAX_LENGTH = 2000
 
 
 class _InexpressibleError(Exception):
     """A signature can hold only tensors, in lists, tuples and dicts that never change."""
+
+
+def calls_to_accept(function: Function, culprits: Sequence[Build], builds: Sequence[Build]) -> list[Argument]:
+    """Every call of the user's code, to blame or not. Libraries' functions may share a definition."""
+    own = [each for each in builds if function.source and each.function.definition == function.definition]
+    return list(dict.fromkeys(calls_of([*culprits, *own])))
 
 
 def input_signature(function: Function, calls: Sequence[Argument]) -> str | None:

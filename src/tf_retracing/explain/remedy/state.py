@@ -1,36 +1,37 @@
-"""Advice on state that a graph froze, or wasn't allowed to make."""
+"""Remedies for state that a graph froze, or wasn't allowed to make."""
 
-from tf_retracing.explain.advice.advice import Advice
+from tf_retracing.explain.remedy.actions import Remedy, by_hand
 from tf_retracing.recording import LateVariable, StaleCapture
 
 
-def stale_capture(stale: StaleCapture) -> Advice:
+def stale_capture(stale: StaleCapture) -> Remedy:
     reason = f"The graph keeps what {stale.name} was when it was traced, so later results are wrong."
     if stale.current.startswith("another <"):
-        fix = f"Change {stale.name} in place, as with assign() or set_weights(), or pass it as an argument."
+        words = f"Change {stale.name} in place, as with assign() or set_weights(), or pass it as an argument."
     else:
-        fix = (
+        words = (
             f"Pass {stale.name} as a tensor argument, "
             "or keep it in one tf.Variable and change that with assign()."
         )
-    return Advice(reason, fix, "stale_capture")
+    why_no_edit = "Curing it changes the program's results, so no run could verify the edit."
+    return by_hand(reason, "stale_capture", words, why_no_edit)
 
 
-def late_variable(late: LateVariable) -> Advice:
+def late_variable(late: LateVariable) -> Remedy:
     creator = f"A new {late.owner}" if late.owner else "This line"
     reason = f"{creator} tried to create a variable, which a tf.function allows only in its first trace."
     if late.is_optimizer and not late.has_build:
-        fix = "Create each optimizer outside the function, and give each a tf.function of its own."
+        words = "Create each optimizer outside the function, and give each a tf.function of its own."
     elif late.is_optimizer:
-        fix = (
+        words = (
             "Create the optimizer outside the function, "
             "and call optimizer.build(model.trainable_variables) before its first use."
         )
     elif late.owner:
-        fix = (
+        words = (
             f"Create the {late.owner} outside the function, "
             "and call it once there so that it builds its variables."
         )
     else:
-        fix = "Create the variable once, outside the function, and set it inside with assign()."
-    return Advice(reason, fix, "late_variables")
+        words = "Create the variable once, outside the function, and set it inside with assign()."
+    return by_hand(reason, "late_variables", words, "The call raises, so there is no result to compare with.")

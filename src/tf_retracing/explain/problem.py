@@ -1,38 +1,24 @@
-"""A finding, with the evidence that an edit is made from."""
+"""A finding, with its remedy and the evidence for both."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
-from tf_retracing.explain.diagnosis import diagnose
 from tf_retracing.explain.faults import Fault
 from tf_retracing.explain.finding import Finding
 from tf_retracing.explain.places import leading_build
-from tf_retracing.recording import Build, Function, Recording, Site
-from tf_retracing.recording.calls import Batches, Traced
-
-
-class NoEditError(Exception):
-    """There is no such edit. The message, for the user, says why."""
-
-
-class Observed(NamedTuple):
-    """What a trial run knows beyond its recording."""
-
-    batches: Sequence[Batches] = ()
-    traced: Sequence[Traced] = ()
-    files: Sequence[str] = ()  # The user's modules that were imported.
-    is_partial: bool = False  # Whether the run was cut short, so that later calls may differ from those seen.
+from tf_retracing.explain.remedy.actions import Remedy
+from tf_retracing.recording import Build, Function, Site
+from tf_retracing.recording.calls import Observed
 
 
 @dataclass(frozen=True)
 class Problem:
     finding: Finding
-    fault: Fault | None  # None for a wrong answer or an error.
-    processes: Sequence[Recording]
-    observed: Observed
+    remedy: Remedy
+    fault: Fault | None = None  # None for a wrong answer or an error.
+    builds: Sequence[Build] = ()  # All of the program's.
+    observed: Observed = field(default_factory=Observed)
 
     @property
     def culprits(self) -> list[Build]:
@@ -63,11 +49,3 @@ class Problem:
     @property
     def identity(self) -> object:
         return self.subject, self.finding.cause, self.finding.argument
-
-
-def find_problems(processes: Sequence[Recording], observed: Observed | None = None) -> list[Problem]:
-    diagnosis = diagnose(processes, Path.cwd())
-    return [
-        Problem(finding, diagnosis.faults.get(finding), processes, observed or Observed())
-        for finding in diagnosis.findings
-    ]

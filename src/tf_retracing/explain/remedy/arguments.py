@@ -1,0 +1,230 @@
+"""The remedy for a function whose arguments keep changing: an action for each of them."""
+
+from collections.abc import Sequence
+
+from tf_retracing.explain.builds import calls_of
+from tf_retracing.explain.causes import Cause
+from tf_retracing.explain.changes import SEQUENCES, Variation, find_changes, holds_python_values
+from tf_retracing.explain.faults import Fault
+from tf_retracing.explain.remedy import python_values
+from tf_retracing.explain.remedy.actions import (
+    Action,
+    AsTensor,
+    ByHand,
+    Cast,
+    DropXla,
+    FreeSizes,
+    MakeOnce,
+    Remedy,
+    XlaSwitch,
+    by_hand,
+)
+from tf_retracing.explain.remedy.remade import ONE_MODEL
+from tf_retracing.explain.remedy.signature import calls_to_accept, input_signature
+from tf_retracing.recording import PER_REPLICA, Argument, Build, Function, Kind, Origin
+
+_MANY_VALUES = 3  # An argument with fewer is a setting, which deserves its own graphs.
+_ITERATORS = ("zip", "map", "filter", "enumerate", "generator", "list_iterator")
+_RESTRUCTURE = "The cure is to restructure the step, which is no local edit."
+_REASONS_AND_CASES = {
+    Cause.SHAPE: ("Each new shape needs a new graph.", "batch_shapes"),
+    Cause.DTYPE: ("Each new dtype needs a new graph.", "batch_shapes"),
+    Cause.PYTHON_VALUE: (
+        "A Python value is built into the graph, so each new value needs a new one.",
+        "python_scalars",
+    ),
+    Cause.OBJECT_IDENTITY: (
+        "A Python object matches a graph only while the traced one is alive and equal to it.",
+        "python_objects",
+    ),
+    Cause.STRUCTURE: (
+        "Each new length, set of keys or type of container needs a new graph.",
+        "optimizer_args",
+    ),
+    Cause.VARIABLE: ("Variables that differ in shape or dtype each need their own graph.", "model_addition"),
+}
+
+
+def changing_arguments(fault: Fault, function: Function, builds: Sequence[Build]) -> Remedy:
+    if fault.cause == Cause.VARIABLE and function.origin is Origin.OPTIMIZER:
+        return by_hand(
+            "This optimizer traces its update once for each variable, and then no more. The lists "
+            "are not at fault.",
+            "optimizer_args",
+            "Put the whole training step, apply_gradients included, in one tf.function.",
+            _RESTRUCTURE,
+        )
+    if fault.cause == Cause.UNKNOWN:
+        return by_hand(
+            "Nothing that the recorder can read in the arguments explains these traces.",
+            None,
+            "Check whether the calls are made in different graphs, device scopes or distribution strategies, "
+            "or pass an object with a tracing type of its own.",
+            "The cause isn't known.",
+        )
+    changes = _guilty(fault.changes)
+    actions = [_action(each, fault, function) for each in changes if each.cause != Cause.SHAPE]
+    has_sizes = any(each.cause == Cause.SHAPE or _is_list_that_varies(each) for each in changes)
+    if fault.cause == Cause.SHAPE:
+        actions.insert(0, _free_sizes(fault, function, builds, actions))
+    elif has_sizes and not isinstance(actions[0], ByHand):
+        actions.append(_free_sizes(fault, function, builds, actions))
+    if function.jit_compile:
+        actions += _drop_xla(actions)
+    actions = _without_repeats(actions)
+    return Remedy(_REASONS_AND_CASES[fault.cause][0], _case(fault, function, actions), tuple(actions))
+
+
+def _guilty(changes: Sequence[Variation]) -> list[Variation]:
+    """The one that is most to blame, and any other that would leave traces behind."""
+    guilty = [changes[0], *(each for each in changes[1:] if len(each.texts) >= _MANY_VALUES)]
+    containers = [each.path for each in guilty if each.cause == Cause.STRUCTURE]
+    return [
+        each
+        for each in guilty
+        if each is changes[0]
+        or (
+            each.cause != Cause.UNKNOWN and not each.path.startswith(tuple(f"{path}[" for path in containers))
+        )
+    ]
+
+
+def _without_repeats(actions: Sequence[Action]) -> list[Action]:
+    """A list of numbers varies in both its length and its values, which have one action."""
+    return [action for index, action in enumerate(actions) if action not in actions[:index]]
+
+
+def _action(change: Variation, fault: Fault, function: Function) -> Action:
+    match change.cause:
+        case Cause.DTYPE:
+            return Cast(change.path, _common_dtypes(set(change.texts)))
+        case Cause.OBJECT_IDENTITY:
+            return _for_object(change, fault, function)
+        case Cause.VARIABLE:
+            words = (
+                "Pass all the variables together in one call, or pass their values as tensors under an "
+                "input_signature."
+            )
+            return ByHand(words, _RESTRUCTURE)
+        case Cause.STRUCTURE:
+            values = (each for each in fault.changes if each.cause == Cause.PYTHON_VALUE)
+            twin = next((each for each in values if each.path == change.path), None)
+            if not (twin and all(map(_can_be_one_tensor, change.nodes))):
+                return ByHand(
+                    f"Give {change.path or 'the arguments'} the same structure on every call. Turn a "
+                    "list that "
+                    "grows into one tensor with tf.stack, or tf.ragged.stack if its items differ in "
+                    "size, and "
+                    "give that dimension as None in an input_signature.",
+                    "The function would have to take one tensor in place of a container, which is a rewrite.",
+                )
+            change = twin
+    return python_values.action_for(change, fault.culprits)
+
+
+def _can_be_one_tensor(node: Argument) -> bool:
+    return node.kind is not Kind.CONTAINER or holds_python_values(node)
+
+
+def _common_dtypes(seen: set[str]) -> tuple[str, ...]:
+    """The usual one, and then a wider."""
+    if any("float" in dtype for dtype in seen):
+        return "float32", "float64"
+    return ("int64", "float32") if seen & {"int64", "uint32", "uint64"} else ("int32", "int64")
+
+
+def _for_object(change: Variation, fault: Fault, function: Function) -> Action:
+    path, kind = change.path, change.nodes[0].type_name
+    if function.origin is Origin.KERAS and kind == "generator":
+        words = (
+            "Upgrade Keras to 3.7 or newer. Before that, train_on_batch and test_on_batch trace on every "
+            "call."
+        )
+        return ByHand(words, "The function is Keras's own.")
+    if kind in _ITERATORS:
+        words = f"Pass list({path}), which is matched by its items. A {kind} can't be used twice."
+        return ByHand(words, f"Only you know whether {path} may be read to its end before the call.")
+    is_function = kind in ("function", "method", "partial")
+    if _has_new_variables(change, fault) and not is_function:
+        words = (
+            f"Build {path} once, outside the loop. To start afresh, assign to its variables, as with "
+            "set_weights(), and reset its optimizer's state likewise."
+        )
+        return ByHand(words, ONE_MODEL)
+    return MakeOnce(path, is_function)
+
+
+def _has_new_variables(change: Variation, fault: Fault) -> bool:
+    """Whether the graphs capture other variables for each object, as they do for a model."""
+    sets = {build.variables for build in fault.culprits if build.variables}
+    return change.cause == Cause.OBJECT_IDENTITY and len(sets) > max(len(change.texts) / 2, 1)
+
+
+def _is_list_that_varies(change: Variation) -> bool:
+    lists = [node for node in change.nodes if node.type_name in SEQUENCES and holds_python_values(node)]
+    shapes = set(map(python_values.list_shape, lists))
+    return None in shapes or len(shapes) > 1
+
+
+def _free_sizes(
+    fault: Fault, function: Function, builds: Sequence[Build], others: Sequence[Action]
+) -> Action:
+    if function.origin is Origin.KERAS:
+        words = "Give the model inputs of one rank, padded to a few fixed sizes, and mask the padding."
+        return ByHand(words, "The function is Keras's own.")
+    calls = calls_to_accept(function, fault.culprits, builds)
+    converted = [each for each in others if isinstance(each, AsTensor | Cast)]
+    varied = find_changes(calls_of(fault.culprits))
+    paths = {each.path for each in converted if isinstance(each, AsTensor)}
+    resized = (each for each in varied if each.cause == Cause.SHAPE or each.path in paths)
+    axes = {each.path: found for each in resized if (found := _varying_axes(each))}
+    is_distributed = function.is_forwarded or _is_distributed(calls[0])
+    is_known = len(converted) == len(others) and all(
+        each.dtypes and not (isinstance(each, AsTensor) and each.is_ragged) for each in converted
+    )
+    signature = None
+    if is_known and not (is_distributed or function.jit_compile):
+        dtypes = {each.path: each.dtypes[0] for each in converted}
+        signature = input_signature(function, python_values.with_tensors(calls, dtypes))
+    return FreeSizes(function, axes, signature, is_distributed)
+
+
+def _varying_axes(change: Variation) -> set[int]:
+    shapes = [
+        each.shape if each.kind is Kind.TENSOR else python_values.list_shape(each) for each in change.nodes
+    ]
+    known = [shape for shape in shapes if shape is not None]
+    if len(known) < len(shapes) or len(set(map(len, known))) > 1:
+        rank = max(map(len, known), default=2)
+        return set(range(-rank, rank))
+    axes = {axis for axis, sizes in enumerate(zip(*known, strict=True)) if len(set(sizes)) > 1}
+    return axes | {axis - len(known[0]) for axis in axes}
+
+
+def _is_distributed(node: Argument) -> bool:
+    return node.type_name == PER_REPLICA or any(_is_distributed(child) for _, child in node.children)
+
+
+def _drop_xla(actions: Sequence[Action]) -> list[Action]:
+    """XLA compiles for each size, even where one graph takes them all."""
+    if any(isinstance(each, FreeSizes) for each in actions):
+        return [DropXla(XlaSwitch.FUNCTION)]
+    counts = tuple(
+        each.path
+        for each in actions
+        if isinstance(each, AsTensor) and each.types == {"int"} and "float" not in "".join(each.dtypes[:1])
+    )
+    return [DropXla(XlaSwitch.FUNCTION, sized_by=counts, is_needed=False)] if counts else []
+
+
+def _case(fault: Fault, function: Function, actions: Sequence[Action]) -> str:
+    first = actions[0]
+    if fault.cause == Cause.SHAPE and function.jit_compile:
+        return "xla_shapes"
+    if isinstance(first, FreeSizes) and first.is_distributed:
+        return "distributed_step"
+    if function.origin is Origin.SAVED_MODEL and any(isinstance(each, FreeSizes) for each in actions):
+        return "saved_model"
+    if isinstance(first, ByHand) and first.why_no_edit == ONE_MODEL:
+        return "rebuilt_model"
+    return "python_scalars" if isinstance(first, AsTensor) else _REASONS_AND_CASES[fault.cause][1]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tf_retracing.explain.builds import calls_of
 from tf_retracing.explain.faults import judge_builds
-from tf_retracing.explain.signature import input_signature
+from tf_retracing.explain.remedy.signature import input_signature
 from tf_retracing.recorder import watch_builds
 from tf_retracing.recording import Argument, Build, Function, Kind, ModelCall, Origin, Site
 

@@ -266,3 +266,54 @@ def test_predict_under_a_strategy_is_not_sent_to_predict_on_batch(write, explain
     """)
     [finding] = explain("program.py").report["findings"]
     assert "Don't use predict_on_batch. Under a distribution strategy" in finding["fix"]
+
+
+def test_wrapping_once_comes_with_what_would_retrace_next():
+    def total(x, rate):
+        return tf.reduce_sum(x) * rate
+
+    expected, finding = diagnosed(lambda: [tf.function(total)(tf.ones(n), n / 2) for n in SIZES])
+    assert re.search(r"Wrap total once.*tf\.constant\(rate\).*reduce_retracing=True", finding.fix)
+    once = tf.function(total, reduce_retracing=True)
+    assert_cured(lambda: [once(tf.ones(n), tf.constant(n / 2)) for n in SIZES], expected)
+
+
+def test_a_cache_is_no_use_for_a_model_that_is_new_each_time():
+    def scorer(model):
+        return tf.function(lambda x: model(x), autograph=False)
+
+    _, finding = diagnosed(lambda: [scorer(new_model())(x) for x, _ in BATCHES])
+    assert ("cache" in finding.fix, finding.case) == (False, "rebuilt_model")
+    assert "a new Sequential (model)" in finding.fix
+
+
+def test_a_number_that_is_sometimes_none():
+    def scale(rate):
+        return X if rate is None else X * rate
+
+    rates, plain, fixed = [None, *(n / 2 for n in SIZES)], tf.function(scale), tf.function(scale)
+    expected, finding = diagnosed(lambda: [plain(rate) for rate in rates])
+    assert finding.fix == "Pass a tensor: tf.constant(rate, tf.float32). None can stay as it is."
+    assert_cured(lambda: [fixed(rate and tf.constant(rate, tf.float32)) for rate in rates], expected)
+
+
+def test_a_size_that_a_nested_function_takes_from_a_dict():
+    best = tf.function(lambda x, k: tf.reduce_sum(tf.math.top_k(x, k).values), jit_compile=True)
+    answer = tf.function(lambda request: best(request["x"], request["k"]))
+    _, finding = diagnosed(lambda: [answer({"x": tf.ones(16), "k": tf.constant(k)}) for k in range(2, 15)])
+    assert (finding.argument, "probably sets a size" in finding.reason) == ("request['k']", True)
+
+
+def test_a_view_of_a_model_that_is_rebuilt_is_built_once():
+    base = new_model(layers=2)
+
+    def view(model):
+        return keras.Model(model.inputs[0], model.layers[0].output)
+
+    def run(view):
+        score = tf.function(lambda model, x: model(x))
+        return [score(view(base), x) for x, _ in BATCHES]
+
+    expected, finding = diagnosed(lambda: run(view))
+    assert finding.fix.startswith("Build model once, and keep it.")
+    assert_cured(lambda: run(functools.cache(view)), expected)

@@ -103,7 +103,7 @@ def _compare_reports(args: argparse.Namespace, before: Document, after: Document
         headings = ["Verdict", "Finding", "Traces and compiles before", "After"]
         table = (text.markdown if is_markdown else text.aligned)([headings, *rows], left=2)
         parts = [
-            f"{'### ' * is_markdown}{args.before} → {args.after}",
+            f"{'### ' if is_markdown else ''}{args.before} → {args.after}",
             table if rows else "Neither has a finding.",
         ]
         if is_blind:

@@ -41,11 +41,11 @@ _XLA_OFF = {
 
 def advice_for(remedy: Remedy) -> str:
     """If the remedy has a signature, the last line is code."""
-    code_last = sorted(remedy.actions, key=lambda action: isinstance(action, FreeSizes))
-    sentences = [_words(action, remedy) for action in code_last]
+    sentences = [_words(action, remedy) for action in remedy.actions if not isinstance(action, FreeSizes)]
     if remedy.assumptions:
         clauses = (each[0].lower() + each[1:].removesuffix(".") for each in remedy.assumptions)
         sentences.append(f"This assumes that {'; and that '.join(clauses)}.")
+    sentences += [_words(action, remedy) for action in remedy.only(FreeSizes)]
     return " ".join(filter(None, sentences))
 
 
@@ -66,6 +66,11 @@ def _words(action: Action, remedy: Remedy) -> str:
             return (
                 f"Define {path} once, and pass the values that it captures as tensor arguments. "
                 "Don't reuse a closure over values that change: the graph would keep the first ones."
+            )
+        case MakeOnce(path, is_model=True):
+            return (
+                f"Build {path} once, and keep it. If it is derived from a model that your code is handed, "
+                "keep it in a cache that is keyed on that model."
             )
         case MakeOnce(path):
             return (
@@ -101,6 +106,8 @@ def _as_tensor(action: AsTensor) -> str:
         words += f" It also meets {' and '.join(action.dtypes[1:])}, so use tf.cast there."
     elif not action.dtypes:
         words += " Give it the dtype that it meets in the function, since a tensor isn't converted."
+    if action.may_be_none:
+        words += " None can stay as it is."
     if action.is_used_by_python:
         words += (
             f" The function also uses {action.path} where only a Python value works, such as in a format or "

@@ -41,7 +41,7 @@ def find_changes(calls: Sequence[Argument]) -> list[Variation]:
     """Every change, the one with the most distinct values first, and the outermost first among equals."""
     seen: dict[tuple[str, _Aspect], dict[object, tuple[str, Argument]]] = defaultdict(dict)
     for call in dict.fromkeys(calls):
-        for path, node in _walk("", call):
+        for path, node in walk("", call):
             for aspect, value, text in _aspects(node):
                 seen[path, aspect].setdefault(value, (text, node))
     changes = [
@@ -74,23 +74,24 @@ def _is_inside(item: Variation, whole: Variation) -> bool:
     return item.path.startswith(f"{whole.path}[")
 
 
-def _walk(path: str, node: Argument) -> Iterator[tuple[str, Argument]]:
+def walk(path: str, node: Argument) -> Iterator[tuple[str, Argument]]:
     if node.type_name == PER_REPLICA:  # The user wrote one batch, and not its shares.
         for _, shares in node.children:
             for _, share in shares.children:
-                yield from _walk(path, share)
+                yield from walk(path, share)
         return
     yield path, node
     if not holds_python_values(node):
         for step, child in node.children:
-            yield from _walk(path + step, child)
+            yield from walk(path + step, child)
 
 
 def _contents(node: Argument) -> str:
     if node.kind is Kind.VALUE:
         return node.text
     items = [_contents(child) for _, child in node.children[:_SHOWN_ITEMS]]
-    return f"[{', '.join(items)}{', …' * (len(node.children) > _SHOWN_ITEMS)}]"
+    more = ", …" if len(node.children) > _SHOWN_ITEMS else ""
+    return f"[{', '.join(items)}{more}]"
 
 
 def _aspects(node: Argument) -> Iterator[tuple[_Aspect, object, str]]:

@@ -79,7 +79,8 @@ def _cost(finding: Finding, run_seconds: float) -> str:
     if finding.processes > 1:
         work += f" in {finding.processes} processes"
     share = min(finding.seconds / finding.processes / run_seconds, 1) if run_seconds else 0
-    lost = f"{'at least ' * finding.is_lower_bound}{finding.seconds:.2f} s lost, {share:.0%} of the run"
+    bound = "at least " if finding.is_lower_bound else ""
+    lost = f"{bound}{finding.seconds:.2f} s lost, {share:.0%} of the run"
     held = [f"{finding.memory_bytes / 1e6:,.0f} MB held"] if finding.memory_bytes >= _SHOWN_BYTES else []
     warned = [f"{counted(finding.warnings, 'warning')} from TensorFlow"] if finding.warnings else []
     return "; ".join([work, lost, *held, *warned])

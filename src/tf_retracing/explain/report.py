@@ -115,7 +115,8 @@ class Report:
             verdict = "all is well, no wasteful retracing"
         else:
             verdict = "no finding in what could be seen"
-        return f"tf-retracing: {verdict} ({totals})." + " The run was incomplete." * self._was_cut_short
+        ending = " The run was incomplete." if self._was_cut_short else ""
+        return f"tf-retracing: {verdict} ({totals}).{ending}"
 
     def _fill(
         self,

@@ -30,7 +30,8 @@ def unified_diff(originals: Sources, edited: Sources) -> bytes:
     lines: list[bytes] = []
     for path in sorted(edited):
         name = os.fsencode(path.relative_to(base_folder(edited)).as_posix())
-        name += b"\t" * (b" " in name)  # `patch` would otherwise end the name at the space.
+        if b" " in name:
+            name += b"\t"  # `patch` would otherwise end the name at the space.
         old, new = (io.BytesIO(each[path]).readlines() for each in (originals, edited))
         lines += difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name, b"b/" + name)
     return b"".join(

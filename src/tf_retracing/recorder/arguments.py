@@ -139,11 +139,19 @@ class ArgumentReader:
         serial = self._serials.of(twin)
         if issubclass(type(value), enum.Enum):
             return Argument(Kind.VALUE, type(value).__name__, show(value), serial)
-        return Argument(Kind.OBJECT, type(value).__name__, f"{show(value)} #{serial}", serial)
+        is_model = any(_is_model_class(base) for base in type(value).__mro__)
+        return Argument(
+            Kind.OBJECT, type(value).__name__, f"{show(value)} #{serial}", serial, is_model=is_model
+        )
 
 
 class _Varargs(tuple[Any, ...]):
     pass
+
+
+def _is_model_class(kind: type) -> bool:
+    is_tensorflows = str(kind.__module__).startswith(("tensorflow.", "keras.", "tf_keras."))
+    return is_tensorflows and kind.__name__ in ("Layer", "Module")
 
 
 def _pop_spread(named: dict[str, Any], varargs: str) -> _Varargs:

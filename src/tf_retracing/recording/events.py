@@ -40,6 +40,7 @@ class Argument(NamedTuple):
     children: tuple[tuple[str, "Argument"], ...] = ()  # Each under its accessor, such as "['ids']".
     ragged: RaggedLayout | None = None
     is_named_tuple: bool = False
+    is_model: bool = False  # Or a layer, or another tf.Module.
 
 
 class Origin(enum.Enum):

@@ -84,7 +84,7 @@ def _class(
 
         unit = _ASV_UNITS.get(metric.unit, str(metric))
         vars(track).update(unit=unit, rounds=ROUNDS if metric in SAMPLED else 1)
-        title = f"{name}: {metric.heading}" + f". {case.summary}" * bool(case.summary)
+        title = f"{name}: {metric.heading}" + (f". {case.summary}" if case.summary else "")
         vars(track).update(pretty_name=title, pretty_source=source)
         track.__qualname__ = f"track_{metric}"  # asv would show the code inside `class <locals>`.
         return track

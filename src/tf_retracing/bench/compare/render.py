@@ -82,9 +82,9 @@ def as_text(comparison: Comparison, *, markdown: bool, everything: bool) -> str:
     summary = ", ".join(f"{each}: {counts[each]}" for each in ORDER if counts[each] or each == "regression")
     parts = [
         comparison.headline,
-        "### " * markdown + " → ".join(comparison.names),
+        ("### " if markdown else "") + " → ".join(comparison.names),
         table(overview, left=6),
-        "\n".join("- " * markdown + side for side in sides),
+        "\n".join(f"- {side}" if markdown else side for side in sides),
         *_cautions(comparison),
         summary.capitalize(),
     ]
@@ -174,7 +174,7 @@ def _is_worth_listing(change: Change) -> bool:
 
 
 def _named(record: Change | CaseVerdict) -> str:
-    return f"{record.case} ({'real, ' * (record.workload == 'real')}{record.size})"
+    return f"{record.case} ({'real, ' if record.workload == 'real' else ''}{record.size})"
 
 
 def _case_row(case: CaseVerdict, changes: list[Change]) -> list[str]:

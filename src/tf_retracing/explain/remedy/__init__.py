@@ -13,7 +13,7 @@ def remedy_for(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy:
     """`lead` is the build that the fault is reported under, and `builds` are all of the program's."""
     match fault.cause:
         case Cause.NEW_FUNCTION:
-            return remade.new_function(fault, lead)
+            return remade.new_function(fault, lead, builds)
         case Cause.NEW_MODEL:
             return remade.new_model(fault, lead)
         case Cause.NEW_DATASET:

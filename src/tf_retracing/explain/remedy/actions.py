@@ -17,6 +17,7 @@ class AsTensor:
     dtypes: tuple[str, ...]  # Those that the graphs gave it, integers first. Empty if they don't show.
     is_list: bool
     is_ragged: bool
+    may_be_none: bool
     is_used_by_python: bool
 
 
@@ -63,6 +64,7 @@ class MakeOnce:
 
     path: str
     is_function: bool
+    is_model: bool
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,9 @@ class Remedy(NamedTuple):
     @property
     def signature(self) -> str | None:
         return next((action.signature for action in self.only(FreeSizes)), None)
+
+
+ONE_MODEL = "Only you know whether one model can stand for all of them."
 
 
 def by_hand(reason: str, case: str | None, words: str, why_no_edit: str) -> Remedy:

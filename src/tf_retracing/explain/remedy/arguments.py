@@ -8,6 +8,7 @@ from tf_retracing.explain.changes import SEQUENCES, Variation, find_changes, hol
 from tf_retracing.explain.faults import Fault
 from tf_retracing.explain.remedy import python_values
 from tf_retracing.explain.remedy.actions import (
+    ONE_MODEL,
     Action,
     AsTensor,
     ByHand,
@@ -19,7 +20,6 @@ from tf_retracing.explain.remedy.actions import (
     XlaSwitch,
     by_hand,
 )
-from tf_retracing.explain.remedy.remade import ONE_MODEL
 from tf_retracing.explain.remedy.signature import calls_to_accept, input_signature
 from tf_retracing.recording import PER_REPLICA, Argument, Build, Function, Kind, Origin
 
@@ -62,17 +62,22 @@ def changing_arguments(fault: Fault, function: Function, builds: Sequence[Build]
             "or pass an object with a tracing type of its own.",
             "The cause isn't known.",
         )
-    changes = _guilty(fault.changes)
-    actions = [_action(each, fault, function) for each in changes if each.cause != Cause.SHAPE]
-    has_sizes = any(each.cause == Cause.SHAPE or _is_list_that_varies(each) for each in changes)
-    if fault.cause == Cause.SHAPE:
-        actions.insert(0, _free_sizes(fault, function, builds, actions))
-    elif has_sizes and not isinstance(actions[0], ByHand):
-        actions.append(_free_sizes(fault, function, builds, actions))
-    if function.jit_compile:
-        actions += _drop_xla(actions)
-    actions = _without_repeats(actions)
+    actions = actions_for(_guilty(fault.changes), fault, function, builds)
     return Remedy(_REASONS_AND_CASES[fault.cause][0], _case(fault, function, actions), tuple(actions))
+
+
+def actions_for(
+    changes: Sequence[Variation], fault: Fault, function: Function, builds: Sequence[Build]
+) -> list[Action]:
+    """In the order of the changes."""
+    found = [_action(each, changes, fault, function) for each in changes if each.cause != Cause.SHAPE]
+    # A list of numbers varies in both its length and its values, which have one action.
+    actions = [action for index, action in enumerate(found) if action not in found[:index]]
+    lists = {each.path for each in actions if isinstance(each, AsTensor) and each.is_list}
+    if any(each.cause == Cause.SHAPE or (each.path in lists and _varies_in_length(each)) for each in changes):
+        place = 0 if changes[0].cause == Cause.SHAPE else len(actions)
+        actions.insert(place, _free_sizes(fault, function, builds, actions))
+    return actions + _drop_xla(actions) if function.jit_compile else actions
 
 
 def _guilty(changes: Sequence[Variation]) -> list[Variation]:
@@ -89,12 +94,7 @@ def _guilty(changes: Sequence[Variation]) -> list[Variation]:
     ]
 
 
-def _without_repeats(actions: Sequence[Action]) -> list[Action]:
-    """A list of numbers varies in both its length and its values, which have one action."""
-    return [action for index, action in enumerate(actions) if action not in actions[:index]]
-
-
-def _action(change: Variation, fault: Fault, function: Function) -> Action:
+def _action(change: Variation, changes: Sequence[Variation], fault: Fault, function: Function) -> Action:
     match change.cause:
         case Cause.DTYPE:
             return Cast(change.path, _common_dtypes(set(change.texts)))
@@ -107,7 +107,7 @@ def _action(change: Variation, fault: Fault, function: Function) -> Action:
             )
             return ByHand(words, _RESTRUCTURE)
         case Cause.STRUCTURE:
-            values = (each for each in fault.changes if each.cause == Cause.PYTHON_VALUE)
+            values = (each for each in (*changes, *fault.changes) if each.cause == Cause.PYTHON_VALUE)
             twin = next((each for each in values if each.path == change.path), None)
             if not (twin and all(map(_can_be_one_tensor, change.nodes))):
                 return ByHand(
@@ -144,25 +144,19 @@ def _for_object(change: Variation, fault: Fault, function: Function) -> Action:
     if kind in _ITERATORS:
         words = f"Pass list({path}), which is matched by its items. A {kind} can't be used twice."
         return ByHand(words, f"Only you know whether {path} may be read to its end before the call.")
+    has_new_weights = len({build.variables for build in fault.culprits}) > max(len(change.texts) / 2, 1)
     is_function = kind in ("function", "method", "partial")
-    if _has_new_variables(change, fault) and not is_function:
+    if has_new_weights and not is_function:
         words = (
             f"Build {path} once, outside the loop. To start afresh, assign to its variables, as with "
             "set_weights(), and reset its optimizer's state likewise."
         )
         return ByHand(words, ONE_MODEL)
-    return MakeOnce(path, is_function)
+    return MakeOnce(path, is_function, change.nodes[0].is_model)
 
 
-def _has_new_variables(change: Variation, fault: Fault) -> bool:
-    """Whether the graphs capture other variables for each object, as they do for a model."""
-    sets = {build.variables for build in fault.culprits if build.variables}
-    return change.cause == Cause.OBJECT_IDENTITY and len(sets) > max(len(change.texts) / 2, 1)
-
-
-def _is_list_that_varies(change: Variation) -> bool:
-    lists = [node for node in change.nodes if node.type_name in SEQUENCES and holds_python_values(node)]
-    shapes = set(map(python_values.list_shape, lists))
+def _varies_in_length(change: Variation) -> bool:
+    shapes = {python_values.list_shape(node) for node in change.nodes if node.type_name in SEQUENCES}
     return None in shapes or len(shapes) > 1
 
 
@@ -180,7 +174,8 @@ def _free_sizes(
     axes = {each.path: found for each in resized if (found := _varying_axes(each))}
     is_distributed = function.is_forwarded or _is_distributed(calls[0])
     is_known = len(converted) == len(others) and all(
-        each.dtypes and not (isinstance(each, AsTensor) and each.is_ragged) for each in converted
+        each.dtypes and not (isinstance(each, AsTensor) and (each.is_ragged or each.may_be_none))
+        for each in converted
     )
     signature = None
     if is_known and not (is_distributed or function.jit_compile):

@@ -10,7 +10,8 @@ _OTHER_DTYPES = {"str": "string", "bytes": "string", "bool": "bool", "complex": 
 
 
 def action_for(change: Variation, builds: Sequence[Build]) -> AsTensor | ByHand:
-    path, types = change.path, set(_leaf_types(change.nodes))
+    path, seen = change.path, set(_leaf_types(change.nodes))
+    types = seen - {"NoneType"} if any(node.type_name == "NoneType" for node in change.nodes) else seen
     uses = [use for build in builds for use in build.number_uses if use.path == path]
     syntax = {each for use in uses for each in use.syntax}
     if any(build.parent and build.parent.function is build.function for build in builds):
@@ -34,6 +35,7 @@ def action_for(change: Variation, builds: Sequence[Build]) -> AsTensor | ByHand:
         dtypes,
         is_list=any(node.type_name in SEQUENCES for node in change.nodes),
         is_ragged=None in map(list_shape, change.nodes),
+        may_be_none=types != seen,
         is_used_by_python=Syntax.PYTHON_ONLY in syntax,
     )
 

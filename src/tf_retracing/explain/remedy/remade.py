@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from tf_retracing.explain import rule
 from tf_retracing.explain.builds import grouped, method_of, model_of
-from tf_retracing.explain.changes import find_changes
+from tf_retracing.explain.causes import Cause
+from tf_retracing.explain.changes import Variation, find_changes
 from tf_retracing.explain.faults import Fault
 from tf_retracing.explain.remedy.actions import (
-    Action,
+    ONE_MODEL,
     ByHand,
     CallOnce,
     Remedy,
@@ -14,9 +16,9 @@ from tf_retracing.explain.remedy.actions import (
     WrapOnce,
     by_hand,
 )
+from tf_retracing.explain.remedy.arguments import actions_for
 from tf_retracing.recording import Build, Held, Kind, Origin, Site
 
-ONE_MODEL = "Only you know whether one model can stand for all of them."
 _CASE = "function_in_loop"
 
 
@@ -35,7 +37,7 @@ def new_model(fault: Fault, lead: Build) -> Remedy:
     return by_hand(reason, "rebuilt_model", words, ONE_MODEL)
 
 
-def new_function(fault: Fault, lead: Build) -> Remedy:
+def new_function(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy:
     count = fault.repeats
     match lead.function.origin:
         case Origin.KERAS:
@@ -70,7 +72,7 @@ def new_function(fault: Fault, lead: Build) -> Remedy:
             "as tensors.",
             "Each instance has its own graphs, and only you know whether one instance would do.",
         )
-    return _wrapped_again(fault, lead)
+    return _wrapped_again(fault, lead, builds)
 
 
 def _load_once(reason: str, fault: Fault) -> Remedy:
@@ -107,7 +109,7 @@ def _making_line(fault: Fault) -> Site | None:
     return makers[-1].site if makers and not makers[-1].call else None
 
 
-def _wrapped_again(fault: Fault, lead: Build) -> Remedy:
+def _wrapped_again(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy:
     reason = (
         f"The same code was wrapped in tf.function {fault.repeats} times, and each wrapper starts with an "
         "empty cache."
@@ -122,19 +124,24 @@ def _wrapped_again(fault: Fault, lead: Build) -> Remedy:
             "so that adding a model doesn't trace the others again."
         )
         return by_hand(reason, "model_addition", words, "The set of models grows, so one graph can't serve.")
-    firsts = [traces[0] for traces in grouped(own, lambda build: build.function)]
-    changing = list(_new_each_time(firsts))
-    renewed = [each for each in changing if each.kind is Kind.OBJECT] + list(_new_arguments(firsts))
-    values = tuple(each.name for each in changing if each.kind is not Kind.OBJECT)
     keys = [each for each in function.held if each.handed_to and each.kind is Kind.OBJECT]
-    assumptions: tuple[str, ...] = ()
-    action: Action = WrapOnce(function, values)
     if function.origin is Origin.LIBRARY and not function.wraps_model and (lead.library or not maker):
         return Remedy(reason, _CASE, (_in_library(lead.library or "the library", keys),))
-    if keys:
-        action = _cache(keys, values)
-        assumptions = ("Nothing else that the function reads from Python changes between calls.",)
-    return Remedy(reason, _CASE, (action, *_keep(renewed)), assumptions)
+    firsts = [traces[0] for traces in grouped(own, lambda build: build.function)]
+    changes = find_changes([build.arguments for build in firsts if build.arguments])
+    changing = list(_new_each_time(firsts))
+    renewed = [each for each in changing if each.kind is Kind.OBJECT] + list(_new_objects(changes, firsts))
+    values = tuple(each.name for each in changing if each.kind is not Kind.OBJECT)
+    has_new_weights = len({build.variables for build in firsts}) > 1
+    # What would retrace the one function that is left.
+    causes = (Cause.SHAPE, Cause.PYTHON_VALUE)
+    varying = [each for each in changes if each.cause in causes and len(each.texts) >= rule.FEW]
+    rest = (*_keep(renewed, has_new_weights), *actions_for(varying, fault, function, builds))
+    case = "rebuilt_model" if renewed and has_new_weights else _CASE
+    if keys and not {each.name for each in keys} & {each.name for each in renewed}:
+        assumption = "Nothing else that the function reads from Python changes between calls."
+        return Remedy(reason, case, (_cache(keys, values), *rest), (assumption,))
+    return Remedy(reason, case, (WrapOnce(function, values), *rest))
 
 
 def _new_each_time(firsts: Sequence[Build]) -> Iterator[Held]:
@@ -144,32 +151,35 @@ def _new_each_time(firsts: Sequence[Build]) -> Iterator[Held]:
             yield alike[0]
 
 
-def _new_arguments(firsts: Sequence[Build]) -> Iterator[Held]:
-    for change in find_changes([build.arguments for build in firsts if build.arguments]):
-        if change.nodes[0].kind is Kind.OBJECT and len(change.nodes) > len(firsts) / 2:
-            yield Held(change.path, Kind.OBJECT, change.texts[0].partition(">")[0].lstrip("<"), 0)
+def _new_objects(changes: Sequence[Variation], firsts: Sequence[Build]) -> Iterator[Held]:
+    for change in changes:
+        if change.cause == Cause.OBJECT_IDENTITY and len(change.nodes) > len(firsts) / 2:
+            yield Held(change.path, Kind.OBJECT, change.texts[0].partition(">")[0].lstrip("<"), identity=0)
 
 
-def _keep(renewed: Sequence[Held]) -> Iterator[ByHand]:
+def _keep(renewed: Sequence[Held], has_new_weights: bool) -> Iterator[ByHand]:
     if renewed:
         news = " and ".join(f"a new {each.label} ({each.name})" for each in renewed)
+        reset = " To start afresh, assign to the variables, as with set_weights()." if has_new_weights else ""
         yield ByHand(
-            f"That alone would change nothing, since each call also has {news}, and a graph serves only the "
-            f"objects that it was traced with. Make {'each' if renewed[1:] else 'that'} once too, and "
-            "keep it.",
+            f"That isn't enough, since each call also has {news}, and a graph serves only the objects "
+            "that it "
+            f"was traced with. Make {'each' if renewed[1:] else 'that'} once too, and keep it.{reset}",
             f"Each call has {news}, and only you know whether one would do.",
         )
 
 
 def _cache(keys: Sequence[Held], values: Sequence[str]) -> ByHand:
     names = " and ".join(each.name for each in keys)
-    catch = f"{keys[0].handed_to}() is handed {names} on each call, so it can't wrap just once."
+    catch = (
+        f"{keys[0].handed_to}() is handed {names} on each call, so no one tf.function serves every caller."
+    )
     words = (
-        f"{catch} Keep its tf.functions in a cache, keyed on what they close over: {names}. Key a variable "
-        "by its ref(). Bound the cache, since it keeps its keys alive."
+        f"{catch} Keep them in a cache, keyed on what they close over: {names}. Key a variable by its ref(). "
+        "Bound the cache, since it keeps its keys alive."
     )
     if values:
-        words += f" Pass {' and '.join(values)} as tensor arguments, since a graph keeps what it captures."
+        words += f" A graph keeps what it captures, so pass {' and '.join(values)} in as tensors."
     return ByHand(words, catch)
 
 

@@ -1,15 +1,25 @@
 """The remedy for XLA's compilations of one graph."""
 
+import re
+from collections.abc import Iterator
+
+from tf_retracing.explain.changes import walk
 from tf_retracing.explain.faults import Fault
 from tf_retracing.explain.remedy.actions import DropXla, Remedy, XlaSwitch
-from tf_retracing.recording import Build, Origin
+from tf_retracing.recording import Argument, Build, Kind, Origin
+
+_MAX_RANK = 4
 
 
 def new_shapes(fault: Fault, lead: Build) -> Remedy:
     reason = "XLA compiles again for each new shape, with no retrace and no warning."
-    sized_by = () if fault.changes else max(build.sized_by for build in fault.culprits)
+    counts = [] if fault.changes or lead.function.origin is not Origin.USER else list(_counts(lead.arguments))
+    seen = {name for build in fault.culprits for name in build.sized_by}
+    # What a nested function does with them doesn't show in its caller's graph.
+    sized_by = tuple([path for path in counts if re.split(r"[.\[]", path)[0] in seen] or counts)
     if sized_by:
-        reason += f" Here the value of {' or '.join(sized_by)} sets a size inside the function."
+        sets = "sets" if seen else "probably sets"
+        reason += f" Here the value of {' or '.join(sized_by)} {sets} a size inside the function."
     elif not fault.changes:
         reason += (
             " No argument was seen to change shape: the shapes come from a dataset, or from the "
@@ -18,6 +28,16 @@ def new_shapes(fault: Fault, lead: Build) -> Remedy:
     maker = lead.function.maker
     site = maker.site if maker and not maker.call else None
     return Remedy(reason, "xla_shapes", (DropXla(_switch(lead, site.text if site else ""), site, sized_by),))
+
+
+def _counts(call: Argument | None) -> Iterator[str]:
+    """The arguments that could hold a size or a shape."""
+    for path, node in walk("", call) if call else ():
+        is_short = node.shape == () or (
+            node.shape and len(node.shape) == 1 and (node.shape[0] or 0) <= _MAX_RANK
+        )
+        if node.kind is Kind.TENSOR and "int" in node.dtype and is_short and "element_spec" not in path:
+            yield path
 
 
 def _switch(lead: Build, making_line: str) -> XlaSwitch:

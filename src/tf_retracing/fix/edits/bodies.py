@@ -70,7 +70,7 @@ def mend_body_exactly(
     seen = problem.remedy.only(AsTensor)
     # What arrives in **kwargs goes by no name that could be followed.
     named = {each.name.value for each in find(definition.params, cst.Param) if not each.star}
-    if any(each.is_list or each.path not in named for each in seen):
+    if any(each.is_list or each.may_be_none or each.path not in named for each in seen):
         raise InexactError
     axes = _varying_axes(problem, plan)
     usual_axes = {axis for each in axes.values() for axis in each}

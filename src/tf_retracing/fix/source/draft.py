@@ -1,5 +1,6 @@
 """Collects the changes of one edit, and writes the files that they give."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -85,7 +86,9 @@ class Draft(cst.CSTTransformer):
     def content(self) -> bytes:
         content = self.file.module.visit(self).bytes
         try:
-            compile(content, self.file.path, "exec", dont_inherit=True)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # They are about the user's own lines.
+                compile(content, self.file.path, "exec", dont_inherit=True)
         except SyntaxError as error:  # Such as a call in an f-string, before Python 3.12.
             raise NoEditError(f"The edit wouldn't be valid Python there: {error.msg}.") from error
         return content

@@ -376,7 +376,7 @@ def xla_inside_a_plain_function():
         outer(ones(n))  # here
 
 
-@fault("xla-shape", None, needs_xla_meter)
+@fault("xla-shape", "n", needs_xla_meter)
 def xla_on_a_tensors_value():
     f = tf.function(lambda n: tf.reduce_sum(tf.ones([n])), jit_compile=True, autograph=False)
     for n in SIZES:

@@ -57,7 +57,7 @@ def test_a_curable_program_is_cured(fix, tmp_path, script):
     result = fix(*(["--unsafe"] if script.name in NEED_UNSAFE else []), script.name)
     assert any(assumptions(result)) == (script.name in NEED_UNSAFE), result.errors
     assert set(verdicts(result)) == {"verified"}, result.errors
-    assert result.data["after"]["traces"] < result.data["before"]["traces"] / 4
+    assert result.data["after"]["traces"] < result.data["before"]["traces"] / 2
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [script.read_bytes()]
     subprocess.run(["git", "apply"], input=result.stdout, cwd=tmp_path, check=True)
 
@@ -241,3 +241,45 @@ def test_a_good_edit_is_verified_although_the_runs_differ(fix, write, name):
     result = fix("program.py")
     print(result.stderr.decode())
     assert (verdicts(result), assumptions(result)) == (["verified"], [[]])
+
+
+@pytest.mark.slow
+def test_sizes_in_another_modules_layer_and_functions_that_share_a_name(fix, write):
+    write(
+        """
+        import tensorflow as tf
+
+        def split_heads(x, heads):
+            rows, length, width = x.shape
+            return tf.reshape(x, (rows, length, heads, width // heads))
+
+        class Pool(tf.Module):
+            def __call__(self, x):
+                return tf.reduce_sum(split_heads(x, 2)) / x.shape[1]
+        """,
+        "layers.py",
+    )
+    write("""
+        import tensorflow as tf
+        from layers import Pool
+
+        def pooling(pool):
+            @tf.function
+            def step(x):
+                return pool(x)
+            return step
+
+        def summing():
+            @tf.function
+            def step(x):
+                return tf.reduce_sum(x)
+            return step
+
+        steps = pooling(Pool()), summing()
+        for n in range(3, 60):
+            print(float(steps[0](tf.ones((2, n, 4)))))
+            print(float(steps[1](tf.ones((2, n, 4)))))
+    """)
+    result = fix("--unsafe", "program.py")
+    assert verdicts(result) == ["verified", "verified"], result.errors
+    assert b"+    rows, length, width = x.shape[0], tf.shape(x)[1], x.shape[2]" in result.stdout

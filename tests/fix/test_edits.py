@@ -427,6 +427,18 @@ def test_evaluate_keeps_its_values_and_their_types_on_this_keras(run):
     assert run(edited) == (output, [])
 
 
+def test_a_licence_is_no_sign_of_a_distribution_strategy(run):
+    program = """
+        # You may use, copy and distribute it.
+        '''It needs no MirroredStrategy.'''
+        model = tf.keras.Sequential([tf.keras.Input((1,)), tf.keras.layers.Dense(1)])
+        for n in range(7):
+            model.predict(np.ones((2, 1)), verbose=0)
+    """
+    _, [problem] = run(IMPORTS + textwrap.dedent(program))
+    assert [each.assumptions for each in candidates_for(problem, Project())] == [()]
+
+
 def test_fit_on_one_batch_trains_to_the_same_weights(run):
     program = """
         layer = tf.keras.layers.Dense(1, kernel_initializer="ones")

@@ -16,7 +16,7 @@ def estimates(build: Builder) -> str:
     rows = [
         [
             f"[{row['case']}](cases/{row['case']}.md)",
-            "at least " * row["is_lower_bound"] + figure(Metric.COLD, row["estimate"]),
+            ("at least " if row["is_lower_bound"] else "") + figure(Metric.COLD, row["estimate"]),
             figure(Metric.COLD, row["saving"]),
             f"{row['saving'] / row['estimate']:.2f}",
         ]

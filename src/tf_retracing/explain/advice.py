@@ -149,7 +149,8 @@ def _late_sizes(action: FreeSizes) -> str:
     path, axes = next(iter(action.axes.items()))
     axis = min(each for each in axes if each >= 0)
     return (
-        f"A size that varies will be None, so in place of {path}.shape[{axis}] use tf.shape({path})[{axis}], "
+        "A size that varies will be None. If the code reads one, then in place of "
+        f"{path}.shape[{axis}] use tf.shape({path})[{axis}], "
         "cast to the dtype that it meets."
     )
 

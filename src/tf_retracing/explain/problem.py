@@ -1,6 +1,5 @@
 """A finding, with its remedy and the evidence for both."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -41,9 +40,16 @@ class Problem:
     def subject(self) -> object:
         """What has the problem, in terms that outlast an edit elsewhere in its file."""
         if self.fault and (source := self.function.source):
-            # Lambdas share a name, and are told apart by what their line assigns.
-            assigned = re.split(r"[=(]", source.text)[0] if self.function.name.endswith("<lambda>") else ""
-            return self.finding.function, source.file, assigned
+            # Functions that share a name, as lambdas do, are told apart by their order in the file.
+            namesakes = (
+                each.function.source for each in self.builds if each.function.name == self.function.name
+            )
+            earlier = {
+                each.line
+                for each in namesakes
+                if each and each.file == source.file and each.line < source.line
+            }
+            return self.finding.function, source.file, len(earlier)
         return self.finding.function, self.finding.file, self.finding.source
 
     @property

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tf_retracing.explain.diagnosis import find_problems
 from tf_retracing.fix.protection import Protection
@@ -50,16 +50,8 @@ class Runner:
         self._time_limit = PATIENCE * (first.span[1] - first.span[0]) + PATIENCE_SECONDS
         return first
 
-    def run(
-        self,
-        sources: Sources,
-        purpose: str,
-        *,
-        eager: str | None = None,
-        probed: str | None = None,
-        is_disturbed: bool = False,
-    ) -> Trial:
-        """The keywords are those of `Settings`."""
+    def run(self, sources: Sources, purpose: str, **options: Any) -> Trial:
+        """The options are fields of `Settings`."""
         self.runs += 1
         self._progress(f"Run {self.runs}: {purpose}")
         with TemporaryDirectory(dir=self.protection.folders.scratch, ignore_cleanup_errors=True) as name:
@@ -67,7 +59,7 @@ class Runner:
             for index, (path, content) in enumerate(sources.items()):
                 (copy := folder / f"{index}.py").write_bytes(self.protection.with_private_paths(content))
                 copies[str(path)] = copies[str(self.protection.seen_as(path))] = str(copy)
-            settings = Settings(copies, self._max_calls, eager, probed, is_disturbed)
+            settings = Settings(copies, self._max_calls, **options)
             (folder / calls.SETTINGS).write_text(json.dumps(settings._asdict()))
             command, environment = self.protection.prepare(
                 self._target.command, {"PYTHONHASHSEED": "0", **recording_environment(folder), **_VARIABLES}

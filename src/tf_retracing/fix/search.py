@@ -165,20 +165,10 @@ class Search:
             return attempt.rejected(objection)
         return attempt._replace(after=min(after, key=lambda run: run.cpu_seconds))
 
-    def _run(
-        self,
-        sources: Sources,
-        purpose: str,
-        *,
-        eager: str | None = None,
-        probed: str | None = None,
-        is_disturbed: bool = False,
-    ) -> Trial:
-        key = frozenset(sources.items()), eager, probed, is_disturbed
+    def _run(self, sources: Sources, purpose: str, **options: str | bool | None) -> Trial:
+        key = frozenset(sources.items()), frozenset(item for item in options.items() if item[1])
         if key not in self._trials:
-            self._trials[key] = self._runner.run(
-                sources, purpose, eager=eager, probed=probed, is_disturbed=is_disturbed
-            )
+            self._trials[key] = self._runner.run(sources, purpose, **options)
         return self._trials[key]
 
 

@@ -28,7 +28,7 @@ from tf_retracing.recording import Recording
 
 __all__ = ["Candidate", "candidates_for", "count_editable"]
 
-_MEMORY_MODULES = ("psutil", "import resource", "tracemalloc", "get_memory_info", "/proc/")
+_MEMORY_MODULES = ("psutil", "getrusage", "tracemalloc", "get_memory_info", "/proc/")
 
 
 def candidates_for(problem: Problem, project: Project) -> list[Candidate]:

@@ -9,12 +9,12 @@ from tf_retracing.explain.remedy.actions import AsTensor
 from tf_retracing.explain.remedy.python_values import with_tensors
 from tf_retracing.explain.remedy.signature import calls_to_accept, input_signature
 from tf_retracing.fix.edits.assumptions import other_callees, other_callers, plan_assumptions
-from tf_retracing.fix.edits.bodies import mend_body, mend_body_exactly
+from tf_retracing.fix.edits.bodies import mend_bodies, mend_body_exactly
 from tf_retracing.fix.edits.call_sites import calls_of, convert_argument
 from tf_retracing.fix.edits.candidate import Candidate, Recipe, logged_name
 from tf_retracing.fix.edits.exact_numbers import InexactError
 from tf_retracing.fix.edits.plans import Declaration, Plan, plans_for
-from tf_retracing.fix.edits.wrappers import find_definition, find_wrapper
+from tf_retracing.fix.edits.wrappers import find_wrapper
 from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.safety import TracedSource, unseen_size_assumptions
 from tf_retracing.fix.source import Proposal
@@ -60,14 +60,14 @@ def _exactly(problem: Problem, plan: Plan, proposal: Proposal, source: TracedSou
 
 
 def _by_guessing(problem: Problem, plan: Plan, proposal: Proposal, source: TracedSource) -> Candidate:
-    function, steps, reads_sizes = problem.function, [], False
-    if found := find_definition(proposal, function):
-        mend_body(*found, problem, plan, source)
-        reads_sizes = bool(found[0].late_sizes)
+    function, steps = problem.function, []
+    reads_sizes = mend_bodies(proposal, problem, plan, source)
     if plan.casts or (plan.tensors and plan.converts_in_call):
         steps += _convert_in_calls(proposal, problem, plan)
     if plan.declaration is not Declaration.NONE:
         steps.append(_declare(proposal, problem, plan))
+    if reads_sizes:
+        steps.append("Read the sizes that vary with tf.shape")
     if plan.drops_xla:
         find_wrapper(proposal, function).drop_xla()
         steps.append(f"Drop jit_compile from {function.name}")

@@ -1,6 +1,6 @@
 """Changes a function's body to suit the arguments that a plan gives it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 
 import libcst as cst
 
@@ -8,59 +8,65 @@ from tf_retracing.explain.problem import Problem
 from tf_retracing.explain.remedy.actions import AsTensor, FreeSizes
 from tf_retracing.fix.edits.arithmetic import Integers, mend_arithmetic
 from tf_retracing.fix.edits.exact_numbers import InexactError, keep_numbers_exact
-from tf_retracing.fix.edits.plans import Declaration, Plan
+from tf_retracing.fix.edits.plans import Declaration, Plan, Reach
 from tf_retracing.fix.edits.python_uses import derived_names, refuse_python_uses
 from tf_retracing.fix.edits.sizes import Body, bodies, read_sizes_late
+from tf_retracing.fix.edits.wrappers import find_definition
 from tf_retracing.fix.safety.traced import Definition, Piece, TracedSource
-from tf_retracing.fix.source import Draft
+from tf_retracing.fix.source import Draft, Proposal
 from tf_retracing.fix.source.file import find
 from tf_retracing.recording import Argument, Kind
 from tf_retracing.recording.calls import Holds
 
 
-def mend_body(
-    draft: Draft, definition: cst.FunctionDef, problem: Problem, plan: Plan, source: TracedSource
-) -> None:
+def mend_bodies(proposal: Proposal, problem: Problem, plan: Plan, source: TracedSource) -> bool:
+    """Returns whether any size is now read when the graph runs."""
     axes = _varying_axes(problem, plan)
-    if not (axes or plan.tensors):
-        return
+    found: list[tuple[Draft, Body]] = []
+    if (axes or plan.tensors) and (own := find_definition(proposal, problem.function)):
+        draft, definition = own
+        for body in bodies(draft.file, definition, {path: set() for path in plan.tensors}):
+            refuse_python_uses(draft.file, body.definition, body.derived)
+        found = [(draft, body) for body in bodies(draft.file, definition, axes)]
+    own_body = found[0][1] if found else None
+    if axes and plan.reach is not Reach.FUNCTION:
+        found += _other_traced_bodies(proposal, source, found)
     lists = {each.path for each in problem.remedy.only(AsTensor) if each.is_list}
     numbers = {path: dtype for path, dtype in plan.tensors.items() if path not in lists}
-    integers = [path for path, dtype in numbers.items() if "int" in dtype]
-    floats = [path for path, dtype in numbers.items() if "float" in dtype]
     usual_axes = (
-        None if plan.reads_every_size_late else {axis for each in axes.values() for axis in each if axis >= 0}
+        None
+        if plan.reach is Reach.EVERY_AXIS
+        else {axis for each in axes.values() for axis in each if axis >= 0}
     )
-    for body in bodies(draft.file, definition, {path: set() for path in plan.tensors}):
-        refuse_python_uses(draft.file, body.definition, body.derived)
-    found_bodies = bodies(draft.file, definition, axes)
-    if axes and plan.reads_every_size_late:
-        found_bodies += _other_traced_bodies(draft, source, found_bodies)
-    for body in found_bodies:
-        is_own = body.definition is definition
+    for draft, body in found:
+        passed = numbers if body is own_body else {}
         sizes, names = read_sizes_late(draft, body, usual_axes)
         refuse_python_uses(draft.file, body.definition, names, sizes)
-        found = Integers(draft.file, body.definition, sizes, [*names, *integers] if is_own else names)
+        integers = [*names, *(path for path, dtype in passed.items() if "int" in dtype)]
         mend_arithmetic(
             draft,
             body.definition,
-            found,
-            floats if is_own else [],
+            Integers(draft.file, body.definition, sizes, integers),
+            [path for path, dtype in passed.items() if "float" in dtype],
             _float_dtype(problem),
             casts_if_unsure=plan.casts_if_unsure,
         )
+    return any(draft.late_sizes for draft, _ in found)
 
 
-def _other_traced_bodies(draft: Draft, source: TracedSource, known: list[Body]) -> Iterator[Body]:
-    """Those of the same file that ran in the trace, such as a layer's `call`. Any input may vary."""
-    for piece in source.pieces:
-        if (
-            piece.names
-            and piece.file is draft.file
-            and not any(draft.file.is_inside(piece.node, each.definition) for each in known)
-        ):
-            parameters = {each.name.value for each in piece.node.params.params} - {"self"}
-            yield Body(piece.node, {}, derived_names(draft.file, piece.node, parameters))
+def _other_traced_bodies(
+    proposal: Proposal, source: TracedSource, known: Sequence[tuple[Draft, Body]]
+) -> list[tuple[Draft, Body]]:
+    """Those that ran in the trace, such as a layer's `call`. Any of their inputs may vary."""
+    found = list(known)
+    for piece in (each for each in source.pieces if each.names):
+        file, node = piece.file, piece.node
+        if not any(draft.file is file and file.is_inside(node, body.definition) for draft, body in found):
+            parameters = {each.name.value for each in node.params.params} - {"self"}
+            found.append(
+                (proposal.draft(str(file.path)), Body(node, {}, derived_names(file, node, parameters)))
+            )
+    return found[len(known) :]
 
 
 def mend_body_exactly(
@@ -74,7 +80,7 @@ def mend_body_exactly(
         raise InexactError
     axes = _varying_axes(problem, plan)
     usual_axes = {axis for each in axes.values() for axis in each}
-    every_axis = plan.reads_every_size_late
+    every_axis = plan.reach is Reach.EVERY_AXIS
     if every_axis and problem.lead.arguments:
         tensors = [name for name, node in problem.lead.arguments.children if node.kind is Kind.TENSOR]
         axes = {**{name: set() for name in tensors}, **axes}

@@ -45,7 +45,7 @@ def wrap_once(action: WrapOnce, proposal: Proposal, source: TracedSource) -> Can
         helper = quoted(draft.file, node.func if isinstance(node, cst.Call) else node)
         assumptions += (f"{helper} does the same each time, and has no side effect.",)
     if "self." in code(node) and source.has_word(
-        "pickle", "copy(", "saved_model", "joblib", "multiprocessing"
+        "pickle", "copy", "saved_model", "joblib", "multiprocessing"
     ):
         assumptions += ("The object that now holds the tf.function is never copied, pickled or exported.",)
     if function.reduce_retracing:  # It takes effect only now that calls share the function.

@@ -60,7 +60,7 @@ def use_on_batch(problem: Problem, action: OnBatch, proposal: Proposal, source: 
 
 def _catches(source: TracedSource, draft: Draft, calls: Sequence[cst.Call], action: OnBatch) -> Iterator[str]:
     """The ways in which the two forms differ, where the program shows a sign of meeting one."""
-    if source.has_word("distribute"):
+    if source.has_word("Strategy", "get_strategy", "distribute_dataset"):
         yield "No distribution strategy is in use, which would give each replica the whole batch."
     if action.method != "fit":
         return

@@ -14,6 +14,14 @@ class Declaration(enum.Enum):
     REDUCE_RETRACING = enum.auto()
 
 
+class Reach(enum.Enum):
+    """Which sizes are read when the graph runs."""
+
+    FUNCTION = enum.auto()  # On the axes that vary, in the function and the helpers that only it calls.
+    CALLEES = enum.auto()  # Also in whatever else ran in its trace.
+    EVERY_AXIS = enum.auto()
+
+
 @dataclass(frozen=True)
 class Plan:
     # The dtype for each argument that is a Python value, and for each whose dtype varies.
@@ -23,7 +31,7 @@ class Plan:
     converts_in_call: bool = True  # Otherwise the signature converts them.
     drops_xla: bool = False
     casts_if_unsure: bool = True
-    reads_every_size_late: bool = False
+    reach: Reach = Reach.FUNCTION
     is_exact: bool = False  # Whether it guesses no dtype, and so ignores those in `tensors`.
 
 
@@ -47,8 +55,10 @@ def plans_for(problem: Problem) -> Iterator[Plan]:
     first, *others = (with_dtypes(replace(plan, casts_if_unsure=meets_floats), 0) for plan in forms)
     plans = [
         first,
+        replace(first, reach=Reach.CALLEES),
         replace(first, casts_if_unsure=not meets_floats),
-        replace(first, reads_every_size_late=True),
+        replace(first, reach=Reach.EVERY_AXIS),
+        replace(first, reach=Reach.CALLEES, casts_if_unsure=not meets_floats),
     ]
     plans += [with_dtypes(first, 1), *others, with_dtypes(first, 2), with_dtypes(first, 3)]
     plans += [with_dtypes(other, choice) for other in others for choice in (1, 2)]
@@ -56,7 +66,7 @@ def plans_for(problem: Problem) -> Iterator[Plan]:
         if not casts:
             declaration = Declaration.REDUCE_RETRACING if has_shapes else Declaration.NONE
             exact = Plan(first.tensors, declaration=declaration, is_exact=True)
-            yield from (exact, replace(exact, reads_every_size_late=True))
+            yield from (exact, replace(exact, reach=Reach.EVERY_AXIS))
         yield from plans
     if remedy.only(DropXla):
         yield from (replace(plan, drops_xla=True) for plan in plans)

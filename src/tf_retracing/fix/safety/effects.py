@@ -11,6 +11,7 @@ from tf_retracing.fix.source import SourceFile
 from tf_retracing.fix.source.file import code, find, keyword_argument, last_name
 from tf_retracing.recording.calls import Holds
 
+TRACING = re.compile(r"\b(re-?)?trac(e|ing)", re.IGNORECASE)
 _PURE_PACKAGES = re.compile(
     r"(tensorflow|keras|tf_keras|numpy|math|itertools|functools|operator|typing|collections)\b"
 )
@@ -55,9 +56,7 @@ def is_marker(file: SourceFile, call: cst.Call) -> bool:
     if code(call.func) != "print" or not call.args or not isinstance(file.parents[call], cst.Expr):
         return False
     first = call.args[0].value
-    if isinstance(first, cst.SimpleString | cst.FormattedString) and re.search(
-        r"\b(re-?)?trac(e|ing)", code(first), re.IGNORECASE
-    ):
+    if isinstance(first, cst.SimpleString | cst.FormattedString) and TRACING.search(code(first)):
         return True
     statement = file.statement_of(call)
     owner = file.parents.get(file.parents[statement])

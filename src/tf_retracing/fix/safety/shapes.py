@@ -5,6 +5,7 @@ from pathlib import Path
 
 import libcst as cst
 
+from tf_retracing.fix.safety.effects import TRACING
 from tf_retracing.fix.safety.traced import Piece, TracedSource, quoted, root_of
 from tf_retracing.fix.source import Proposal
 from tf_retracing.fix.source.file import code, find, last_name
@@ -37,7 +38,7 @@ def unseen_size_assumptions(source: TracedSource, proposal: Proposal) -> Iterato
 
 
 def _is_marker(line: str) -> bool:
-    return line.startswith("print(") and "trac" in line.lower()
+    return line.startswith("print(") and bool(TRACING.search(line))
 
 
 def _reads_size(piece: Piece, node: cst.CSTNode) -> bool:

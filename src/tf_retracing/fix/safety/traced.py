@@ -20,6 +20,7 @@ from tf_retracing.recording.calls import Holds
 Node = TypeVar("Node", bound=cst.CSTNode)
 Definition = cst.FunctionDef | cst.Lambda
 _BRANCHES = (cst.If, cst.IfExp, cst.BooleanOperation, cst.Try)
+_TEXTS = (cst.Name, cst.SimpleString, cst.FormattedStringText)
 _SHOWN_CHARACTERS = 60
 
 
@@ -76,7 +77,8 @@ class TracedSource:
         return next((piece.names for piece in self.pieces if piece.node is node), {})
 
     def has_word(self, *words: str) -> bool:
-        return any(word.encode() in file.content for file in self.files for word in words)
+        """In a name or a string. Comments and docstrings don't count: a licence says "distribute"."""
+        return any(word in text for file in self.files for text in _words_in_code(file) for word in words)
 
 
 def read_traced_source(problem: Problem, project: Project) -> TracedSource:
@@ -121,6 +123,12 @@ def quoted(file: SourceFile, node: cst.CSTNode) -> str:
     text = " ".join(code(node).split())
     text = text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
     return f"`{text}` ({file.path.name}:{file.original_line_of(node)})"
+
+
+def _words_in_code(file: SourceFile) -> set[str]:
+    docstrings = {each.value for each in find(file.module, cst.Expr)}
+    texts = (each for each in find(file.module, cst.CSTNode) if isinstance(each, _TEXTS))
+    return {each.value for each in texts if each not in docstrings}
 
 
 def _definitions_at(file: SourceFile, line: int) -> list[Definition]:

@@ -1,31 +1,25 @@
-"""Runs a notebook's cells in order, as the main module. IPython is needed only for its rarer syntax."""
+"""Runs a notebook's cells in order, as the main module: in IPython, or without it if all are plain Python."""
 
 import ast
 import builtins
+import codeop
 import importlib.util
 import json
 import linecache
 import os
-import re
 import sys
+import traceback
 from pathlib import Path
+from typing import Any
 
 from tf_retracing.errors import UsageError
-
-# Each keeps the cell's lines where they are.
-_REWRITES = {
-    r"^%%(time|capture)\b.*": "",
-    r"^([ \t]*)%time +": r"\1",
-    r"^([ \t]*)%(matplotlib|config|load_ext|reload_ext|autoreload|tensorboard)\b.*": r"\1pass",
-    r"^([ \t]*)!([^=\n{$][^\n{$]*)$": lambda line: f"{line[1]}__import__('os').system({line[2]!r})",
-}
 
 
 def read_cells(path: Path) -> dict[str, str]:
     """The code cells, each under a name that counts every cell from the top."""
     try:
         cells = {
-            f"<{path.name}, cell {number}>": _without_magics("".join(cell["source"]))
+            f"<{path.name}, cell {number}>": "".join(cell["source"]).removesuffix("\n") + "\n"
             for number, cell in enumerate(json.loads(path.read_bytes())["cells"], 1)
             if cell["cell_type"] == "code"
         }
@@ -33,9 +27,9 @@ def read_cells(path: Path) -> dict[str, str]:
         raise UsageError(f"can't open the notebook {path}: {error.strerror}") from error
     except (ValueError, LookupError, TypeError) as error:
         raise UsageError(f"{path} is not a notebook in Jupyter's format 4 ({error!r})") from error
-    for name, source in cells.items():
-        if not _is_python(source) and importlib.util.find_spec("IPython") is None:
-            raise UsageError(f"{name[1:-1]} is not plain Python. For magics, run: pip install ipython")
+    if not _has_ipython():
+        for name, source in cells.items():
+            _require_plain(name, source)
     return cells
 
 
@@ -43,29 +37,37 @@ def main() -> None:
     del sys.argv[0]
     path = Path(sys.argv[0])
     cells = read_cells(path)
-    os.chdir(path.parent)
     os.environ.setdefault("MPLBACKEND", "Agg")  # A window would wait to be closed.
-    module = sys.modules["__main__"]
-    vars(builtins).setdefault("display", print)
-    for name, source in cells.items():
-        if not _is_python(source):
-            from IPython.core.interactiveshell import InteractiveShell
+    run_cells = _run_plain
+    if _has_ipython():
+        # As in Jupyter, a file such as code.py in the user's folder mustn't stand in for IPython's imports.
+        whole_path, sys.path = sys.path, [entry for entry in sys.path if entry]
+        from tf_retracing.launch.notebook_shell import NotebookShell
 
-            source = InteractiveShell.instance(user_module=module).transform_cell(source)
-        linecache.cache[name] = (len(source), None, f"{source}\n".splitlines(keepends=True), name)
-        exec(compile(source, name, "exec", dont_inherit=True), vars(module))
-
-
-def _without_magics(source: str) -> str:
-    if not _is_python(source):
-        for pattern, replacement in _REWRITES.items():
-            source = re.sub(pattern, replacement, source, flags=re.MULTILINE)  # type: ignore[call-overload]
-    return source
+        run_cells = NotebookShell.instance().run_cells
+        sys.path = whole_path
+    os.chdir(path.parent)
+    run_cells(cells)
 
 
-def _is_python(source: str) -> bool:
+def _has_ipython() -> bool:
+    return importlib.util.find_spec("IPython") is not None
+
+
+def _require_plain(name: str, source: str) -> None:
     try:
-        ast.parse(source)
-    except SyntaxError:
-        return False
-    return True
+        compile(source, name, "exec")
+    except SyntaxError as error:
+        raise UsageError(
+            f"{name[1:-1]} is not plain Python (line {error.lineno}: {error.msg}). "
+            "For magics, !commands and top-level await, run: pip install ipython"
+        ) from error
+
+
+def _run_plain(cells: dict[str, str]) -> None:
+    vars(builtins).setdefault("display", print)
+    sys.excepthook = traceback.print_exception  # The default one can't show a cell's lines.
+    compiler: Any = codeop.Compile()  # It carries a __future__ import on to later cells.
+    for name, source in cells.items():
+        linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+        exec(compiler(ast.parse(source, name), name, "exec"), vars(sys.modules["__main__"]))

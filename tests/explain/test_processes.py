@@ -9,6 +9,8 @@ import sys
 import psutil
 import pytest
 
+from tf_retracing.recording.loading import load_saved
+
 WORK = """
     import os, sys
     def work(_=None):
@@ -129,6 +131,33 @@ def test_killing_explain_stops_the_program(write, start):
     process, _ = start("--save", "recording", "program.py")
     process.kill()
     assert process.communicate(timeout=30)[0] == b""  # The pipe closes when its last writer has gone.
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems don't tell a process's share")
+@pytest.mark.parametrize(("own_megabytes", "total"), [(0, 300), (50, 600)])
+def test_pages_that_workers_share_count_once(write, explain, tmp_path, own_megabytes, total):
+    write(
+        f"""
+        import multiprocessing, pathlib, time
+        def work():
+            own = b"y" * {own_megabytes}_000_000
+            ready.wait()
+            time.sleep(60)
+        def samples():
+            return pathlib.Path("recording/run.jsonl").read_text().count("memory")
+        shared, forks = b"x" * 300_000_000, multiprocessing.get_context("fork")
+        ready = forks.Barrier(7)
+        for _ in range(6):
+            forks.Process(target=work, daemon=True).start()
+        ready.wait()
+        enough = samples() + 6
+        while samples() < enough:
+            time.sleep(0.1)
+        """
+    )
+    explain("--save", "recording", "program.py")
+    [run] = load_saved(tmp_path / "recording").runs
+    assert total < max(size for _, size in run.memory) / 1e6 < total + 100
 
 
 @pytest.mark.slow

@@ -9,6 +9,8 @@ from collections.abc import Callable, Collection
 
 import psutil
 
+from tf_retracing.launch.memory import MemoryMeter
+
 _SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.02
 _SECONDS_TO_STOP = 3
@@ -21,6 +23,7 @@ class ProcessTree:
         # A shell makes the `tee` of `> >(tee log)` a child of the command.
         self._others = set(psutil.Process().children(recursive=True))
         self._known: set[psutil.Process] = set()  # Outside Linux, an orphan can be known only from before.
+        self._memory = MemoryMeter()
         if sys.platform == "linux":  # An orphan then becomes our child, and not init's.
             ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
@@ -32,11 +35,7 @@ class ProcessTree:
         return [each for each in self._known if _is_running(each)]
 
     def resident_bytes(self) -> int:
-        total = 0
-        for process in self.running():
-            with contextlib.suppress(psutil.Error):
-                total += process.memory_info().rss
-        return total
+        return self._memory.total_bytes(self.running())
 
     def reap_orphans(self, program: int) -> None:
         for process in [each for each in self._known if each.pid != program and not _is_running(each)]:

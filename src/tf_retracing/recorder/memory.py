@@ -7,9 +7,11 @@ import sys
 if sys.platform == "linux":
 
     def resident_bytes() -> int:
+        """Less the pages of files, such as TensorFlow's code, which every worker shares."""
         file = os.open("/proc/self/statm", os.O_RDONLY)  # A fraction of psutil's time.
         try:
-            return int(os.read(file, 128).split()[1]) * mmap.PAGESIZE
+            pages = os.read(file, 128).split()
+            return (int(pages[1]) - int(pages[2])) * mmap.PAGESIZE
         finally:
             os.close(file)
 

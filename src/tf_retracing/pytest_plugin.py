@@ -1,5 +1,11 @@
-"""The `trace_budget` fixture and marker. Every pytest run loads this, so it must not import TensorFlow."""
+"""The `trace_budget` fixture and marker. Every pytest run loads this, so it must not import TensorFlow.
 
+The hooks are old-style wrappers that leave the outcome alone, which is all that an old pluggy allows.
+"""
+
+import functools
+import inspect
+import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
@@ -7,8 +13,11 @@ from typing import Any
 import pytest
 
 import tf_retracing
-from tf_retracing.explain.budget import budgets_made, warn
+from tf_retracing.explain.budget import budgets_made, checked_limits, enforced, warn
 from tf_retracing.recording import Site
+
+Budget = Callable[..., AbstractContextManager[tf_retracing.Report]]
+_outcomes: dict[object, set[str]] = {}  # For a test that holds the fixture, how its body and subtests ended.
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -20,32 +29,59 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture
-def trace_budget(
-    request: pytest.FixtureRequest,
-) -> Iterator[Callable[..., AbstractContextManager[tf_retracing.Report]]]:
+def trace_budget(request: pytest.FixtureRequest) -> Iterator[Budget]:
     """Limit the tracing in a block: `with trace_budget(retraces=0): ...`."""
-    made = budgets_made()
+    test, made = request.node, budgets_made()
+    _outcomes[test] = set()
     yield tf_retracing.trace_budget
-    if budgets_made() == made:
-        file, line, _ = request.node.location
-        message = "This test asks for trace_budget and never calls it, so no budget was checked."
-        warn(message, Site(file, (line or 0) + 1))
+    has_passed = _outcomes.pop(test) == {"passed"}  # Any other test may have stopped short of its budget.
+    if has_passed and budgets_made() == made and not test.get_closest_marker("trace_budget"):
+        warn("This test asks for trace_budget and never calls it, so no budget was checked.", _site(test))
 
 
-# An old-style wrapper, since the new style would stop pytest from starting wherever pluggy is old.
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
-    __tracebackhide__ = True
+def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Generator[None, Any, None]:
+    outcome = yield
+    if item in _outcomes and call.when == "call" and outcome.excinfo is None:
+        _outcomes[item].add(outcome.get_result().outcome)
+
+
+@pytest.hookimpl(hookwrapper=True, trylast=True)
+def pytest_runtest_call(item: Any) -> Generator[None, Any, None]:
     marker = item.get_closest_marker("trace_budget")
     if marker is None:
         yield
         return
-    outcome = None
-    try:
-        with tf_retracing.trace_budget(*marker.args, **marker.kwargs):
-            outcome = yield
-    except Exception as error:
-        if outcome is None:  # The budget couldn't start.
-            outcome = yield
-        if outcome.excinfo is None:  # A test's own failure or skip comes first.
-            outcome.force_exception(error)
+    budget = functools.partial(enforced, *checked_limits(*marker.args, **marker.kwargs), _site(item))
+    owner, name = _body_of(item)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(owner, name, _within(budget, getattr(owner, name)))
+        yield
+
+
+def _body_of(item: Any) -> tuple[object, str]:
+    """The attribute through which pytest will call the test's body."""
+    unittest, case = sys.modules.get("unittest"), getattr(getattr(item, "obj", None), "__self__", None)
+    if not (unittest and isinstance(case, unittest.TestCase)):
+        return item, "runtest"
+    # Here runtest includes setUp, and judges expectedFailure. It takes an async method from the case itself.
+    return (case, item.name) if inspect.iscoroutinefunction(item.obj) else (item, "obj")
+
+
+def _within(budget: Budget, body: Callable[..., Any]) -> Callable[..., Any]:
+    def run(*args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        with budget():
+            return body(*args, **kwargs)
+
+    async def run_async(*args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        with budget():
+            return await body(*args, **kwargs)
+
+    return functools.wraps(body)(run_async if inspect.iscoroutinefunction(body) else run)
+
+
+def _site(test: Any) -> Site:
+    file, line, _ = test.location
+    return Site(file, (line or 0) + 1)

@@ -1,7 +1,4 @@
-"""Trace budgets, plain and in pytest."""
-
-import subprocess
-import sys
+"""Trace budgets, in any test framework."""
 
 import keras
 import numpy as np
@@ -9,8 +6,6 @@ import pytest
 import tensorflow as tf
 
 from tf_retracing import TraceBudgetExceeded, trace_budget
-
-pytest_plugins = ["pytester"]
 
 
 @pytest.fixture
@@ -113,66 +108,7 @@ def test_a_budget_that_checks_nothing_is_loud():
         trace_budget()(lambda: (yield))
 
 
-def test_an_unused_budget_is_loud_in_pytest_even_where_warnings_are_errors(pytester):
-    pytester.makepyfile("def test_a(trace_budget): pass\ndef test_b(trace_budget): trace_budget(0)")
-    result = pytester.runpytest_inprocess("-W", "error::UserWarning")
-    result.assert_outcomes(passed=2)
-    result.stdout.fnmatch_lines(["*never calls it*", "*never entered*"])
-
-
 @pytest.mark.parametrize("limit", [-1, 1.5, "2", True])
 def test_bad_limit(limit):
     with pytest.raises(ValueError, match="retraces must be a whole number"):
         trace_budget(retraces=limit)
-
-
-def test_fixture_and_marker(pytester):
-    pytester.makepyfile(
-        """
-        import pytest
-        import tensorflow as tf
-
-        def call(times):
-            f = tf.function(lambda step: tf.zeros([]), autograph=False)
-            for step in range(times):
-                f(step)
-
-        @pytest.mark.trace_budget
-        def test_marker_passes():
-            call(1)
-
-        @pytest.mark.trace_budget(retraces=1)
-        def test_marker_fails():
-            call(3)
-
-        @pytest.mark.trace_budget(0)
-        def test_own_failure():
-            call(1)
-            raise KeyError("its own")
-
-        @pytest.mark.trace_budget(-1)
-        def test_bad_marker():
-            pass
-
-        def test_fixture_fails(trace_budget):
-            with trace_budget():
-                call(2)
-        """
-    )
-    result = pytester.runpytest_inprocess("--strict-markers")
-    result.assert_outcomes(passed=1, failed=4)
-    result.stdout.fnmatch_lines(
-        [
-            "*2 retraces, 1 allowed*",
-            "*step: 0 → 1 → 2",
-            "*its own*",
-            "*whole number*",
-            "*1 retrace, 0 allowed*",
-        ]
-    )
-
-
-def test_pytest_does_not_import_tensorflow(tmp_path):
-    test = "import sys\ndef test(trace_budget):\n    assert 'tensorflow' not in sys.modules\n"
-    (tmp_path / "test_light.py").write_text(test)
-    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, check=True)

@@ -42,13 +42,19 @@ def trace_budget(traces: int | None = None, *, retraces: int | None = None) -> "
         TraceBudgetExceeded: At the end of the block, if it went over a limit.
         ValueError: If a limit is not a whole number of at least zero.
     """
+    limits = checked_limits(traces, retraces=retraces)
+    caller = sys._getframe(1)
+    return _Budget(*limits, Site(caller.f_code.co_filename, caller.f_lineno))
+
+
+def checked_limits(
+    traces: int | None = None, *, retraces: int | None = None
+) -> tuple[int | None, int | None]:
     for name, limit in (("traces", traces), ("retraces", retraces)):
         if limit is not None and (isinstance(limit, bool) or not isinstance(limit, int) or limit < 0):
             hint = " As a decorator, write @trace_budget()." if callable(limit) else ""
             raise ValueError(f"{name} must be a whole number of at least 0, not {limit!r}.{hint}")
-    caller = sys._getframe(1)
-    site = Site(caller.f_code.co_filename, caller.f_lineno)
-    return _Budget(traces, 0 if traces is None and retraces is None else retraces, site)
+    return traces, 0 if traces is None and retraces is None else retraces
 
 
 def budgets_made() -> int:
@@ -74,7 +80,7 @@ class _Budget(contextlib.ContextDecorator):
 
     def __enter__(self) -> Report:
         self._is_used = True
-        block = _enforced(*self._limits, self._site)
+        block = enforced(*self._limits, self._site)
         report = block.__enter__()
         self._open.append(block)
         return report
@@ -99,7 +105,7 @@ class _Budget(contextlib.ContextDecorator):
 
 
 @contextlib.contextmanager
-def _enforced(traces: int | None, retraces: int | None, site: Site) -> Iterator[Report]:
+def enforced(traces: int | None, retraces: int | None, site: Site) -> Iterator[Report]:
     __tracebackhide__ = True  # pytest then shows the failure at the user's block.
     directory = Path.cwd()
     with report_and_recording(directory) as (report, recording):

@@ -70,18 +70,28 @@ def test_each_python_block_runs_alone(code, tmp_path):
     assert (run["error"], run["output"].splitlines()[-1:]) == ("", ["reached the end"])
 
 
-def test_the_filter_silences_only_the_function_that_it_names(tmp_path):
+def test_the_filter_silences_its_own_block_and_thread_alone(tmp_path):
     retrace = """
-class Agent:
-    def train_step(self, n): pass
-def train_step(n): pass
-def pretrain_step(n): pass
-for function in map(tf.function, (Agent().train_step, train_step, pretrain_step)):
-    for n in range(5):
-        function(n)
+def retrace(function):
+    function = tf.function(function)
+    for rows in range(1, 6):
+        function(tf.ones((rows, 4)))
+def other_thread(x): pass
+def afterwards(x): pass
+with no_retracing_warning():
+    retrace(ensemble[0])
+    retrace(lambda x: x)
+    thread = threading.Thread(target=retrace, args=[other_thread])
+    thread.start()
+    thread.join()
+retrace(afterwards)
+retrace(ensemble[1])
+tf.keras.models.clone_model(ensemble[0]).predict_on_batch(tf.ones((2, 4)))
+tf.keras.models.clone_model(ensemble[0]).predict_on_batch(tf.ones((2, 4)))  # Both warnings are used up.
 """
-    [warning] = run_python(block("docs/harmful.md", "python", "addFilter") + retrace, tmp_path)["warnings"]
-    assert "pretrain_step" in warning
+    warnings = run_python(block("docs/harmful.md", "python", "addFilter") + retrace, tmp_path)["warnings"]
+    names = ["other_thread", "afterwards", "Sequential", "predict"]
+    assert [name in warning for name, warning in zip(names, warnings, strict=True)] == [True] * 4
 
 
 # Each block of commands, by its page and by words that only it has there.

@@ -9,7 +9,12 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 BASICS = {"errors", "files", "versions", "text_enum"}
-STARTUP = {"after_import", "sitecustomize", "trial_run"}  # Its modules import one another directly.
+STARTUP = {
+    "after_import",
+    "python_flags",
+    "sitecustomize",
+    "trial_run",
+}  # Its modules import one another directly.
 # What each part of the package may import, beyond itself, the basics and the standard library.
 ALLOWED = {
     **dict.fromkeys(BASICS - {"versions"}, frozenset()),

@@ -29,9 +29,9 @@ def python(tmp_path):
 def explain(python, tmp_path):
     """Runs the command. The result also has the JSON, as `report`."""
 
-    def explain(*arguments, **options):
+    def explain(*arguments, flags=(), **options):
         path = tmp_path / "explained.json"
-        result = python("-m", "tf_retracing", "explain", "--json", path, *arguments, **options)
+        result = python(*flags, "-m", "tf_retracing", "explain", "--json", path, *arguments, **options)
         result.report = json.loads(path.read_text()) if path.exists() else None
         return result
 

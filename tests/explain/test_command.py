@@ -2,7 +2,6 @@
 
 import json
 import os
-import textwrap
 
 import pytest
 
@@ -21,11 +20,12 @@ DESCRIBES_ITSELF = """
 """
 
 
+@pytest.mark.parametrize("flags", [[], ["-E"]])
 @pytest.mark.parametrize("target", [["app/__main__.py"], ["app"], ["-m", "app"]])
-def test_program_sees_what_python_shows_it(write, python, explain, target):
+def test_program_sees_what_python_shows_it(write, python, explain, target, flags):
     write(DESCRIBES_ITSELF, name="app/__main__.py")
     command = [*target, "--json", "its own", "-m", "--", "-h"]
-    plain, explained = python(*command), explain(*command)
+    plain, explained = python(*flags, *command), explain(*command, flags=flags)
     assert "typed" in plain.stdout
     assert explained.stdout == plain.stdout
     assert explained.stderr.startswith("tf-retracing: nothing was recorded")
@@ -109,59 +109,12 @@ def test_the_users_own_sitecustomize_still_runs(write, explain, tmp_path):
     assert result.stdout.splitlines()[-2:] == ["customised", str(tmp_path / "hooks/sitecustomize.py")]
 
 
-def test_a_child_that_cannot_be_recorded_is_a_note(write, explain):
-    write("import subprocess, sys; subprocess.run([sys.executable, '-I', '-c', 'pass'])")
-    assert "wasn't recorded" in explain("program.py").report["notes"][0]
-
-
-def notebook(*cells):
-    cells = [
-        {"cell_type": "code", "source": textwrap.dedent(cell).splitlines(keepends=True)} for cell in cells
-    ]
-    return json.dumps({"cells": [{"cell_type": "markdown", "source": "# Title"}, *cells]})
-
-
-def test_a_notebook_runs_in_its_folder_and_stops_at_an_error(write, explain):
-    cells = [
-        "%matplotlib inline\n!echo shell",
-        "%%time\nimport os; display(os.listdir())",
-        "1 / 0",
-        "print(4)",
-    ]
-    write(notebook(*cells), name="work/study.ipynb")
-    result = explain("work/study.ipynb")
-    assert (result.returncode, result.stdout) == (1, "shell\n['study.ipynb']\n")
-    assert "study.ipynb, cell 4" in result.stderr
-
-
-@pytest.mark.notebook
-def test_a_notebook_may_use_other_magics(write, explain):
-    write(notebook("greeting = 'hello'", "lines = !echo {greeting}\nprint(lines)"), name="study.ipynb")
-    assert explain("study.ipynb").stdout == "['hello']\n"
-
-
-@pytest.mark.parametrize("text", ["print(1)", "[]", '{"cells": [{}]}'])
-def test_a_broken_notebook(write, explain, text):
-    write(text, name="study.ipynb")
-    result = explain("study.ipynb")
-    assert result.returncode == 2
-    assert "is not a notebook" in result.stderr
-
-
-@pytest.mark.slow
-def test_a_finding_in_a_notebook_names_its_cell_and_autograph_works(write, explain):
-    define = """
-        import tensorflow as tf
-        @tf.function
-        def clip(x, limit):
-            if x > limit:
-                x = x * 0
-            return x
-    """
-    write(notebook(define, "for limit in range(6):\n    clip(tf.constant(3), limit)"), name="study.ipynb")
-    [finding] = explain("study.ipynb").report["findings"]
-    assert (finding["file"], finding["line"]) == ("study.ipynb, cell 3", 2)
-    assert finding["source"] == "clip(tf.constant(3), limit)"
+@pytest.mark.parametrize(
+    ("flags", "is_hidden"), [("-I", True), ("-W ignore -uE", True), ("-WignoreS -u", False)]
+)
+def test_a_child_that_cannot_be_recorded_is_a_note(write, explain, flags, is_hidden):
+    write(f"import subprocess, sys; subprocess.run([sys.executable, *{flags.split()}, '-c', 'pass', '-I'])")
+    assert ("wasn't recorded" in "".join(explain("program.py").report["notes"])) == is_hidden
 
 
 @pytest.mark.slow

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     outputs.check_writable(args.json, args.html)
     baseline = _read_baseline(args.baseline) if args.baseline else None
     target = named_target(args, f"tf-retracing explain {_PROGRAM}")
-    if target.command[0] == sys.executable:  # A command may have an environment of its own.
+    if target.command[0] == sys.executable:  # A command or a #! line may have an environment of its own.
         require_tensorflow()
     with _folder(args.save) as folder:
         status = run_recorded(target, folder)

@@ -1,8 +1,11 @@
 """The part of a command line that names the user's program."""
 
 import argparse
+import sys
 
+from tf_retracing.cli import outputs
 from tf_retracing.errors import UsageError
+from tf_retracing.explain.render import printable
 from tf_retracing.launch import Target, find_target
 
 
@@ -19,4 +22,7 @@ def program_words(args: argparse.Namespace) -> list[str]:
 def named_target(args: argparse.Namespace, usage: str) -> Target:
     if not (words := program_words(args)):
         raise UsageError(f"name the program to run: {usage}")
-    return find_target(words[0], words[1:], is_module=args.module is not None)
+    target = find_target(words[0], words[1:], is_module=args.module is not None)
+    if target.remark:
+        outputs.show(f"tf-retracing: {printable(target.remark)}", sys.stderr)
+    return target

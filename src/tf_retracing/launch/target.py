@@ -4,14 +4,14 @@ import importlib.machinery
 import importlib.util
 import os
 import shutil
-import subprocess
-import sys
 import sysconfig
 from pathlib import Path
 from typing import NamedTuple
 
 from tf_retracing.errors import UsageError
+from tf_retracing.launch.interpreter import Interpreter, interpreter_for, named_in, this_python
 from tf_retracing.launch.notebook import read_cells
+from tf_retracing.recorder.startup.python_flags import split_flags
 
 _PYTHON_SUFFIXES = (".py", ".pyw", ".pyc", ".pyz", ".zip")
 _RUN_NOTEBOOK = "__import__('tf_retracing.launch.notebook', fromlist=['main']).main()"
@@ -22,21 +22,26 @@ class Target(NamedTuple):
     command: list[str]
     is_module: bool = False
     is_script: bool = False
+    remark: str | None = None  # How it is run, where the user might expect another way.
 
 
 def find_target(name: str, arguments: list[str], *, is_module: bool) -> Target:
     path = Path(name)
     if is_module:
-        return Target(name, [*_python(), "-m", name, *arguments], is_module=True)
+        return Target(name, this_python().command(["-m", name, *arguments]), is_module=True)
     if path.suffix == ".ipynb":
         read_cells(path)
-        return Target(name, [*_python(), "-c", _RUN_NOTEBOOK, name, *arguments])
+        return Target(name, this_python().command(["-c", _RUN_NOTEBOOK, name, *arguments]))
     if _is_python(path):
-        return Target(name, [*_python(), "--", name, *arguments], is_script=True)
+        interpreter, remark = interpreter_for(name)
+        script = ["--", name] if name.startswith("-") else [name]
+        return Target(name, interpreter.command([*script, *arguments]), is_script=True, remark=remark)
     # This environment's commands are found even if it isn't activated.
     folders = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
     if executable := shutil.which(name, path=folders) or shutil.which(path.absolute()):
-        return Target(name, [executable, *arguments])
+        flags = " ".join(this_python().flags)
+        remark = f"{name} is a command, so it doesn't get Python's {flags}." if flags else None
+        return Target(name, _recordable(executable, arguments), remark=remark)
     reason = "it has no __main__.py" if path.is_dir() else "there is no such script or command"
     raise UsageError(f"can't run {name}: {reason}")
 
@@ -65,7 +70,12 @@ def _is_python(path: Path) -> bool:
     return b"python" in first_line if first_line.startswith(b"#!") else not is_binary
 
 
-def _python() -> list[str]:
-    """This interpreter and its flags, less those that would hide the recorder from it."""
-    flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
-    return [sys.executable, *(flag for flag in flags if flag not in ("-I", "-E"))]
+def _recordable(executable: str, arguments: list[str]) -> list[str]:
+    """The command, even if it starts a Python whose flags would hide the recorder."""
+    flags, program = split_flags(arguments)
+    python = Interpreter([executable], flags)
+    if python.hides_recorder and program[:1] not in ([], ["-"]):
+        return python.command(program)
+    if (named := named_in(Path(executable))) and named.hides_recorder:
+        return named.command([executable, *arguments])
+    return [executable, *arguments]

@@ -4,6 +4,9 @@ import atexit
 import os
 import sys
 
+from after_import import AfterImport
+from python_flags import hides_sitecustomize, is_python, split_flags
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -64,17 +67,19 @@ def _follow_subprocesses() -> None:
             path = os.pathsep.join(filter(None, [_HERE, environment.get("PYTHONPATH")]))
             arguments[position] = {_FOLDER_VARIABLE: _FOLDER, **environment, "PYTHONPATH": path}
         if isinstance(arguments[0], (list, tuple)) and _ignores_the_hook(arguments[0]):
-            _leave_word(".unseen", "A child process wasn't recorded, since its Python ran with -I, -E or -S.")
+            _note_hidden_child()
         execute(process, *arguments, **named)
 
     popen._execute_child = execute_recorded
 
 
 def _ignores_the_hook(command: "Any") -> bool:
-    words = [os.fsdecode(word) for word in command[:2]]
-    if len(words) < 2 or not os.path.basename(words[0]).startswith("python"):
-        return False
-    return words[1].startswith("-") and words[1][1:].isalpha() and bool(set(words[1]) & set("IES"))
+    words = [os.fsdecode(word) for word in command]
+    return bool(words) and is_python(words[0]) and hides_sitecustomize(split_flags(words[1:])[0])
+
+
+def _note_hidden_child() -> None:
+    _leave_word(".unseen", "A child process wasn't recorded, since its Python ran with -I, -E or -S.")
 
 
 def _check_environment() -> None:
@@ -85,9 +90,7 @@ def _check_environment() -> None:
 
 
 def _start() -> None:
-    from after_import import AfterImport
-
-    del sys.modules["after_import"]
+    del sys.modules["after_import"], sys.modules["python_flags"]
     if _FOLDER and os.path.exists(_TRIAL_SETTINGS):
         import trial_run
 
@@ -98,6 +101,12 @@ def _start() -> None:
         AfterImport("tensorflow", _record)
         AfterImport("subprocess", _follow_subprocesses)
         atexit.register(_check_environment)
+        if sys.flags.ignore_environment or sys.flags.no_site:  # Workers that are spawned get the same flags.
+            for method in ("spawn_posix", "spawn_win32", "forkserver"):
+                AfterImport(f"multiprocessing.popen_{method}", _note_hidden_child)
+
+
+def _run_displaced() -> None:
     this = sys.modules.pop("sitecustomize")
     try:
         import sitecustomize  # noqa: F401, the one that this has displaced.
@@ -109,4 +118,7 @@ def _start() -> None:
 
 
 if __name__ == "sitecustomize":
+    _start()
+    _run_displaced()
+elif __name__ == "tf_retracing_startup":  # From run_program.py.
     _start()

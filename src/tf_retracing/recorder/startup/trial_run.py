@@ -8,7 +8,6 @@ import io
 import json
 import os
 import sys
-import types
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,9 +24,13 @@ def start(settings: str, after_import: "Callable[[str, Callable[[], None]], obje
         chosen = json.load(file)
     copies = chosen["copies"]
     if os.path.realpath(sys.argv[0]) in copies:
-        # The interpreter reads a script past every hook, so this file runs in its place.
+        # The interpreter reads a script past every hook, so another runs in its place.
         options = sys.orig_argv[1 : -len(sys.argv)]
-        os.execv(sys.executable, [sys.executable, *options, __file__, *sys.argv])
+        runner = os.path.join(os.path.dirname(__file__), "run_program.py")
+        os.execv(sys.executable, [sys.executable, *options, runner, *sys.argv])
+    if sys.flags.ignore_environment:  # Then the variables that ask for these were ignored.
+        sys.dont_write_bytecode = True
+        sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     if copies:
         _read_copies(copies)
     if chosen["is_disturbed"]:
@@ -86,19 +89,3 @@ def _seed_numpy() -> None:
     numpy_random: Any = sys.modules["numpy.random"]
     numpy_random.seed(SEED)
     numpy_random.bit_generator.randbits = random.Random(SEED).getrandbits  # For default_rng().
-
-
-def _run_script() -> None:
-    del sys.argv[0]
-    path = os.path.join(os.getcwd(), sys.argv[0])
-    if not getattr(sys.flags, "safe_path", False):
-        sys.path[0] = os.path.dirname(os.path.realpath(path))
-    sys.modules["__main__"] = main = types.ModuleType("__main__")
-    main.__file__ = path
-    with io.open_code(path) as file:
-        code = compile(file.read(), path, "exec", dont_inherit=True)
-    exec(code, vars(main))
-
-
-if __name__ == "__main__":
-    _run_script()

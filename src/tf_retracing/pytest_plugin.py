@@ -61,11 +61,11 @@ def pytest_runtest_call(item: Any) -> Generator[None, Any, None]:
 
 def _body_of(item: Any) -> tuple[object, str]:
     """The attribute through which pytest will call the test's body."""
-    unittest, case = sys.modules.get("unittest"), getattr(getattr(item, "obj", None), "__self__", None)
-    if not (unittest and isinstance(case, unittest.TestCase)):
+    unittest, test_class = sys.modules.get("unittest"), getattr(item, "cls", None)
+    if not (unittest and test_class and issubclass(test_class, unittest.TestCase)):
         return item, "runtest"
     # Here runtest includes setUp, and judges expectedFailure. It takes an async method from the case itself.
-    return (case, item.name) if inspect.iscoroutinefunction(item.obj) else (item, "obj")
+    return (item.instance, item.name) if inspect.iscoroutinefunction(item.obj) else (item, "obj")
 
 
 def _within(budget: Budget, body: Callable[..., Any]) -> Callable[..., Any]:

@@ -33,6 +33,8 @@ MARKED = """
         def tearDown(self): super().tearDown(), call(2)
         def test_body_passed(self): call(1)
         def test_body_failed(self): call(2)
+        @staticmethod
+        def test_static_passed(): call(1)
         def test_body_skipped(self): call(2), self.skipTest("")
         @unittest.skip("")
         def test_unrun_skipped(self): pass
@@ -58,7 +60,7 @@ MARKED = """
 
 def check_marked(output):
     outcomes = re.findall(r"^\S+::\w+_([a-z]+) ([A-Z]+)", output, re.MULTILINE)
-    assert len(outcomes) == 24
+    assert len(outcomes) == 27
     assert [actual.lower() for _, actual in outcomes] == [expected for expected, _ in outcomes]
     assert len(re.findall(r"^E .*1 retrace, 0 allowed", output, re.MULTILINE)) == 4
 

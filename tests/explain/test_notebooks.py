@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import textwrap
 
 import pytest
@@ -45,7 +46,7 @@ def test_cells_run_in_their_folder_and_stop_at_an_error(write, run, environment)
         env=environment,
     )
     assert (result.returncode, result.stdout) == (1, "hello <class '__main__.Point'>\n[True]\n")
-    assert '"<study.ipynb, cell 6>", line 3, in <module>\n    1 / 0' in result.stderr
+    assert re.search(r'"<study.ipynb, cell 6>", line 3, .*\n    1 / 0', result.stderr)
     assert result.stderr.count("ZeroDivisionError") == 1
 
 

@@ -41,11 +41,11 @@ def main() -> None:
     run_cells = _run_plain
     if _has_ipython():
         # As in Jupyter, a file such as code.py in the user's folder mustn't stand in for IPython's imports.
-        whole_path, sys.path = sys.path, [entry for entry in sys.path if entry]
+        folder = [sys.path.pop(0)] if sys.path[0] == "" else []
         from tf_retracing.launch.notebook_shell import NotebookShell
 
         run_cells = NotebookShell.instance().run_cells
-        sys.path = whole_path
+        sys.path[:0] = folder
     os.chdir(path.parent)
     run_cells(cells)
 

@@ -138,3 +138,7 @@ def test_an_isolated_script_of_another_environment_is_recorded(script, explain):
         6,
         [],
     )
+
+
+def test_a_script_in_a_pipe_is_left_unread(explain):
+    assert explain("/dev/stdin", input="print('ran')").stdout == "ran\n"

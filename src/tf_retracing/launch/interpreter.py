@@ -46,10 +46,12 @@ def this_python() -> Interpreter:
 
 def named_in(script: Path) -> Interpreter | None:
     """What its #! line names."""
+    if os.name != "posix" or not script.is_file():  # Reading a pipe would use it up.
+        return None
     try:
         with script.open("rb") as file:
             line = os.fsdecode(file.readline(1000))
-        words = shlex.split(line[2:]) if line.startswith("#!") and os.name == "posix" else []
+        words = shlex.split(line[2:]) if line.startswith("#!") else []
     except (OSError, ValueError):
         return None
     if not words:

@@ -1,4 +1,4 @@
-"""Reads the interpreter's own flags from a command line."""
+"""Reads the interpreter's own flags from a command line. A program's older Pythons import this too."""
 
 import os
 
@@ -9,10 +9,10 @@ if TYPE_CHECKING:
 
 def is_python(program: str) -> bool:
     """By its name, such as python3.13t or pythonw.exe."""
-    return os.path.basename(program).lower().removesuffix(".exe").rstrip("0123456789.dtw") == "python"
+    return os.path.basename(program).lower().replace(".exe", "").rstrip("0123456789.dtw") == "python"
 
 
-def split_flags(words: "Sequence[str]") -> tuple[list[str], list[str]]:
+def split_flags(words: "Sequence[str]") -> "tuple[list[str], list[str]]":
     """Splits what follows `python` into its flags and the program, each spelled out.
 
     `-IWerror -mapp x` gives ["-I", "-Werror"] and ["-m", "app", "x"].

@@ -1,19 +1,21 @@
 """Decides which traces to follow for the values that they read, since following slows a trace down."""
 
 import contextlib
+import platform
 import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from tf_retracing.recorder.captures import Read, ReadWatch
+from tf_retracing.recorder.captures import Read, ReadWatch, watcher_works
 from tf_retracing.recorder.graph_facts import has_constant_of
 from tf_retracing.recording import Build, Event, Kind, Origin, Unseen
 
 FOLLOWED_TRACES = 3  # For the same code.
 LARGE_ARRAY_BYTES = 500_000
 _MAY_RUN_USERS_CODE = (Origin.USER, Origin.LIBRARY, Origin.KERAS)
+_OTHER_TRACER = Unseen("Stale captures weren't looked for, since a debugger or coverage was on.")
 
 
 class _Thread(threading.local):
@@ -41,6 +43,7 @@ class TraceReads:
             elif settings in known:  # Only tensors differ, so it reads what it did before.
                 watch.include(filter(None, (read.again() for read in known[settings])))
             elif self._may_follow(build):
+                stack.callback(self._check_tracer, watch)
                 stack.enter_context(watch.following())
                 watch.meet(target)
                 known[settings] = reads
@@ -67,9 +70,17 @@ class TraceReads:
         if self._followed[definition] > FOLLOWED_TRACES:
             return False
         if sys.gettrace() is not None:
-            self._publish(Unseen("Stale captures weren't looked for, since a debugger or coverage was on."))
+            self._publish(_OTHER_TRACER)
+            return False
+        if not watcher_works():
+            python = f"Python {platform.python_version()}"
+            self._publish(Unseen(f"Stale captures weren't looked for: their self-test failed on {python}."))
             return False
         return True
+
+    def _check_tracer(self, watch: ReadWatch) -> None:
+        if watch.was_displaced:
+            self._publish(_OTHER_TRACER)
 
 
 def _settings(build: Build) -> object:

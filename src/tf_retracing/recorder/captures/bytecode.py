@@ -5,11 +5,23 @@ import enum
 import functools
 import linecache
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
 _PLUMBING = {"PRECALL", "PUSH_NULL", "NOP", "EXTENDED_ARG"}
+# Newer Pythons have special forms of some instructions.
+_PLAIN_FORMS = {
+    "LOAD_FAST_CHECK": "LOAD_FAST",
+    "LOAD_FAST_BORROW": "LOAD_FAST",
+    "LOAD_SMALL_INT": "LOAD_CONST",
+}
+_PAIRS = {
+    "LOAD_FAST_LOAD_FAST": ("LOAD_FAST", "LOAD_FAST"),
+    "LOAD_FAST_BORROW_LOAD_FAST_BORROW": ("LOAD_FAST", "LOAD_FAST"),
+    "STORE_FAST_LOAD_FAST": ("STORE_FAST", "LOAD_FAST"),
+}
 _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
 _ITERATES = ("GET_ITER", "DICT_MERGE", "DICT_UPDATE")
 # A value that is only printed while tracing never reaches the graph. AutoGraph wraps each name in calls.
@@ -36,7 +48,7 @@ class Chain(NamedTuple):
 
 
 class Code(NamedTuple):
-    chains: dict[int, Chain]  # By the offset of the first instruction.
+    chains: dict[int, list[Chain]]  # By the offset at which their names have their values.
     stored: frozenset[str]  # The attributes and the outer variables that it assigns.
 
 
@@ -51,30 +63,41 @@ class _Token(NamedTuple):
 def read_code(code: CodeType, file: str) -> Code:
     """`file` is the code's own, which its equality ignores."""
     tokens = _without_autograph(list(_tokens(code)))
-    chains = {
-        token.offset: Chain(token.argument, scope, tuple(_steps(tokens, position)))
-        for position, token in enumerate(tokens)
-        if (scope := _scope(token, code)) and not _ONLY_PRINTS.match(linecache.getline(file, token.line))
-    }
+    chains = defaultdict(list)
+    for position, token in enumerate(tokens):
+        if (scope := _scope(token, code)) and not _ONLY_PRINTS.match(linecache.getline(file, token.line)):
+            chains[token.offset].append(Chain(token.argument, scope, tuple(_steps(tokens, position))))
     stored = frozenset(
         token.argument
         for token in tokens
         if token.operation in ("STORE_ATTR", "STORE_GLOBAL")
         or (token.operation == "STORE_DEREF" and token.argument in code.co_freevars)
     )
-    return Code(chains, stored)
+    return Code(dict(chains), stored)
 
 
 def _tokens(code: CodeType) -> Iterator[_Token]:
     lines = {offset: line for start, end, line in code.co_lines() for offset in range(start, end, 2)}
     prefix = None  # An instruction with a wide argument is reported at its prefix.
-    for each in dis.get_instructions(code):
-        offset = each.offset if prefix is None else prefix
-        prefix = offset if each.opname == "EXTENDED_ARG" else None
-        if each.opname.endswith("_LOAD_FAST"):  # Two in one, from Python 3.13.
-            yield _Token("LOAD_FAST", each.argval[1], offset, lines.get(offset) or 0)
-        elif each.opname not in _PLUMBING:
-            yield _Token(each.opname, each.argval, offset, lines.get(offset) or 0)
+    for instruction in dis.get_instructions(code):
+        offset = instruction.offset if prefix is None else prefix
+        prefix = offset if instruction.opname == "EXTENDED_ARG" else None
+        line = lines.get(offset) or 0
+        if pair := _PAIRS.get(instruction.opname):
+            yield _Token(pair[0], instruction.argval[0], offset, line)
+            # The first half may store the variable that the second loads, so look at the next instruction.
+            yield _Token(pair[1], instruction.argval[1], instruction.offset + 2, line)
+        elif instruction.opname not in _PLUMBING:
+            yield _Token(_operation(instruction), instruction.argval, offset, line)
+
+
+def _operation(instruction: dis.Instruction) -> str:
+    """The name that it has on Python 3.11."""
+    if instruction.opname == "BINARY_OP" and instruction.argrepr == "[]":
+        return "BINARY_SUBSCR"
+    if isinstance(instruction.argval, slice):  # A constant, from Python 3.14.
+        return "BUILD_SLICE"
+    return _PLAIN_FORMS.get(instruction.opname, instruction.opname)
 
 
 def _without_autograph(tokens: list[_Token]) -> list[_Token]:
@@ -95,7 +118,7 @@ def _scope(token: _Token, code: CodeType) -> Scope | None:
         return Scope.GLOBAL
     if token.operation == "LOAD_DEREF" and token.argument in code.co_freevars:
         return Scope.CLOSURE
-    return Scope.LOCAL if token.operation in ("LOAD_DEREF", "LOAD_FAST", "LOAD_FAST_CHECK") else None
+    return Scope.LOCAL if token.operation in ("LOAD_DEREF", "LOAD_FAST") else None
 
 
 def _steps(tokens: Sequence[_Token], start: int) -> Iterator[tuple[Access, Any]]:

@@ -14,7 +14,11 @@ _SHOWN_ITEMS = 3
 
 
 def is_array(value: object) -> bool:
-    return type(value) is sys.modules["numpy"].ndarray
+    return "numpy" in sys.modules and type(value) is sys.modules["numpy"].ndarray
+
+
+def _is_numpy_scalar(value: object) -> bool:
+    return "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].generic)
 
 
 def is_tensor(value: object) -> bool:
@@ -33,7 +37,7 @@ def summary(value: Any, *, nested: bool = False) -> object:
         return (value if value == value else "nan",)
     if isinstance(value, enum.Enum) or is_stateful(value):
         return id(value)
-    if isinstance(value, sys.modules["numpy"].generic):
+    if _is_numpy_scalar(value):
         return (value.item(),)
     if is_array(value):
         return value.shape, value.flat[:: value.size // SAMPLE + 1].tobytes()
@@ -51,7 +55,7 @@ def summary(value: Any, *, nested: bool = False) -> object:
 
 
 def text(value: Any) -> str:
-    if isinstance(value, sys.modules["numpy"].generic):
+    if _is_numpy_scalar(value):
         return show(value.item())
     if is_tensor(value) and value.dtype.is_numpy_compatible and value.shape.num_elements() <= _MAX_TENSOR:
         value = sys.modules["numpy"].asarray(value)

@@ -20,12 +20,14 @@ on_return: list[Callable[[FrameType], None]] = []  # Each is shown the frames th
 class ReadWatch:
     """The reads of the traces that are open in one thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, tells_listeners: bool = True) -> None:
+        self._tells_listeners = tells_listeners
         self._open: list[dict[object, Read]] = []
         self._resolver = Resolver()
         self._stored: set[str] = set()
         self._instructions = 0
         self.is_following = False
+        self.was_displaced = False  # Whether it lost its place as the tracer, the last time that it followed.
 
     @contextlib.contextmanager
     def collecting(self) -> Iterator[list[Read]]:
@@ -50,8 +52,10 @@ class ReadWatch:
         try:
             yield
         finally:
-            if sys.gettrace() == self._on_call:  # A breakpoint may have put a debugger in its place.
+            is_tracer = sys.gettrace() == self._on_call  # A breakpoint may have put a debugger in its place.
+            if is_tracer:
                 sys.settrace(None)
+            self.was_displaced = not is_tracer and self._instructions <= MAX_INSTRUCTIONS
             self._resolver, self.is_following = Resolver(), False
 
     def meet(self, function: object) -> None:
@@ -90,12 +94,13 @@ class ReadWatch:
             self._instructions += 1
             if self._instructions > MAX_INSTRUCTIONS:
                 sys.settrace(None)
-            elif event == "opcode" and (chain := code.chains.get(frame.f_lasti)):
-                with contextlib.suppress(Exception):
-                    found = self._resolver.resolve(frame, chain)
-                    if found and found.route.key not in self._open[-1]:
-                        self.include([Read(found.name, found.route, users_site(frame), found.value)])
-            elif event == "return":
+            elif event == "opcode":
+                for chain in code.chains.get(frame.f_lasti, ()):
+                    with contextlib.suppress(Exception):
+                        found = self._resolver.resolve(frame, chain)
+                        if found and found.route.key not in self._open[-1]:
+                            self.include([Read(found.name, found.route, users_site(frame), found.value)])
+            elif event == "return" and self._tells_listeners:
                 for listener in on_return:
                     with contextlib.suppress(Exception):
                         listener(frame)

@@ -19,12 +19,20 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          # The last is the default. The others are for tests/test_pythons.py.
+          python-version: |
+            3.10
+            3.12
+            3.13
+            3.14
+            3.11
       - run: make lint
       - run: make test
       - run: make site
       - run: make test-site
       - run: make test-slow
+        env:
+          WATCHER_PYTHONS: 3.10 3.11 3.12 3.13 3.14
 
   contract:
     runs-on: ubuntu-latest

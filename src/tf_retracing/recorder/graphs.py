@@ -1,10 +1,10 @@
 """What is noted about each live graph."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, MutableSequence, Sequence
+from collections.abc import Iterable, Mapping, MutableSequence
 from dataclasses import dataclass, field
 
-from tf_retracing.recorder.captures import Read
+from tf_retracing.recorder.captures import Reads
 from tf_retracing.recording import RUNS, Build, Function
 
 
@@ -13,7 +13,7 @@ class Graph:
     trace: Build | None  # None if it was traced before recording began.
     counters: MutableSequence[int]  # The trace's, if it has one.
     function: Function | None = None
-    reads: Sequence[Read] = ()
+    reads: Reads = field(default_factory=Reads)
     uses_xla: bool | None = None  # None until it first runs.
     is_auto_clustered: bool = False
     compiled: dict[object, Build] = field(default_factory=dict)  # By the shapes of the inputs.

@@ -44,6 +44,7 @@ def install_hooks(internals: Internals, tracker: Tracker, meter: XlaMeter | None
         (internals.logging, "warning", _watch_warnings),
     ]
     stack = contextlib.ExitStack()
+    stack.callback(tracker.reads.close)
     for holder, name, wrap in wrappers:
         original = getattr(holder, name)
         stack.enter_context(replaced(holder, name, functools.wraps(original)(wrap(original, tracker))))
@@ -65,7 +66,7 @@ def _watch_traces(create: Callable[..., Any], tracker: Tracker) -> Callable[...,
 
 
 def _watch_runs(run: Callable[..., Any], tracker: Tracker, meter: XlaMeter | None) -> Callable[..., Any]:
-    graphs, pipelines = tracker.graphs.by_id, tracker.pipelines
+    graphs, pipelines, open_traces = tracker.graphs.by_id, tracker.pipelines, tracker.open_anywhere
     xla = XlaWatch(tracker, meter)
 
     # This runs on every cache hit, where even passing on *args and **kwargs shows in the benchmark.
@@ -76,7 +77,7 @@ def _watch_runs(run: Callable[..., Any], tracker: Tracker, meter: XlaMeter | Non
         counters = graph.counters
         counters[RUNS] += 1
         counters[LAST_RUN] = tracker.newest_index
-        if graph.reads:
+        if graph.reads or open_traces:
             runs.check_reads(tracker, graph)
         if pipelines.open:
             runs.end_pipeline(tracker, sys._getframe(1))

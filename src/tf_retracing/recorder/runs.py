@@ -19,12 +19,19 @@ from tf_retracing.recording import START_BYTES, START_NANOSECONDS, StaleCapture
 def check_reads(tracker: Tracker, graph: Graph) -> None:
     """Report, once each, the values that have changed since the graph was traced."""
     for read in graph.reads:
-        if (current := read.change()) is not None and graph.trace:
-            graph.reads = [each for each in graph.reads if each is not read]
-            site = read_callers(sys._getframe(), tracker.models).site
-            tracker.publish(StaleCapture(graph.trace, read.name, read.text, current, read.site, site))
+        if read.change() is not None:
+            _report_changes(tracker, graph)
+            break
     if tracker.open_anywhere:
         tracker.reads.called(graph.reads)
+
+
+def _report_changes(tracker: Tracker, graph: Graph) -> None:
+    for read in list(graph.reads):
+        if (current := read.change()) is not None and graph.trace:
+            graph.reads[:] = [other for other in graph.reads if other is not read]
+            site = read_callers(sys._getframe(), tracker.models).site
+            tracker.publish(StaleCapture(graph.trace, read.name, read.text, current, read.site, site))
 
 
 def end_pipeline(tracker: Tracker, caller: FrameType) -> None:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from tf_retracing.recorder.captures import Read, ReadWatch, watcher_works
+from tf_retracing.recorder.captures import AssignmentWatch, Read, Reads, ReadWatch, watcher_works
 from tf_retracing.recorder.graph_facts import has_constant_of
 from tf_retracing.recording import Build, Event, Kind, Origin, Unseen
 
@@ -28,30 +28,36 @@ class TraceReads:
         self._publish = publish
         self._followed: Counter[object] = Counter()
         self._thread = _Thread()
+        self._assignments = AssignmentWatch()
 
     @contextlib.contextmanager
-    def of_trace(
-        self, build: Build, target: Any, known: dict[object, Sequence[Read]]
-    ) -> Iterator[list[Read]]:
+    def of_trace(self, build: Build, target: Any, known: dict[object, Sequence[Read]]) -> Iterator[Reads]:
         """Surround a trace. `known` holds the reads of the function's earlier traces."""
         watch = self._thread.watch
-        settings = _settings(build)
+        python_arguments = _python_arguments(build)
+        is_followed = False
         with contextlib.ExitStack() as stack:
             reads = stack.enter_context(watch.collecting())
             if watch.is_following:
                 watch.meet(target)
-            elif settings in known:  # Only tensors differ, so it reads what it did before.
-                watch.include(filter(None, (read.again() for read in known[settings])))
-            elif self._may_follow(build):
+            elif python_arguments in known:  # Only tensors differ, so it reads what it did before.
+                watch.include(filter(None, (read.again() for read in known[python_arguments])))
+            elif is_followed := self._may_follow(build):
                 stack.callback(self._check_tracer, watch)
                 stack.enter_context(watch.following())
                 watch.meet(target)
-                known[settings] = reads
             yield reads
+        if is_followed:
+            known[python_arguments] = reads.with_settings()
+        self._assignments.watch(reads)
 
-    def called(self, reads: Sequence[Read]) -> None:
+    def close(self) -> None:
+        """Leave Keras as it was."""
+        self._assignments.close()
+
+    def called(self, reads: Reads) -> None:
         """A graph that is called while another is traced becomes part of it."""
-        self._thread.watch.include(reads)
+        self._thread.watch.include(reads.with_settings())
 
     @staticmethod
     def large_array(concrete: Any, reads: Sequence[Read]) -> str | None:
@@ -83,7 +89,7 @@ class TraceReads:
             self._publish(_OTHER_TRACER)
 
 
-def _settings(build: Build) -> object:
+def _python_arguments(build: Build) -> object:
     parameters = build.arguments.children if build.arguments else ()
     return tuple(
         id(node) for _, node in parameters if node.kind is not Kind.TENSOR

@@ -39,7 +39,7 @@ class Read:
         self.name, self.route, self.site = name, route, site
         self.text = values.text(value)
         self.array = (value.size, value.nbytes) if values.is_array(value) else None
-        self._summary = values.summary(value)
+        self._summary = self._sum_up(value)
         # These two settle the usual check by identity.
         self._simple = value if type(value) in values.SIMPLE else _ABSENT
         self._same = weakref.ref(value) if values.is_tensor(value) or values.is_stateful(value) else None
@@ -50,7 +50,7 @@ class Read:
             value = self.route.follow()
             if value is self._simple or (self._same is not None and value is self._same()):
                 return None
-            if values.summary(value) in (self._summary, None):
+            if self._sum_up(value) in (self._summary, None):
                 return None
             text = values.text(value)
         except Exception:  # Its owner is gone.
@@ -60,5 +60,33 @@ class Read:
     def again(self) -> "Read | None":
         """The same read, made now."""
         with contextlib.suppress(Exception):
-            return Read(self.name, self.route, self.site, self.route.follow())
+            return type(self)(self.name, self.route, self.site, self.route.follow())
         return None
+
+    @staticmethod
+    def _sum_up(value: Any) -> object:
+        return values.summary(value)
+
+
+class Setting(Read):
+    """A setting of a Keras object that Keras's own code read. Its site is the line that changed it."""
+
+    __slots__ = ()
+
+    @staticmethod
+    def _sum_up(value: Any) -> object:
+        """An activation or a schedule is known by its identity."""
+        return id(value) if callable(value) else values.summary(value)
+
+
+class Reads(list[Read]):
+    """What one trace read. The items are checked before each run of its graph.
+
+    A model has too many settings for that, so each becomes an item only once the program changes it.
+    """
+
+    def __init__(self) -> None:
+        self.settings: dict[object, Setting] = {}  # By the key of the route.
+
+    def with_settings(self) -> list[Read]:
+        return [*self, *self.settings.values()]

@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
-from tf_retracing.recorder.callers import GENERATED, is_users, users_site
+from tf_retracing.recorder.callers import GENERATED, KERAS_MODULES, is_users, users_site
 from tf_retracing.recorder.captures.bytecode import read_code
-from tf_retracing.recorder.captures.reads import Read
+from tf_retracing.recorder.captures.keras_settings import setting_key, setting_of, settings_read
+from tf_retracing.recorder.captures.reads import Read, Reads, Setting
 from tf_retracing.recorder.captures.resolver import Resolver
 
 MAX_INSTRUCTIONS = 50_000  # Of the user's own, in one trace. Past that, the rest of it runs at full speed.
 MAX_READS = 200  # For one graph, since each is checked on every call.
-_library_files: set[str] = set()
+_library_files: set[str] = set()  # Other than Keras's.
+_keras_files: set[str] = set()
 on_return: list[Callable[[FrameType], None]] = []  # Each is shown the frames that were followed, as they end.
 
 
@@ -30,9 +32,9 @@ class ReadWatch:
         self.was_displaced = False  # Whether it lost its place as the tracer, the last time that it followed.
 
     @contextlib.contextmanager
-    def collecting(self) -> Iterator[list[Read]]:
+    def collecting(self) -> Iterator[Reads]:
         """Surround a trace. The list gets its reads, less the values that it changed or assigns itself."""
-        reads: list[Read] = []
+        reads = Reads()
         self._open.append({})
         try:
             yield reads
@@ -40,7 +42,9 @@ class ReadWatch:
             found = self._open.pop().values()
             if found:
                 unassigned = [read for read in found if read.name.rpartition(".")[2] not in self._stored]
-                reads += [read for read in unassigned if read.change() is None][:MAX_READS]
+                steady = [read for read in unassigned if read.change() is None]
+                reads += [read for read in steady if not isinstance(read, Setting)][:MAX_READS]
+                reads.settings = {read.route.key: read for read in steady if isinstance(read, Setting)}
             if not self._open:
                 self._stored.clear()
 
@@ -71,15 +75,24 @@ class ReadWatch:
         file = frame.f_code.co_filename
         if file in _library_files:
             return None
-        source = frame.f_globals.get("__file__", file) if GENERATED in file else file
-        if not is_users(str(source), str(frame.f_globals.get("__name__"))):
-            if not file.startswith("<"):  # Anyone's code may be called <string>.
-                _library_files.add(file)
-            return None
         try:
-            return self._follow(frame)
-        except Exception:  # It would be raised in the user's code.
-            return None
+            if file not in _keras_files:
+                source = frame.f_globals.get("__file__", file) if GENERATED in file else file
+                module = str(frame.f_globals.get("__name__"))
+                if is_users(str(source), module):
+                    return self._follow(frame)
+                if not file.startswith("<"):  # Anyone's code may be called <string>.
+                    (_keras_files if module.startswith(KERAS_MODULES) else _library_files).add(file)
+            if file in _keras_files:
+                self._note_settings(frame)
+        except Exception:  # It would be raised in the traced code.
+            pass
+        return None
+
+    def _note_settings(self, frame: FrameType) -> None:
+        for owner, attribute in settings_read(frame):
+            if setting_key(owner, attribute) not in self._open[-1]:
+                self.include([setting_of(owner, attribute)])
 
     def _follow(self, frame: FrameType) -> Any:
         code = read_code(frame.f_code, frame.f_code.co_filename)

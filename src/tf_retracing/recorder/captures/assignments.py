@@ -1,0 +1,63 @@
+"""Hears when a program changes a Keras setting that a graph has read, at no cost to the graph's runs."""
+
+import contextlib
+import sys
+import weakref
+from types import FrameType
+from typing import Any
+
+from tf_retracing.recorder.callers import KERAS_MODULES, outwards, users_site
+from tf_retracing.recorder.captures.keras_settings import keras_classes, setting_key
+from tf_retracing.recorder.captures.reads import Reads
+
+
+class AssignmentWatch:
+    def __init__(self) -> None:
+        self._live: weakref.WeakValueDictionary[int, Reads] = weakref.WeakValueDictionary()
+        self._names: set[str] = set()
+        self._hooked: dict[type, Any] = {}  # Each class, with the __setattr__ of its own that it had, if any.
+
+    def watch(self, reads: Reads) -> None:
+        """From now on, a change to one of its settings makes that one of its items."""
+        if reads.settings:
+            self._live[id(reads)] = reads
+        for setting in reads.settings.values():
+            name = setting.name.rpartition(".")[2]
+            self._names.update((name, f"_{name}"))
+            # Never a class of the user's, which may be pickled with its methods.
+            for kind in keras_classes(type(setting.route.start()))[:1]:
+                if kind not in self._hooked:
+                    self._hook(kind)
+
+    def close(self) -> None:
+        while self._hooked:
+            kind, original = self._hooked.popitem()
+            if original:
+                kind.__setattr__ = original  # type: ignore[method-assign]
+            else:
+                del kind.__setattr__
+
+    def _hook(self, kind: Any) -> None:
+        original = self._hooked.setdefault(kind, vars(kind).get("__setattr__"))
+        names = self._names
+
+        def assign_and_note(owner: object, name: str, value: object) -> None:
+            if original:
+                original(owner, name, value)
+            else:
+                super(kind, owner).__setattr__(name, value)
+            if name in names:
+                with contextlib.suppress(Exception):
+                    self._assigned(owner, name, sys._getframe(1))
+
+        kind.__setattr__ = assign_and_note
+
+    def _assigned(self, owner: object, name: str, assigner: FrameType) -> None:
+        if str(assigner.f_globals.get("__name__")).startswith((*KERAS_MODULES, __name__)):
+            return  # Keras knows when it needs a new graph.
+        key = setting_key(owner, name)
+        for reads in list(self._live.values()):
+            setting = reads.settings.get(key)
+            if setting and setting.change() is not None:
+                setting.site = next(filter(None, map(users_site, outwards(assigner))), None)
+                reads.append(reads.settings.pop(key))

@@ -348,6 +348,15 @@ def pipeline_built_each_epoch():
         list(tf.data.Dataset.range(3).map(lambda x: x + 1).filter(lambda x: x > 1))  # here
 
 
+@fault("new-dataset")
+def pipeline_over_several_lines():
+    for _ in SIZES:
+        numbers = tf.data.Dataset.from_generator(lambda: [1], output_signature=tf.TensorSpec([]))  # here
+        labels = tf.data.Dataset.range(1).map(tf.negative)
+        pairs = tf.data.Dataset.zip((numbers.batch(1), labels))
+        pairs.filter(lambda number, label: label < 1)
+
+
 @fault("xla-shape", "batch['ids']")
 def xla_with_relaxed_shapes():
     f = tf.function(lambda batch: batch["ids"] * 2, jit_compile=True, reduce_retracing=True, autograph=False)
@@ -406,6 +415,16 @@ def test_fault(program, cause, argument):
     assert argument is ... or finding.argument == argument  # Which Keras shows depends on its version.
     assert finding.source.endswith("# here")
     assert finding.seconds > 0
+
+
+def test_two_pipelines_from_one_source_are_two_findings():
+    with tf_retracing.record() as report:
+        source = tf.data.Dataset.range(3).map(tf.abs)
+        for _ in SIZES:
+            training = source.map(tf.square)
+            source.map(tf.negative)
+            training.map(tf.sign)
+    assert sorted(finding.traces for finding in report.findings) == [len(SIZES), 2 * len(SIZES)]
 
 
 def test_loaded_saved_model(tmp_path):

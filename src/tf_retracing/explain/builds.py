@@ -32,6 +32,12 @@ def calls_of(builds: Sequence[Build]) -> list[Argument]:
     return [call for call in (builds[0].previous, *(build.arguments for build in builds)) if call is not None]
 
 
+def feeds(earlier: Sequence[Build], later: Sequence[Build]) -> bool:
+    """Whether some of the later stages of tf.data pipelines read from the earlier ones."""
+    indices = {build.index for build in earlier}
+    return any(not indices.isdisjoint(build.fed_by) for build in later)
+
+
 def grouped(items: Iterable[Item], key: Callable[[Item], object]) -> list[list[Item]]:
     groups: dict[object, list[Item]] = defaultdict(list)
     for item in items:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tf_retracing.explain import rule
 from tf_retracing.explain.builds import (
     calls_of,
+    feeds,
     grouped,
     is_nested_own,
     is_outermost,
@@ -123,6 +124,13 @@ class _Finder:
         yield from self._new_functions(traces)
 
     def new_datasets(self) -> Iterator[Fault]:
+        pipelines: list[Fault] = []
+        for line in self._new_datasets_by_line():
+            linked = [other for other in pipelines if _are_one_pipeline(other, line)]
+            pipelines = [other for other in pipelines if other not in linked] + [_merged([*linked, line])]
+        yield from pipelines
+
+    def _new_datasets_by_line(self) -> Iterator[Fault]:
         datasets = [trace for trace in self._traces() if trace.function.origin is Origin.DATASET]
         folds = self._folds(datasets)
         for traces in grouped(datasets, lambda trace: trace.site):
@@ -222,6 +230,21 @@ def _serve_separate_models(traces: Sequence[Build]) -> bool:
 
 def _if_different(models: Sequence[Sequence[Build]]) -> Excuse | None:
     return Excuse.ARCHITECTURES if rule.are_different_models(models) else None
+
+
+def _are_one_pipeline(first: Fault, second: Fault) -> bool:
+    return first.excuse == second.excuse and (
+        feeds(first.culprits, second.culprits) or feeds(second.culprits, first.culprits)
+    )
+
+
+def _merged(faults: Sequence[Fault]) -> Fault:
+    return replace(
+        faults[0],
+        culprits=sorted(joined(fault.culprits for fault in faults), key=lambda build: build.index),
+        needed=joined(fault.needed for fault in faults),
+        repeats=max(fault.repeats for fault in faults),
+    )
 
 
 def _calls_by_model(datasets: Sequence[Build]) -> dict[int | None, int]:

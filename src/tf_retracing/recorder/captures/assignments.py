@@ -6,8 +6,8 @@ import weakref
 from types import FrameType
 from typing import Any
 
-from tf_retracing.recorder.callers import KERAS_MODULES, outwards, users_site
-from tf_retracing.recorder.captures.keras_settings import keras_classes, setting_key
+from tf_retracing.recorder.callers import outwards, users_site
+from tf_retracing.recorder.captures.keras_settings import is_keras, keras_classes, setting_key
 from tf_retracing.recorder.captures.reads import Reads
 
 
@@ -41,7 +41,7 @@ class AssignmentWatch:
         original = self._hooked.setdefault(kind, vars(kind).get("__setattr__"))
         names = self._names
 
-        def assign_and_note(owner: object, name: str, value: object) -> None:
+        def assign_and_note(owner: Any, name: str, value: object) -> None:
             if original:
                 original(owner, name, value)
             else:
@@ -53,7 +53,7 @@ class AssignmentWatch:
         kind.__setattr__ = assign_and_note
 
     def _assigned(self, owner: object, name: str, assigner: FrameType) -> None:
-        if str(assigner.f_globals.get("__name__")).startswith((*KERAS_MODULES, __name__)):
+        if is_keras(assigner):
             return  # Keras knows when it needs a new graph.
         key = setting_key(owner, name)
         for reads in list(self._live.values()):

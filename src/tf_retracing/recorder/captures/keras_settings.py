@@ -1,6 +1,6 @@
 """Finds the settings that one of Keras's own methods reads, such as a Dropout layer's rate.
 
-Following Keras instruction by instruction would slow every trace, so a method is taken to read those it names.
+Following Keras instruction by instruction would slow every trace, so a method counts as reading all it names.
 """
 
 import contextlib
@@ -30,7 +30,7 @@ def settings_read(frame: FrameType) -> Iterator[tuple[object, str]]:
         for holder, named in ((owner, [(attribute, value)]), (value, _named(value, code.co_names))):
             for name, setting in named:
                 # In inference, a layer may look at its rate or its range and then make no use of it.
-                if not (_is_amount(setting) and _is_inference(frame, owner)):
+                if not (_is_amount(setting) and _is_inference(frame)):
                     yield holder, name
 
 
@@ -41,8 +41,12 @@ def setting_of(owner: object, attribute: str) -> Setting:
 
 
 def setting_key(owner: object, attribute: str) -> tuple[object, ...]:
-    """That of its route. Assigning to a property such as `clipnorm` changes `_clipnorm`, so they share one."""
+    """That of its route. A property such as `clipnorm` sets `_clipnorm`, so the two share one."""
     return id(owner), "setting", attribute.lstrip("_")
+
+
+def is_keras(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith(KERAS_MODULES)
 
 
 def keras_classes(kind: type) -> list[type]:
@@ -72,13 +76,12 @@ def _is_amount(value: object) -> bool:
     return isinstance(value, int | float | tuple | list) and not isinstance(value, bool)
 
 
-def _is_inference(frame: FrameType, owner: object) -> bool:
-    """Whether this method, or one of the same object's that called it, was told that it isn't training."""
+def _is_inference(frame: FrameType) -> bool:
+    """Whether the innermost layer that is being called was told that it isn't training."""
     for caller in outwards(frame):
-        scope = caller.f_locals
-        if scope.get("self") is not owner:
+        if caller.f_code.co_name == "__call__" or not is_keras(caller):
             break
-        if "training" in scope:
-            training = scope["training"]
+        if "training" in caller.f_locals:
+            training = caller.f_locals["training"]
             return training is None or (isinstance(training, int) and not training)
     return False

@@ -20,7 +20,7 @@ from tf_retracing.explain.builds import (
 )
 from tf_retracing.explain.causes import Cause, Excuse
 from tf_retracing.explain.changes import Variation, find_changes
-from tf_retracing.recording import Build, Origin
+from tf_retracing.recording import Addition, Build, Origin
 
 
 @dataclass
@@ -34,6 +34,9 @@ class Fault:
     changes: list[Variation] = field(default_factory=list)
     followers: list[Build] = field(default_factory=list)  # Builds that happened only because a culprit did.
     excuse: Excuse | None = None
+    addition: Addition | None = (
+        None  # The call to blame, where the work grows with what that adds to a library.
+    )
 
     @property
     def builds(self) -> list[Build]:
@@ -55,6 +58,7 @@ def judge_builds(builds: Sequence[Build], *, strict: bool = False) -> Judgement:
     finder = _Finder(builds, strict)
     # Broad causes go first: a rebuilt model also makes new functions and new datasets.
     for search in (
+        finder.additions,
         finder.new_models,
         finder.recompiled_models,
         finder.new_functions,
@@ -99,6 +103,24 @@ class _Finder:
                         needed.add(child)
                         fault.needed.append(child)
         self.faults.append(fault)
+
+    def additions(self) -> Iterator[Fault]:
+        """Work that grows with what one line keeps adding to a library's object."""
+        traces = self._traces()
+        added = [(trace.addition, trace) for trace in traces if trace.addition]
+        for pairs in grouped(added, lambda pair: (pair[0].site, pair[0].owner)):
+            # Code that traces many times for one addition has a cause of its own.
+            batches = grouped(
+                (trace for _, trace in pairs), lambda trace: (trace.addition, trace.function.definition)
+            )
+            culprits = joined(batch for batch in batches if len(batch) < rule.FEW)
+            additions = grouped(culprits, lambda trace: trace.addition)
+            code = {trace.function.definition for trace in culprits}
+            alike = [trace for trace in traces if trace.function.definition in code]
+            if rule.too_many_additions(additions, alike):
+                cause = Cause.NEW_FUNCTION if additions[-1][0].is_first else Cause.VARIABLE
+                excuse = _if_different(additions)
+                yield Fault(cause, culprits, [], len(additions), excuse=excuse, addition=pairs[0][0])
 
     def new_models(self) -> Iterator[Fault]:
         models = grouped(self._keras_traces(), model_of)

@@ -75,6 +75,18 @@ def too_many_models(uses: Sequence[Use]) -> bool:
     return _short_lived(uses, enough) >= FEW
 
 
+def too_many_additions(additions: Sequence[Sequence[Build]], alike: Sequence[Build]) -> bool:
+    """For the traces of each addition to a library's object. `alike` has every trace of the same code.
+
+    An object that only swaps its model for another, as in a cross-validation, doesn't grow.
+    """
+    if len(additions) < FEW - 1:  # With what the object began with, that makes FEW.
+        return False
+    old = [trace for trace in alike if trace.variables and trace.index < additions[1][0].index]
+    still_run = any(trace.last_run >= additions[-2][0].index for trace in old)
+    return still_run or any(trace.variables < newest.variables for trace in old for newest in additions[-1])
+
+
 def are_different_models(models: Sequence[Sequence[Build]]) -> bool:
     """Whether the models, each given as its traces, are many only because their architectures differ."""
     if not _have_own_variables([traces[0] for traces in models]):

@@ -7,7 +7,7 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
@@ -44,6 +44,7 @@ class Callers:
     in_routine: bool = False
     library: str | None = None
     library_call: str | None = None  # The name of that library's function.
+    library_frames: list[FrameType] = field(default_factory=list)  # Of any such package, innermost first.
     compiling: int | None = None  # The serial number of a Keras model whose compile() is running.
 
 
@@ -72,12 +73,12 @@ def file_of(code: CodeType, namespace: dict[str, Any]) -> str:
 def read_callers(start: FrameType, models: Serials) -> Callers:
     """Walk outwards from a frame as far as the innermost line of the user's own code."""
     callers = Callers()
-    library_calls: list[str] = []
     for frame in outwards(start):
         module, name = _module(frame), frame.f_code.co_name
         if site := users_site(frame):
             # The outermost of the library's functions may be a decorator's wrapper.
-            written = [call for call in library_calls if f"{call}(" in site.text] or library_calls
+            calls = [inner.f_code.co_name for inner in callers.library_frames]
+            written = [call for call in calls if f"{call}(" in site.text] or calls
             callers.site, callers.library_call = site, written[-1] if written else None
             break
         if module.startswith(KERAS_MODULES):
@@ -95,7 +96,7 @@ def read_callers(start: FrameType, models: Serials) -> Callers:
             callers.in_routine |= name in _ROUTINES.get(module, ())
         elif (package := module.partition(".")[0]) not in sys.stdlib_module_names and package != "__main__":
             callers.library = package
-            library_calls.append(name)
+            callers.library_frames.append(frame)
     return callers
 
 

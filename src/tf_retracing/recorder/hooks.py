@@ -117,11 +117,14 @@ def _watch_variables(create: Callable[..., Any], tracker: Tracker) -> Callable[.
             with contextlib.suppress(Exception):
                 tracker.compiling(sys._getframe(1))
         try:
-            return create(*args, **kwargs)
+            variable = create(*args, **kwargs)
         except ValueError as error:
             if is_late_variable(error) and (trace := tracker.open_trace):
                 tracker.publish(describe_late_variable(sys._getframe(1), trace))
             raise
+        with contextlib.suppress(Exception):
+            tracker.additions.variable_made(variable, sys._getframe(1), tracker.newest_index)
+        return variable
 
     return create_and_record
 

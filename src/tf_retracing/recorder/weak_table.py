@@ -36,5 +36,8 @@ class Serials:
         self._table: WeakTable[int] = WeakTable()
         self._numbers = itertools.count(1)
 
+    def known(self, key: object) -> int | None:
+        return self._table.get(key)
+
     def of(self, key: object) -> int:
         return self._table.get(key) or self._table.put(key, next(self._numbers))

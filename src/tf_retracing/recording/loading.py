@@ -16,7 +16,7 @@ _TYPES: dict[str, Any] = {
         *(events.Argument, events.Function, events.Maker, events.ModelCall, events.NumberUse),
         *(events.RaggedLayout, events.Site, events.Kind, events.Origin, events.Syntax),
         *(events.LateVariable, events.RetracingWarning, events.StaleCapture, events.Unseen),
-        events.XlaTotal,
+        *(events.Addition, events.XlaTotal),
     )
 }
 _UNFINISHED = Function("<unfinished trace>", (), Origin.LIBRARY)

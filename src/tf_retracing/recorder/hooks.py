@@ -112,6 +112,8 @@ def _watch_functions(initialise: Callable[..., None], tracker: Tracker) -> Calla
 
 def _watch_variables(create: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
     def create_and_record(*args: Any, **kwargs: Any) -> Any:
+        if args[0].__name__ == "_UnreadVariable":  # What every assign() returns. It is no new variable.
+            return create(*args, **kwargs)
         # Keras's compile() makes the variables of a metric, which saves hooking Keras to see it.
         if any(frame.f_code.co_name == "compile" for frame in outwards(sys._getframe(1))):
             with contextlib.suppress(Exception):

@@ -51,6 +51,7 @@ def test_each_setting_that_a_callback_changes_is_found_on_its_line():
     [finding] = report.findings
     assert (finding.cause, finding.argument) == ("stale-capture", "Dropout.rate")
     assert finding.source.endswith("# here")
+    assert "model.make_train_function(force=True)" in finding.fix
 
 
 def an_activation_removed_after_predict():

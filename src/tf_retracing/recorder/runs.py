@@ -8,6 +8,7 @@ from types import FrameType
 from typing import Any
 
 from tf_retracing.recorder.callers import read_callers
+from tf_retracing.recorder.captures import Setting
 from tf_retracing.recorder.graphs import Graph
 from tf_retracing.recorder.internals import is_eager
 from tf_retracing.recorder.memory import resident_bytes
@@ -31,7 +32,8 @@ def _report_changes(tracker: Tracker, graph: Graph) -> None:
         if (current := read.change()) is not None and graph.trace:
             graph.reads[:] = [other for other in graph.reads if other is not read]
             site = read_callers(sys._getframe(), tracker.models).site
-            tracker.publish(StaleCapture(graph.trace, read.name, read.text, current, read.site, site))
+            stale = StaleCapture(graph.trace, read.name, read.text, current, read.site, site)
+            tracker.publish(stale._replace(is_setting=isinstance(read, Setting)))
 
 
 def end_pipeline(tracker: Tracker, caller: FrameType) -> None:

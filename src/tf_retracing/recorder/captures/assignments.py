@@ -53,8 +53,9 @@ class AssignmentWatch:
         kind.__setattr__ = assign_and_note
 
     def _assigned(self, owner: object, name: str, assigner: FrameType) -> None:
-        if is_keras(assigner):
-            return  # Keras knows when it needs a new graph.
+        # Keras knows when it needs a new graph. The other caller is the hook on a subclass.
+        if is_keras(assigner) or assigner.f_globals is globals():
+            return
         key = setting_key(owner, name)
         for reads in list(self._live.values()):
             setting = reads.settings.get(key)

@@ -137,10 +137,11 @@ def a_pool_that_is_filled_at_the_start_and_reused(arena):
 
 
 def one_object_refitted_for_each_fold(arena):
-    league = arena.League()
+    league, baseline = arena.League(), arena.League()
     for _ in range(5):
         league.replace()
         league.season()
+        baseline.season()
 
 
 def an_ensemble_of_separate_objects(arena):

@@ -115,8 +115,8 @@ class _Finder:
             )
             culprits = joined(batch for batch in batches if len(batch) < rule.FEW)
             additions = grouped(culprits, lambda trace: trace.addition)
-            code = {trace.function.definition for trace in culprits}
-            alike = [trace for trace in traces if trace.function.definition in code]
+            code = {(trace.site, trace.function.definition) for trace in culprits}
+            alike = [trace for trace in traces if (trace.site, trace.function.definition) in code]
             if rule.too_many_additions(additions, alike):
                 cause = Cause.NEW_FUNCTION if additions[-1][0].is_first else Cause.VARIABLE
                 excuse = _if_different(additions)

@@ -76,7 +76,7 @@ def too_many_models(uses: Sequence[Use]) -> bool:
 
 
 def too_many_additions(additions: Sequence[Sequence[Build]], alike: Sequence[Build]) -> bool:
-    """For the traces of each addition to a library's object. `alike` has every trace of the same code.
+    """For the traces of each addition to a library's object. `alike` has all of their code and line.
 
     An object that only swaps its model for another, as in a cross-validation, doesn't grow.
     """

@@ -9,7 +9,7 @@ import tensorflow as tf
 ROOT = Path(__file__).parents[2]
 PROGRAMS = Path(__file__).parent / "programs"
 EXPECTED = json.loads((PROGRAMS / "expected.json").read_text())
-WITH_TWO_FAULTS = ("coin_forger.py", "tariff_table.py")
+FINDINGS = {"coin_forger.py": 2, "tariff_table.py": 2, "lift_dispatch.py": 4}  # Any other has one, or none.
 
 
 @pytest.mark.slow
@@ -24,7 +24,7 @@ def test_the_diagnosis(explain, expected):
         assert (findings, report["is_complete"]) == ([], True)
         assert report["traces"] >= expected.get("traces", {}).get(tf.__version__, 1)
         return
-    assert len(findings) == 1 + (expected["script"] in WITH_TWO_FAULTS)
+    assert len(findings) == FINDINGS.get(expected["script"], 1)
     finding = findings[0]
     assert finding["cause"] in expected["causes"]
     assert expected["argument"] in (None, finding["argument"])

@@ -13,7 +13,7 @@ from tf_retracing.fix.protection import mirror
 from tf_retracing.fix.source import file
 from tf_retracing.fix.verify import calls, evidence, files, verdict
 from tf_retracing.recorder import arguments, trace_reads
-from tf_retracing.recorder.captures import values
+from tf_retracing.recorder.captures import values, watch
 from tf_retracing.recorder.outcomes import observer, summaries
 from tools import recommendation
 from tools.paths import NOISE
@@ -29,7 +29,7 @@ _MODULES = {
     module.__name__.rpartition(".")[2]: module
     for module in (
         *(judge, policy, samples, intervals, compare_to, server, turns),
-        *(rule, arguments, trace_reads, values, recommendation),
+        *(rule, arguments, trace_reads, values, watch, recommendation),
         *(search, runner, mirror, calls, evidence, files, verdict, file, observer, summaries),
     )
 }

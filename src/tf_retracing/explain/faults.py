@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tf_retracing.explain import rule
 from tf_retracing.explain.builds import (
     calls_of,
+    feeds,
     grouped,
     is_nested_own,
     is_outermost,
@@ -19,7 +20,7 @@ from tf_retracing.explain.builds import (
 )
 from tf_retracing.explain.causes import Cause, Excuse
 from tf_retracing.explain.changes import Variation, find_changes
-from tf_retracing.recording import Build, Origin
+from tf_retracing.recording import Addition, Build, Origin
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Fault:
     changes: list[Variation] = field(default_factory=list)
     followers: list[Build] = field(default_factory=list)  # Builds that happened only because a culprit did.
     excuse: Excuse | None = None
+    addition: Addition | None = None  # Where the work grows with what a call adds to a library's object.
 
     @property
     def builds(self) -> list[Build]:
@@ -54,6 +56,7 @@ def judge_builds(builds: Sequence[Build], *, strict: bool = False) -> Judgement:
     finder = _Finder(builds, strict)
     # Broad causes go first: a rebuilt model also makes new functions and new datasets.
     for search in (
+        finder.additions,
         finder.new_models,
         finder.recompiled_models,
         finder.new_functions,
@@ -99,6 +102,24 @@ class _Finder:
                         fault.needed.append(child)
         self.faults.append(fault)
 
+    def additions(self) -> Iterator[Fault]:
+        """Work that grows with what one line keeps adding to a library's object."""
+        traces = self._traces()
+        added = [(trace.addition, trace) for trace in traces if trace.addition]
+        for pairs in grouped(added, lambda pair: (pair[0].site, pair[0].owner)):
+            # Code that traces many times for one addition has a cause of its own.
+            batches = grouped(
+                (trace for _, trace in pairs), lambda trace: (trace.addition, trace.function.definition)
+            )
+            culprits = joined(batch for batch in batches if len(batch) < rule.FEW)
+            additions = grouped(culprits, lambda trace: trace.addition)
+            code = {(trace.site, trace.function.definition) for trace in culprits}
+            alike = [trace for trace in traces if (trace.site, trace.function.definition) in code]
+            if rule.too_many_additions(additions, alike):
+                cause = Cause.NEW_FUNCTION if additions[-1][0].is_first else Cause.VARIABLE
+                excuse = _if_different(additions)
+                yield Fault(cause, culprits, [], len(additions), excuse=excuse, addition=pairs[0][0])
+
     def new_models(self) -> Iterator[Fault]:
         models = grouped(self._keras_traces(), model_of)
         fresh = [traces for traces in models if any(_is_new_keras_function(trace) for trace in traces)]
@@ -123,6 +144,13 @@ class _Finder:
         yield from self._new_functions(traces)
 
     def new_datasets(self) -> Iterator[Fault]:
+        pipelines: list[Fault] = []
+        for line in self._new_datasets_by_line():
+            linked = [other for other in pipelines if _are_one_pipeline(other, line)]
+            pipelines = [other for other in pipelines if other not in linked] + [_merged([*linked, line])]
+        yield from pipelines
+
+    def _new_datasets_by_line(self) -> Iterator[Fault]:
         datasets = [trace for trace in self._traces() if trace.function.origin is Origin.DATASET]
         folds = self._folds(datasets)
         for traces in grouped(datasets, lambda trace: trace.site):
@@ -222,6 +250,21 @@ def _serve_separate_models(traces: Sequence[Build]) -> bool:
 
 def _if_different(models: Sequence[Sequence[Build]]) -> Excuse | None:
     return Excuse.ARCHITECTURES if rule.are_different_models(models) else None
+
+
+def _are_one_pipeline(first: Fault, second: Fault) -> bool:
+    return first.excuse == second.excuse and (
+        feeds(first.culprits, second.culprits) or feeds(second.culprits, first.culprits)
+    )
+
+
+def _merged(faults: Sequence[Fault]) -> Fault:
+    return replace(
+        faults[0],
+        culprits=sorted(joined(fault.culprits for fault in faults), key=lambda build: build.index),
+        needed=joined(fault.needed for fault in faults),
+        repeats=max(fault.repeats for fault in faults),
+    )
 
 
 def _calls_by_model(datasets: Sequence[Build]) -> dict[int | None, int]:

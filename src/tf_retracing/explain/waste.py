@@ -34,6 +34,8 @@ def _identity(fault: Fault) -> object:
     """Equal for the same fault in another worker, and for all the functions that one library call made."""
     lead = leading_build(fault.culprits)
     maker = lead.function.maker
+    if fault.addition:
+        return fault.cause, fault.addition.site
     if fault.cause == Cause.NEW_FUNCTION and maker and maker.call:
         return fault.cause, maker
     return fault.cause, lead.site, lead.function.definition
@@ -43,6 +45,7 @@ def _finding(
     faults: Sequence[Fault], largest: Fault, processes: Sequence[Recording], remedy: Remedy, directory: Path
 ) -> Finding:
     lead = leading_build(largest.culprits)
+    site = largest.addition.site if largest.addition else lead.site
     culprits, builds = joined(fault.culprits for fault in faults), joined(fault.builds for fault in faults)
     guilty = [change.path for change in largest.changes] + [
         path for each in remedy.only(DropXla) for path in each.sized_by
@@ -56,9 +59,9 @@ def _finding(
         function=function_name(lead),
         cause=largest.cause,
         argument=next(iter(guilty), None) or None,
-        file=short_path(lead.site.file, directory) if lead.site else None,
-        line=lead.site.line if lead.site else None,
-        source=lead.site.text if lead.site else "",
+        file=short_path(site.file, directory) if site else None,
+        line=site.line if site else None,
+        source=site.text if site else "",
         traces=sum(not build.xla_compiles for build in builds) + len(compiled),
         xla_compiles=sum(build.xla_compiles for build in builds),
         seconds=sum(build.total_seconds for fault in faults for build in fault.wasted),
@@ -97,7 +100,7 @@ def _made_at(fault: Fault, lead: Build, directory: Path) -> str | None:
         build.function for build in fault.culprits if build.function.definition == lead.function.definition
     ]
     sites = Counter(each.asked_at or each.maker.site for each in functions if each.maker)
-    if fault.cause not in (Cause.NEW_FUNCTION, Cause.NEW_MODEL) or not sites:
+    if fault.cause not in (Cause.NEW_FUNCTION, Cause.NEW_MODEL) or fault.addition or not sites:
         return None
     site = sites.most_common(1)[0][0]
     return None if site == lead.site else f"{place(site, directory)}: {site.text}"

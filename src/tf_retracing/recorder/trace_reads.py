@@ -1,19 +1,21 @@
 """Decides which traces to follow for the values that they read, since following slows a trace down."""
 
 import contextlib
+import platform
 import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from tf_retracing.recorder.captures import Read, ReadWatch
+from tf_retracing.recorder.captures import AssignmentWatch, Read, Reads, ReadWatch, watcher_works
 from tf_retracing.recorder.graph_facts import has_constant_of
 from tf_retracing.recording import Build, Event, Kind, Origin, Unseen
 
 FOLLOWED_TRACES = 3  # For the same code.
 LARGE_ARRAY_BYTES = 500_000
 _MAY_RUN_USERS_CODE = (Origin.USER, Origin.LIBRARY, Origin.KERAS)
+_OTHER_TRACER = Unseen("Stale captures weren't looked for, since a debugger or coverage was on.")
 
 
 class _Thread(threading.local):
@@ -26,29 +28,36 @@ class TraceReads:
         self._publish = publish
         self._followed: Counter[object] = Counter()
         self._thread = _Thread()
+        self._assignments = AssignmentWatch()
 
     @contextlib.contextmanager
-    def of_trace(
-        self, build: Build, target: Any, known: dict[object, Sequence[Read]]
-    ) -> Iterator[list[Read]]:
+    def of_trace(self, build: Build, target: Any, known: dict[object, Sequence[Read]]) -> Iterator[Reads]:
         """Surround a trace. `known` holds the reads of the function's earlier traces."""
         watch = self._thread.watch
-        settings = _settings(build)
+        python_arguments = _python_arguments(build)
+        is_followed = False
         with contextlib.ExitStack() as stack:
             reads = stack.enter_context(watch.collecting())
             if watch.is_following:
                 watch.meet(target)
-            elif settings in known:  # Only tensors differ, so it reads what it did before.
-                watch.include(filter(None, (read.again() for read in known[settings])))
-            elif self._may_follow(build):
+            elif python_arguments in known:  # Only tensors differ, so it reads what it did before.
+                watch.include(filter(None, (read.again() for read in known[python_arguments])))
+            elif is_followed := self._may_follow(build):
+                stack.callback(self._admit_gaps, watch, build)
                 stack.enter_context(watch.following())
                 watch.meet(target)
-                known[settings] = reads
             yield reads
+        if is_followed:
+            known[python_arguments] = reads.with_settings()
+        self._assignments.watch(reads)
 
-    def called(self, reads: Sequence[Read]) -> None:
+    def close(self) -> None:
+        """Leave Keras as it was."""
+        self._assignments.close()
+
+    def called(self, reads: Reads) -> None:
         """A graph that is called while another is traced becomes part of it."""
-        self._thread.watch.include(reads)
+        self._thread.watch.include(reads.with_settings())
 
     @staticmethod
     def large_array(concrete: Any, reads: Sequence[Read]) -> str | None:
@@ -67,13 +76,23 @@ class TraceReads:
         if self._followed[definition] > FOLLOWED_TRACES:
             return False
         if sys.gettrace() is not None:
-            self._publish(Unseen("Stale captures weren't looked for, since a debugger or coverage was on."))
+            self._publish(_OTHER_TRACER)
+            return False
+        if not watcher_works():
+            python = f"Python {platform.python_version()}"
+            self._publish(Unseen(f"Stale captures weren't looked for: their self-test failed on {python}."))
             return False
         return True
 
+    def _admit_gaps(self, watch: ReadWatch, build: Build) -> None:
+        if watch.was_cut_short:
+            name = build.function.name
+            self._publish(Unseen(f"Stale captures weren't looked for to the end of {name}'s long trace."))
+        if watch.was_displaced:
+            self._publish(_OTHER_TRACER)
 
-def _settings(build: Build) -> object:
+
+def _python_arguments(build: Build) -> object:
     parameters = build.arguments.children if build.arguments else ()
-    return tuple(
-        id(node) for _, node in parameters if node.kind is not Kind.TENSOR
-    )  # Equal nodes are shared.
+    # Equal nodes are shared, so their addresses will do.
+    return tuple(id(node) for _, node in parameters if node.kind is not Kind.TENSOR)

@@ -11,15 +11,17 @@ from types import FrameType
 from typing import Any, Protocol
 
 from tf_retracing.recorder import functions, graph_facts, making
+from tf_retracing.recorder.additions import Additions
 from tf_retracing.recorder.arguments import ArgumentReader
 from tf_retracing.recorder.callers import Callers, dispatch_frames, main_thread_site, read_callers
-from tf_retracing.recorder.captures import Read
+from tf_retracing.recorder.captures import Read, Reads
 from tf_retracing.recorder.graphs import Graph
 from tf_retracing.recorder.internals import KEY_NAMES, Internals
 from tf_retracing.recorder.memory import resident_bytes
 from tf_retracing.recorder.models import read_settings
 from tf_retracing.recorder.numbers import NumberFinder
 from tf_retracing.recorder.pipelines import PipelineTimer
+from tf_retracing.recorder.stages import StageLinks
 from tf_retracing.recorder.trace_reads import TraceReads
 from tf_retracing.recorder.weak_table import Serials, WeakTable
 from tf_retracing.recording import Argument, Build, Event, Function, Maker, Origin, RetracingWarning
@@ -64,6 +66,7 @@ class Tracker:
         self.newest_index = 0
         self.open_anywhere: list[Build] = []  # The traces in progress, in any thread.
         self.models = Serials()
+        self.additions = Additions(self.models)
         self.pipelines = PipelineTimer()
         self.reads = TraceReads(self.publish)
         self._internals = internals
@@ -77,6 +80,7 @@ class Tracker:
         self._variable_sets: dict[frozenset[int], frozenset[int]] = {}
         self._resident_bytes = resident_bytes()  # When the newest build ended.
         self._reader = ArgumentReader()
+        self._stages = StageLinks()
         self._thread = _Thread()
 
     @property
@@ -92,6 +96,7 @@ class Tracker:
         made: list[Any] = []
         enclosing = self.open_trace
         self.pipelines.trace_begins(build)
+        self._stages.link(build)
         self._thread.open.append(build)
         self.open_anywhere.append(build)
         build.resident_bytes, start = resident_bytes(), time.perf_counter()
@@ -110,9 +115,7 @@ class Tracker:
             enclosing.grown_bytes -= grown
         self._finish_trace(build, cache, target, made[0], reads)
 
-    def _finish_trace(
-        self, build: Build, cache: _Cache, target: Any, concrete: Any, reads: list[Read]
-    ) -> None:
+    def _finish_trace(self, build: Build, cache: _Cache, target: Any, concrete: Any, reads: Reads) -> None:
         # A function that creates variables is traced twice. The second graph's runs count for the first.
         is_second = build.is_routine and not build.replica and build.parent is cache.newest
         principal = build.parent if build.parent and is_second else build
@@ -123,6 +126,7 @@ class Tracker:
             principal.variables = self._variable_sets.setdefault(variables, variables)
             principal.architecture = graph_facts.architecture(concrete) if variables else 0
             build.large_array = self.reads.large_array(concrete, reads)
+            principal.addition = self.additions.behind(principal, concrete)
         with contextlib.suppress(Exception):
             build.number_uses = cache.numbers.uses(concrete, getattr(target, "__code__", None), build)
         self.pipelines.trace_ends(build)

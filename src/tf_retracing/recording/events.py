@@ -94,6 +94,15 @@ class ModelSettings(NamedTuple):
     trainable: int | None = None  # For a trace of training, a digest of which layers are.
 
 
+class Addition(NamedTuple):
+    """A call of the user's that gave a library's object new variables, such as a policy or a task."""
+
+    site: Site
+    call: str | None  # The name of the library's function.
+    owner: int  # The object's serial number.
+    after: int  # The index of the newest build then, so calls with no trace in between are one addition.
+
+
 class Held(NamedTuple):
     """Something that a wrapped function closes over, or the object that it is bound to."""
 
@@ -166,6 +175,8 @@ class Build:
     architecture: int = 0  # A digest of the operations and the variables' shapes, if it has variables.
     number_uses: tuple[NumberUse, ...] = ()
     large_array: str | None = None  # Names an array that was copied into the graph.
+    fed_by: tuple[int, ...] = ()  # For a stage of a tf.data pipeline, the indices of those that feed it.
+    addition: Addition | None = None  # The latest that made variables which it captures, on another line.
     sized_by: tuple[str, ...] = ()  # For XLA compilations, the parameters whose values set a size.
     settings: ModelSettings = field(default_factory=ModelSettings)
     started: float = 0.0  # Seconds since 1970.
@@ -209,6 +220,7 @@ class StaleCapture(NamedTuple):
     current: str
     read_at: Site | None
     run_at: Site | None
+    is_setting: bool = False  # Of a Keras object. Then `read_at` is the line that changed it.
 
 
 class LateVariable(NamedTuple):

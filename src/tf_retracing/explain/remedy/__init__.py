@@ -11,6 +11,8 @@ from tf_retracing.recording import Build
 
 def remedy_for(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy:
     """`lead` is the build that the fault is reported under, and `builds` are all of the program's."""
+    if fault.addition:
+        return remade.additions(fault, fault.addition)
     match fault.cause:
         case Cause.NEW_FUNCTION:
             return remade.new_function(fault, lead, builds)

@@ -17,7 +17,7 @@ from tf_retracing.explain.remedy.actions import (
     by_hand,
 )
 from tf_retracing.explain.remedy.arguments import actions_for
-from tf_retracing.recording import Build, Held, Kind, Origin, Site
+from tf_retracing.recording import Addition, Build, Held, Kind, Origin, Site
 
 _CASE = "function_in_loop"
 
@@ -35,6 +35,19 @@ def new_model(fault: Fault, lead: Build) -> Remedy:
         return by_hand(reason, "predict_loop", words, ONE_MODEL)
     words = "Build and compile one model, and reset its weights and its optimizer's state between runs."
     return by_hand(reason, "rebuilt_model", words, ONE_MODEL)
+
+
+def additions(fault: Fault, addition: Addition) -> Remedy:
+    reason = (
+        f"Each of {fault.repeats} calls to {addition.call}() added variables that no graph had, so their "
+        "first use traced again. Tracing and memory grow with every call."
+    )
+    words = (
+        "Add a fixed number at the start, and reuse them by loading new weights into one that is no longer "
+        "needed. That limits how many can be in use at once. If each is used only briefly, see whether "
+        "the library has an option to skip tf.function."
+    )
+    return by_hand(reason, "model_addition", words, "Only you know how many are needed at once.")
 
 
 def new_function(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy:

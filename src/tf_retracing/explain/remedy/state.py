@@ -3,10 +3,23 @@
 from tf_retracing.explain.remedy.actions import Remedy, by_hand
 from tf_retracing.recording import LateVariable, StaleCapture
 
+_MAKERS = {
+    **dict.fromkeys(("fit", "train_on_batch"), "make_train_function"),
+    **dict.fromkeys(("evaluate", "test_on_batch"), "make_test_function"),
+    **dict.fromkeys(("predict", "predict_on_batch"), "make_predict_function"),
+}
+
 
 def stale_capture(stale: StaleCapture) -> Remedy:
     reason = f"The graph keeps what {stale.name} was when it was traced, so later results are wrong."
-    if stale.current.startswith("another <"):
+    if stale.is_setting:
+        call = stale.build.model_call
+        again = f"call model.{_MAKERS[call.method]}(force=True)" if call else "make a new tf.function"
+        words = (
+            f"Keras reads {stale.name} only while tracing. After each change, {again}, which costs a trace. "
+            "For frequent changes, write a subclass that reads it from a tf.Variable."
+        )
+    elif stale.current.startswith("another <"):
         words = f"Change {stale.name} in place, as with assign() or set_weights(), or pass it as an argument."
     else:
         words = (

@@ -6,31 +6,39 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
-from tf_retracing.recorder.callers import GENERATED, is_users, users_site
+from tf_retracing.recorder.callers import GENERATED, KERAS_MODULES, is_users, users_site
 from tf_retracing.recorder.captures.bytecode import read_code
-from tf_retracing.recorder.captures.reads import Read
+from tf_retracing.recorder.captures.keras_settings import setting_key, setting_of, settings_read
+from tf_retracing.recorder.captures.reads import Read, Reads, Setting
 from tf_retracing.recorder.captures.resolver import Resolver
 
 MAX_INSTRUCTIONS = 50_000  # Of the user's own, in one trace. Past that, the rest of it runs at full speed.
 MAX_READS = 200  # For one graph, since each is checked on every call.
-_library_files: set[str] = set()
+_library_files: set[str] = set()  # Other than Keras's.
+_keras_files: set[str] = set()
 on_return: list[Callable[[FrameType], None]] = []  # Each is shown the frames that were followed, as they end.
 
 
 class ReadWatch:
     """The reads of the traces that are open in one thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, tells_listeners: bool = True) -> None:
+        self._tells_listeners = tells_listeners
         self._open: list[dict[object, Read]] = []
         self._resolver = Resolver()
         self._stored: set[str] = set()
         self._instructions = 0
         self.is_following = False
+        self.was_displaced = False  # Whether it lost its place as the tracer, the last time that it followed.
+
+    @property
+    def was_cut_short(self) -> bool:
+        return self._instructions > MAX_INSTRUCTIONS
 
     @contextlib.contextmanager
-    def collecting(self) -> Iterator[list[Read]]:
+    def collecting(self) -> Iterator[Reads]:
         """Surround a trace. The list gets its reads, less the values that it changed or assigns itself."""
-        reads: list[Read] = []
+        reads = Reads()
         self._open.append({})
         try:
             yield reads
@@ -38,7 +46,9 @@ class ReadWatch:
             found = self._open.pop().values()
             if found:
                 unassigned = [read for read in found if read.name.rpartition(".")[2] not in self._stored]
-                reads += [read for read in unassigned if read.change() is None][:MAX_READS]
+                steady = [read for read in unassigned if read.change() is None]
+                reads += [read for read in steady if not isinstance(read, Setting)][:MAX_READS]
+                reads.settings = {read.route.key: read for read in steady if isinstance(read, Setting)}
             if not self._open:
                 self._stored.clear()
 
@@ -50,8 +60,10 @@ class ReadWatch:
         try:
             yield
         finally:
-            if sys.gettrace() == self._on_call:  # A breakpoint may have put a debugger in its place.
+            is_tracer = sys.gettrace() == self._on_call  # A breakpoint may have put a debugger in its place.
+            if is_tracer:
                 sys.settrace(None)
+            self.was_displaced = not is_tracer and not self.was_cut_short
             self._resolver, self.is_following = Resolver(), False
 
     def meet(self, function: object) -> None:
@@ -67,15 +79,24 @@ class ReadWatch:
         file = frame.f_code.co_filename
         if file in _library_files:
             return None
-        source = frame.f_globals.get("__file__", file) if GENERATED in file else file
-        if not is_users(str(source), str(frame.f_globals.get("__name__"))):
-            if not file.startswith("<"):  # Anyone's code may be called <string>.
-                _library_files.add(file)
-            return None
         try:
-            return self._follow(frame)
-        except Exception:  # It would be raised in the user's code.
-            return None
+            if file not in _keras_files:
+                source = frame.f_globals.get("__file__", file) if GENERATED in file else file
+                module = str(frame.f_globals.get("__name__"))
+                if is_users(str(source), module):
+                    return self._follow(frame)
+                if not file.startswith("<"):  # Anyone's code may be called <string>.
+                    (_keras_files if module.startswith(KERAS_MODULES) else _library_files).add(file)
+            if file in _keras_files:
+                self._note_settings(frame)
+        except Exception:  # It would be raised in the traced code.
+            pass
+        return None
+
+    def _note_settings(self, frame: FrameType) -> None:
+        for owner, attribute in settings_read(frame):
+            if setting_key(owner, attribute) not in self._open[-1]:
+                self.include([setting_of(owner, attribute)])
 
     def _follow(self, frame: FrameType) -> Any:
         code = read_code(frame.f_code, frame.f_code.co_filename)
@@ -90,12 +111,13 @@ class ReadWatch:
             self._instructions += 1
             if self._instructions > MAX_INSTRUCTIONS:
                 sys.settrace(None)
-            elif event == "opcode" and (chain := code.chains.get(frame.f_lasti)):
-                with contextlib.suppress(Exception):
-                    found = self._resolver.resolve(frame, chain)
-                    if found and found.route.key not in self._open[-1]:
-                        self.include([Read(found.name, found.route, users_site(frame), found.value)])
-            elif event == "return":
+            elif event == "opcode":
+                for chain in code.chains.get(frame.f_lasti, ()):
+                    with contextlib.suppress(Exception):
+                        found = self._resolver.resolve(frame, chain)
+                        if found and found.route.key not in self._open[-1]:
+                            self.include([Read(found.name, found.route, users_site(frame), found.value)])
+            elif event == "return" and self._tells_listeners:
                 for listener in on_return:
                     with contextlib.suppress(Exception):
                         listener(frame)

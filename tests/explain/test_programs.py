@@ -9,7 +9,8 @@ import tensorflow as tf
 ROOT = Path(__file__).parents[2]
 PROGRAMS = Path(__file__).parent / "programs"
 EXPECTED = json.loads((PROGRAMS / "expected.json").read_text())
-FINDINGS = {"coin_forger.py": 2, "tariff_table.py": 2, "lift_dispatch.py": 4}  # Any other has one, or none.
+# Any other program has one finding, or none.
+FINDINGS = {"coin_forger.py": 2, "tariff_table.py": 2, "river_extremes.py": 2, "lift_dispatch.py": 4}
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ FAIL_ON ?=
 EDITS ?=
 TRIALS ?= 20
 BUSY ?= 2
+PACKAGE ?=
 GATE_RESULTS := .asv/gate
 GATE_CALLS = $(if $(findstring python-calls,$(FAIL_ON)),all,timed)
 GATE_SETTINGS = ROUNDS=$(GATE_ROUNDS) BUDGET=$(GATE_BUDGET) TIMED=leading CALLS=$(GATE_CALLS) RESULTS=$(GATE_RESULTS)
@@ -37,7 +38,7 @@ compare = "$(BIN)/tf-retracing" compare --results $(GATE_RESULTS) --format markd
 	status=$$?; tee -a "$${GITHUB_STEP_SUMMARY:-/dev/null}" < .asv/summary.md; exit $$status
 
 .NOTPARALLEL:
-.PHONY: all announce setup quick site pages serve test test-slow test-site contract lint lint-workflows
+.PHONY: all announce setup quick site pages serve test test-slow test-site test-packages contract lint lint-workflows
 .PHONY: bench reference rerun readme gate gate-nightly gate-check bias-check noise explain-costs fix-costs push-results lock check-releases clean
 
 all: announce quick site
@@ -77,6 +78,9 @@ test-slow: $(SETUP)
 
 test-site: $(SETUP)
 	$(PYTEST) -m site
+
+test-packages: $(SETUP)
+	"$(BIN)/pytest" -v tests/packages/test_packages.py -k "$(subst -,_,$(PACKAGE))"
 
 contract: $(SETUP)
 	$(SUITE) contract --tf $(or $(TF),newest)

@@ -93,8 +93,8 @@ def test_fix_makes_safe_edits_that_hold_on_other_inputs_or_says_why_not(name, ru
             assert (edit["verdict"], edit["assumptions"]) == ("verified", [])
             assert re.search(rf"^\+.*{re.escape(expected.edit)}", edit["diff"], re.MULTILINE)
     if original:
-        edited = run("explain", arguments=program.next_arguments)
-        assert edited.stdout == original.stdout
+        assert run(arguments=program.next_arguments).stdout == original.stdout
+        edited = run("explain", arguments=program.arguments)
         assert sorted(finding["function"] for finding in edited.data["findings"]) == sorted(uncured)
 
 

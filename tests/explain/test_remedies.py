@@ -46,6 +46,9 @@ class Bowl:
 
 
 def slopes_of(loss, variables):
+    for each in variables:
+        assert each.trainable
+
     def slopes():
         with tf.GradientTape() as tape:
             value = loss()
@@ -62,7 +65,7 @@ def descend(make):
 def test_code_that_is_handed_a_function_gets_a_cache():
     expected, finding = diagnosed(lambda: descend(slopes_of))
     assert "slopes_of() is handed loss and variables" in finding.fix
-    assert "cache, keyed on what they close over: loss and variables" in finding.fix
+    assert "cache, keyed on what it closes over: loss and variables" in finding.fix
     assert "once, outside" not in finding.fix
 
     @functools.lru_cache(maxsize=4)
@@ -80,7 +83,7 @@ def test_code_that_wraps_and_calls_what_it_is_handed_gets_a_cache():
         return 2 * x
 
     expected, finding = diagnosed(lambda: [apply(double, X) for _ in SIZES])
-    assert (finding.made_at, "keyed on what they close over: function" in finding.fix) == (None, True)
+    assert (finding.made_at, "keyed on what it closes over: function" in finding.fix) == (None, True)
     cached = functools.lru_cache(maxsize=4)(tf.function)
     assert_cured(lambda: [cached(double)(X) for _ in SIZES], expected)
 
@@ -317,3 +320,19 @@ def test_a_view_of_a_model_that_is_rebuilt_is_built_once():
     expected, finding = diagnosed(lambda: run(view))
     assert finding.fix.startswith("Build model once, and keep it.")
     assert_cured(lambda: run(functools.cache(view)), expected)
+
+
+def test_a_model_that_is_built_by_its_first_step_still_trains_one_set_of_weights():
+    def train():
+        model = keras.Sequential([keras.layers.Dense(1)])
+        for batch in BATCHES:
+            model.compile("sgd", "mse")
+            model.train_on_batch(*batch)
+
+    assert diagnosed(train)[1].fix.startswith("Call compile() once")
+
+
+def test_a_cache_needs_the_same_function_to_be_handed_in():
+    bowl = Bowl()
+    _, finding = diagnosed(lambda: [slopes_of(lambda: bowl.loss(), [bowl.place])() for _ in SIZES])
+    assert re.search(r"in a cache.*a new function lambda \(loss\)", finding.fix)

@@ -4,7 +4,6 @@ It goes by code and source alone. Reading a frame's `f_locals` would change what
 """
 
 import contextlib
-import dis
 import functools
 import inspect
 import linecache
@@ -45,7 +44,7 @@ def steps_to(wrapped: Any, caller: FrameType) -> list[Step]:
             passes_on = passes_on or _parameter_given_to(
                 frame, steps[-1].code.co_name if steps else "function"
             )
-            steps.append(Step(code, users_site(frame), _is_in_loop(code, frame.f_lasti), passes_on))
+            steps.append(Step(code, users_site(frame), _is_in_loop(code, frame.f_lineno), passes_on))
             if not passes_on or steps[-1].is_in_loop:
                 break
     return steps
@@ -115,9 +114,16 @@ def _parameter_given_to(frame: FrameType, wrapper: str) -> str | None:
 
 
 @functools.lru_cache(maxsize=256)
-def _is_in_loop(code: CodeType, offset: int) -> bool:
-    jumps = (each for each in dis.get_instructions(code) if "JUMP" in each.opname)
-    return any(each.argval <= offset < each.offset for each in jumps)
+def _is_in_loop(code: CodeType, line: int) -> bool:
+    """By indentation. In bytecode, a handler's way back looks like a loop."""
+    depth = sys.maxsize
+    for text in reversed(linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : line]):
+        words = text.lstrip()
+        if words and not words.startswith(("#", ")")) and (indent := len(text) - len(words)) < depth:
+            if re.search(r"^while\b|\bfor\b.* in\b", words.partition("#")[0]):
+                return True
+            depth = indent
+    return code.co_name.endswith(("comp>", "<genexpr>"))
 
 
 def _closure(function: types.FunctionType) -> Iterator[tuple[str, Any]]:

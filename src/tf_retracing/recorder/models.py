@@ -2,6 +2,7 @@
 
 import contextlib
 from types import FrameType
+from typing import Any
 
 from tf_retracing.recorder.callers import KERAS_MODULES, outwards
 from tf_retracing.recording import Build, ModelSettings, Origin
@@ -24,11 +25,11 @@ def read_settings(build: Build, start: FrameType) -> ModelSettings:
                 uses_ema=bool(getattr(getattr(model, "optimizer", None), "use_ema", False)),
                 jit_compile=uses_xla,
                 defaults_to_xla=uses_xla and call.keras >= (3, 0) and model._resolve_auto_jit_compile(),
-                trainable=_trainable(model) if is_training else None,
+                trainable=_frozen_layers(model) if is_training else None,
             )
     return ModelSettings()
 
 
-def _trainable(model: object) -> int:
-    """By layer, since a model that isn't built yet has no weights."""
-    return hash(tuple(layer.trainable for layer in model._flatten_layers() if layer.weights))  # type: ignore[attr-defined]
+def _frozen_layers(model: Any) -> int:
+    """A digest. The others can't be counted, since building a model may add to them."""
+    return hash(frozenset(id(layer) for layer in model._flatten_layers() if not layer.trainable))

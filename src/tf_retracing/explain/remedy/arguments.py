@@ -83,15 +83,9 @@ def actions_for(
 def _guilty(changes: Sequence[Variation]) -> list[Variation]:
     """The one that is most to blame, and any other that would leave traces behind."""
     guilty = [changes[0], *(each for each in changes[1:] if len(each.texts) >= _MANY_VALUES)]
-    containers = [each.path for each in guilty if each.cause == Cause.STRUCTURE]
-    return [
-        each
-        for each in guilty
-        if each is changes[0]
-        or (
-            each.cause != Cause.UNKNOWN and not each.path.startswith(tuple(f"{path}[" for path in containers))
-        )
-    ]
+    items = tuple(f"{each.path}[" for each in guilty if each.cause == Cause.STRUCTURE)
+    others = (each for each in guilty[1:] if each.cause != Cause.UNKNOWN and not each.path.startswith(items))
+    return [changes[0], *others]
 
 
 def _action(change: Variation, changes: Sequence[Variation], fault: Fault, function: Function) -> Action:
@@ -111,11 +105,9 @@ def _action(change: Variation, changes: Sequence[Variation], fault: Fault, funct
             twin = next((each for each in values if each.path == change.path), None)
             if not (twin and all(map(_can_be_one_tensor, change.nodes))):
                 return ByHand(
-                    f"Give {change.path or 'the arguments'} the same structure on every call. Turn a "
-                    "list that "
-                    "grows into one tensor with tf.stack, or tf.ragged.stack if its items differ in "
-                    "size, and "
-                    "give that dimension as None in an input_signature.",
+                    f"Give {change.path or 'the arguments'} the same structure on every call. Turn a list "
+                    "that grows into one tensor with tf.stack, or tf.ragged.stack if its items differ in "
+                    "size, and give that dimension as None in an input_signature.",
                     "The function would have to take one tensor in place of a container, which is a rewrite.",
                 )
             change = twin

@@ -1,0 +1,126 @@
+"""The remedy for code that is wrapped in a new `tf.function` again and again."""
+
+from collections.abc import Iterator, Sequence
+
+from tf_retracing.explain import rule
+from tf_retracing.explain.builds import grouped
+from tf_retracing.explain.causes import Cause
+from tf_retracing.explain.changes import Variation, find_changes
+from tf_retracing.explain.faults import Fault
+from tf_retracing.explain.remedy.actions import (
+    ONE_MODEL,
+    ByHand,
+    CallOnce,
+    Remedy,
+    WrapOnce,
+    by_hand,
+)
+from tf_retracing.explain.remedy.arguments import actions_for
+from tf_retracing.recording import Build, Held, Kind, Origin
+
+_CASE = "function_in_loop"
+
+
+def new_wrappers(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy:
+    maker = lead.function.maker
+    is_wrapped_by_call = maker and "function(" in maker.site.text and not maker.site.text.startswith("@")
+    if lead.function.is_method and not is_wrapped_by_call:
+        return by_hand(
+            f"A decorated method has a separate cache for each instance, and {fault.repeats} "
+            "instances called it.",
+            _CASE,
+            "Reuse one instance, or move the work to a module-level tf.function that takes the state "
+            "as tensors.",
+            "Each instance has its own graphs, and only you know whether one instance would do.",
+        )
+    return _wrapped_again(fault, lead, builds)
+
+
+def _wrapped_again(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy:
+    reason = (
+        f"The same code was wrapped in tf.function {fault.repeats} times, and each wrapper starts with an "
+        "empty cache."
+    )
+    function, maker = lead.function, lead.function.maker
+    own = [build for build in fault.culprits if build.function.name == function.name]
+    if maker and maker.call and f"{maker.call}(" in maker.site.text and maker.site != own[0].site:
+        return Remedy(reason, _CASE, (CallOnce(maker.call, None),))
+    if len({len(build.variables) for build in own}) > 1:
+        words = (
+            "Keep one tf.function for each model, or one for all that takes the variables as arguments, "
+            "so that adding a model doesn't trace the others again."
+        )
+        return by_hand(reason, "model_addition", words, "The set of models grows, so one graph can't serve.")
+    keys = [each for each in function.held if each.handed_to and each.kind is Kind.OBJECT]
+    if function.origin is Origin.LIBRARY and not function.wraps_model and (lead.library or not maker):
+        return Remedy(reason, _CASE, (_in_library(lead.library or "the library", keys),))
+    firsts = [traces[0] for traces in grouped(own, lambda build: build.function)]
+    changes = find_changes([build.arguments for build in firsts if build.arguments])
+    changing = list(_new_each_time(firsts))
+    renewed = [each for each in changing if each.kind is Kind.OBJECT] + list(_new_objects(changes, firsts))
+    values = tuple(each.name for each in changing if each.kind is not Kind.OBJECT)
+    has_new_weights = len({build.variables for build in firsts}) > 1
+    # What would retrace the one function that is left.
+    causes = (Cause.SHAPE, Cause.PYTHON_VALUE)
+    varying = [each for each in changes if each.cause in causes and len(each.texts) >= rule.FEW]
+    rest = (*_keep(renewed, has_new_weights), *actions_for(varying, fault, function, builds))
+    case = "rebuilt_model" if renewed and has_new_weights else _CASE
+    if keys and renewed and has_new_weights:  # No key would come twice, so a cache is of no use.
+        words = f"Keep the tf.function that {keys[0].handed_to}() makes, and reuse it."
+        return Remedy(reason, case, (ByHand(words, ONE_MODEL), *rest))
+    if keys:
+        assumption = "Nothing else that the function reads from Python changes between calls."
+        return Remedy(reason, case, (_cache(keys, values), *rest), (assumption,))
+    return Remedy(reason, case, (WrapOnce(function, values), *rest))
+
+
+def _new_each_time(firsts: Sequence[Build]) -> Iterator[Held]:
+    """What most of the functions, each given as its first trace, held another of."""
+    for alike in grouped((held for build in firsts for held in build.function.held), lambda held: held.name):
+        if len({held.identity for held in alike}) > max(len(firsts) / 2, 1):
+            yield alike[0]
+
+
+def _new_objects(changes: Sequence[Variation], firsts: Sequence[Build]) -> Iterator[Held]:
+    for change in changes:
+        if change.cause == Cause.OBJECT_IDENTITY and len(change.nodes) > len(firsts) / 2:
+            yield Held(change.path, Kind.OBJECT, change.texts[0].partition(">")[0].lstrip("<"), identity=0)
+
+
+def _keep(renewed: Sequence[Held], has_new_weights: bool) -> Iterator[ByHand]:
+    if renewed:
+        news = " and ".join(f"a new {each.label} ({each.name})" for each in renewed)
+        them = "each" if renewed[1:] else "that"
+        reset = " To start afresh, assign to the variables, as with set_weights()." if has_new_weights else ""
+        yield ByHand(
+            f"That isn't enough, since each call also has {news}, and a graph serves only the objects "
+            f"that it was traced with. Make {them} once too, and keep it.{reset}",
+            f"Each call has {news}, and only you know whether one would do.",
+        )
+
+
+def _cache(keys: Sequence[Held], values: Sequence[str]) -> ByHand:
+    names = " and ".join(each.name for each in keys)
+    catch = (
+        f"{keys[0].handed_to}() is handed {names} on each call, so no one tf.function serves every caller."
+    )
+    words = (
+        f"{catch} Keep each in a cache, keyed on what it closes over: {names}. Key a variable by its ref(). "
+        "Bound the cache, since it keeps its keys alive."
+    )
+    if values:
+        words += f" A graph keeps what it captures, so pass {' and '.join(values)} in as tensors."
+    return ByHand(words, catch)
+
+
+def _in_library(library: str, keys: Sequence[Held]) -> ByHand:
+    words = "Make the library's object or function once and reuse it. If it can't be reused, see"
+    if keys:
+        words = (
+            f"Only {library} can mend this, with a cache keyed on what its function closes over: "
+            f"{' and '.join(each.name for each in keys)}. Try a newer release, or see"
+        )
+    return ByHand(
+        f"{words} whether the library has an option to skip tf.function.",
+        f"It is {library} that makes the tf.function, and not your code.",
+    )

@@ -24,6 +24,7 @@ nav:
       - Run the suite: suite.md
       - Track your own code: your-code.md
       - Track versions in CI: ci.md
+      - How findings are made: explain-reference.md
       - How edits are checked: fix-reference.md
       - Python API: api.md
       - Architecture: architecture.md

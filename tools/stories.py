@@ -20,6 +20,7 @@ class Story:
     own_function: bool = False
     check: str = ""
     harmless: str = ""
+    about_functions: str = ""
     keras_2: bool = False
     without_retracing: str = ""
     rest_of_gain: str = ""

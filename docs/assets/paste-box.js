@@ -23,8 +23,13 @@
     const links = rows.filter((row) => namesOf(row).some((each) => known.includes(each))).flatMap((row) => [...row.querySelectorAll("a")]);
     const causes = checks.filter((check) => links.some((link) => link.href === check.querySelector("a").href));
     const excuses = causes.map((cause) => cause.dataset.harmless).join(" ").trim();
-    const opening = element("p", element("code", name), " is inside TensorFlow or Keras. Check in your own code:");
-    return [opening, list(causes), ...(excuses ? [harmless(excuses)] : [])];
+    const items = causes.map((cause) => {
+      const about = cause.dataset.aboutFunctions;
+      return about ? element("li", cause.querySelector("a").cloneNode(true), `: ${about}`) : cause;
+    });
+    const asks = causes.some((cause) => !cause.dataset.aboutFunctions) ? " Check in your own code:" : "";
+    const opening = element("p", element("code", name), ` is inside TensorFlow or Keras.${asks}`);
+    return [opening, list(items), ...(excuses ? [harmless(excuses)] : [])];
   }
 
   function ownFunctions(names) {
@@ -52,6 +57,9 @@
     const own = shown.filter(({ name, known }) => name && !known.length);
     const nodes = shown.filter((each) => !own.includes(each)).flatMap(answer);
     if (own.length) nodes.push(...ownFunctions(own.map(({ name }) => name)));
+    if (shown.some(({ name, isCut }) => name && isCut)) {
+      nodes.unshift(element("p", element("strong", "The name may be cut off. "), "Paste the whole line to be sure."));
+    }
     if (found.length > MOST_ANSWERS) nodes.push(element("p", `And ${found.length - MOST_ANSWERS} more.`));
     if (!found.length && input.value.trim()) nodes.push(...cannotTell("this doesn't look like a retracing warning."));
     answers.replaceChildren(...nodes);

@@ -42,28 +42,37 @@ function matchingNames(name, knownNames, startLost) {
   });
 }
 
-// Returns [{kind, name, known}]. `kind` is "retrace", "late-variable" or "autograph".
+// The known names that `name` could be the start of.
+function completions(name, knownNames) {
+  const start = comparable(name.replace(/<[locals]*$/, "")).replace(/^\.(?:model|tensorflowtrainer|baseoptimizer)(?=\.)/, "");
+  return start.length > 3 ? knownNames.filter((known) => comparable(known).startsWith(start)) : [];
+}
+
+// Returns [{kind, name, known, isCut}]. `kind` is "retrace", "late-variable" or "autograph".
 // There is one retrace for each function, and its `name` is "" where the message has lost it.
 function readWarnings(pasted, knownNames) {
   const squeezed = squeeze(pasted);
   const text = squeezed.replace(AUTOGRAPH, "");
   // The start may be cut off, but other errors name functions too.
-  const start = String.raw`outofthelast\d+callsto|^(?=<function)|(?=<function(?:(?!<function).){1,300}?>triggered)`;
-  const message = new RegExp(String.raw`(?:${start})(.{0,400}?)(?:at0x[\da-f]+|triggered|of<|$)`, "gi");
-  const names = new Set(
-    [...text.matchAll(message)].map(([, subject]) =>
+  const start = String.raw`outofthelast\d+calls(?:to|(?=triggered|$))|^(?=<function)|(?=<function(?:(?!<function).){1,300}?>triggered)`;
+  const message = new RegExp(String.raw`(?:${start})(.{0,400}?)(at0x[\da-f]*|triggered|of<|(?=WARNING:)|$)`, "gi");
+  // For each name, whether the message stops within it, as at the edge of a terminal.
+  const names = new Map(
+    [...text.matchAll(message)].map(([, subject, ending]) => [
       subject.replace(/^<?(?:function|boundmethod)/, "").replace(/(?<!<\w+)>$|(?:\.{2,}|…)$/, ""),
-    ),
+      !ending,
+    ]),
   );
-  const isBare = names.size === 0 && /^\S+$/.test(pasted.trim());
-  if (isBare) names.add(text);
+  const isBare = names.size === 0 && /^[\p{L}_<.]\S*$/u.test(pasted.trim());
+  if (isBare) names.set(text, false);
 
-  const found = [...names].map((name) => {
+  const found = [...names].map(([name, isCut]) => {
     // A callable object is printed as "<its.Class object at 0x…>", which names no function.
     const readable = /^[\p{L}\p{N}_.<>]+$/u.test(name) && !/object$/.test(name);
     // A forum that takes "<function pfor.<locals>" for a tag leaves only ".f".
     const known = matchingNames(name, knownNames, isBare || name.startsWith("."));
-    return { kind: "retrace", name: readable ? name : "", known };
+    const possible = isCut && !known.length ? completions(name, knownNames) : known;
+    return { kind: "retrace", name: readable ? name : "", known: possible, isCut: isCut && !known.length };
   });
   if (LATE_VARIABLE.test(text)) found.push({ kind: "late-variable" });
   if (text !== squeezed) found.push({ kind: "autograph" });

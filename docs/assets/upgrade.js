@@ -53,6 +53,8 @@
     const labels = Object.entries(controls).map(([text, control]) => element("label", {}, `${text} `, control));
     picker.append(element("p", {}, ...labels), element("div", { className: "scrolls", tabIndex: 0 }, table));
     picker.addEventListener("change", fill);
+    // After Back, the browser restores the choices only once the page has loaded, and with no change event.
+    window.addEventListener("pageshow", () => setTimeout(fill));
     fill();
   }
 })();

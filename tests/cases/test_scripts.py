@@ -2,6 +2,7 @@
 
 import ast
 import json
+import runpy
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from tf_retracing.bench.catalog import all_cases
 from tf_retracing.bench.measure.passes import Subject, count_pass
+from tf_retracing.recorder import watch_builds
 from tools.site.running import run_script
 from tools.workers import in_new_process
 
@@ -51,3 +53,15 @@ def test_the_scripts_stand_for_the_bad_variant_and_the_recommended_fix(case):
     if bad["traces"] or not bad["correct"]:
         assert before["findings"][0]["cause"] != "unknown"
         assert before["findings"][0]["case"] == case.name
+
+
+def own_traces(path):
+    with watch_builds() as recording:
+        runpy.run_path(str(path))
+    return sum(build.function.name == "step" for build in recording.builds), recording.traces
+
+
+@pytest.mark.slow
+def test_of_the_distributed_fixs_traces_one_is_the_steps():
+    own, total = in_new_process(partial(own_traces, script("distributed_step", "after")))
+    assert own == 1 < total

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-import tensorflow  # noqa: F401, since pytester forgets what a run imports, and this can't be imported twice.
+import tensorflow as tf  # Here, since pytester forgets what a run imports, and this can't be imported twice.
 
 pytest_plugins = ["pytester"]
 
@@ -67,7 +67,9 @@ def check_marked(output):
 
 def test_the_marker_covers_the_body_alone_of_any_kind_of_test(pytester):
     pytester.makepyfile(MARKED)
-    check_marked(pytester.runpytest_inprocess("-v").stdout.str())
+    output = pytester.runpytest_inprocess("-v").stdout.str()
+    tf.debugging.enable_traceback_filtering()  # tf.test.TestCase turns it off for good.
+    check_marked(output)
 
 
 @pytest.mark.slow

@@ -105,6 +105,8 @@ def test_search_finds_a_function_s_case(page, query, case):
         ("suppress", "/harmful/"),
         ("input_signature", "/cases/batch_shapes/"),
         ("reduce_retracing", "/cases/batch_shapes/"),
+        ("experimental_relax_shapes", "/cases/batch_shapes/"),
+        *((word, "#where-it-runs") for word in ("Colab", "Windows", "CUDA")),
     ],
 )
 def test_search_puts_the_answer_first(page, query, address):
@@ -141,9 +143,9 @@ def test_the_text_of_a_chart_can_be_read_on_a_phone(site):
 
 
 def test_rebuilt_model_shows_the_reported_message(site):
-    assert (
-        "WARNING:tensorflow:6 out of the last 8 calls" in parsed(site / "cases/rebuilt_model/index.html").text
-    )
+    printed = parsed(site / "cases/rebuilt_model/index.html").select_one(".before .no-copy").text
+    assert "WARNING:tensorflow:6 out of the last 8 calls" in printed
+    assert "on_iterator" in printed  # The page says that the train function warns too.
 
 
 def test_the_reader_picks_two_versions_and_gets_the_net_change(page):
@@ -156,3 +158,55 @@ def test_the_reader_picks_two_versions_and_gets_the_net_change(page):
     expect(row).to_contain_text(" MB")
     picker.get_by_label("From").select_option("2.22.0")
     expect(row.get_by_role("cell")).to_have_text([re.compile("Gradient"), "0", "0%", "0%", "0 MB"])
+
+
+def test_after_back_the_table_shows_the_chosen_versions(page):
+    page.goto("versions/")
+    picker = page.locator(".upgrade").first
+    picker.get_by_label("From").select_option(index=4)
+    picker.get_by_role("link").first.click()
+    page.wait_for_url(re.compile("/cases/"))
+    page.go_back()
+    page.wait_for_timeout(300)
+    restored = picker.locator("tbody").inner_text()
+    picker.dispatch_event("change")
+    assert picker.locator("tbody").inner_text() == restored
+
+
+def test_the_choice_of_results_reaches_the_folds_and_other_figures_say_whose_they_are(page):
+    page.goto("cases/python_scalars/")
+    choice = page.locator(".tabbed-labels label", has_text="Your run")
+    if not choice.count():
+        pytest.skip("The site was built with no run of its own: run make first.")
+    choice.first.click()
+    fold = page.locator("details", has_text="Full tables")
+    fold.locator("summary").click()
+    expect(fold.get_by_label("Your run")).to_be_checked()
+    for figures in page.locator(".figures").all_inner_texts():
+        assert not figures or figures.startswith(("Reference: ", "Your run: "))
+
+
+def test_a_link_to_the_full_tables_opens_them(page):
+    page.goto("cases/batch_shapes/#full-tables")
+    expect(page.locator("#full-tables")).to_be_visible()
+
+
+COVERED_CODE = """() => [...document.querySelectorAll(".md-code__button")].filter((button) => {
+    const text = document.createRange();
+    text.selectNodeContents(button.closest("pre").querySelector("code"));
+    const box = button.getBoundingClientRect();
+    return box.width && text.getBoundingClientRect().top < box.bottom - 1;
+}).length"""
+BROKEN_WORDS = """() => [...document.querySelectorAll("td code")].filter((code) => {
+    const text = document.createRange();
+    text.selectNodeContents(code);
+    return /^\\S{1,22}$/.test(code.textContent) && text.getClientRects().length > 1;
+}).map((code) => code.textContent)"""
+
+
+@pytest.mark.parametrize("address", ["explain/", "fix/", "suite/", "cases/batch_shapes/"])
+def test_a_phone_shows_whole_code_and_whole_words(page, address):
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto(address)
+    expect(page.locator(".md-code__button").first).to_be_attached()
+    assert (page.evaluate(COVERED_CODE), page.evaluate(BROKEN_WORDS)) == (0, [])

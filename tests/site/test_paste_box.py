@@ -162,6 +162,34 @@ def test_every_answer_ends_with_the_explain_command(paste, page, text):
     expect(command).to_be_visible()
 
 
+@pytest.mark.parametrize("columns", [80, 100, 120])
+def test_a_name_cut_off_at_the_edge_of_a_terminal(paste, columns):
+    for name, case in NAMES.items():
+        if name.startswith(("Model.", "TensorFlowTrainer.", "recreate_function.")):
+            line = warning(name)[:columns]
+            assert case in cases(paste(f"{line}\n{line}").locator("a")), line
+            assert "batch_shapes" not in cases(paste(line).locator("a")), line
+    expect(paste(warning("MyAgent.train_step")[:65])).to_contain_text("may be cut off")
+
+
+def test_the_optimizers_warning_is_harmless_and_asks_nothing(paste):
+    answer = paste(warning("_BaseOptimizer._update_step_xla"))
+    expect(answer).to_contain_text("Harmless. Keras 2 traces it once for each variable, and then stops")
+    expect(answer).not_to_contain_text("?")
+
+
+def test_the_home_pages_own_warning_has_no_name(paste):
+    expect(paste("5 out of the last 5 calls triggered tf.function retracing")).to_contain_text(
+        "function's name"
+    )
+
+
+def test_an_answer_leads_to_the_filter(paste, page):
+    paste(warning(PREDICT))
+    page.get_by_role("link", name="silence it").click()
+    expect(page.locator("#silence-just-this-warning")).to_be_in_viewport()
+
+
 def test_a_known_name_alone_leads_to_its_page_and_back_keeps_the_answer(paste, page):
     paste("_update_step_xla").get_by_role("link").click()
     expect(page).to_have_url(re.compile(r"/some/project/cases/optimizer_args/$"))
@@ -173,6 +201,7 @@ def test_a_known_name_alone_leads_to_its_page_and_back_keeps_the_answer(paste, p
     "text",
     [
         "ValueError: shapes differ",
+        "12345",
         "5 out of the last 5 calls to  triggered tf.function retracing.",
         "TypeError: <function load at 0x7f00> is not callable",
         warning("<img src=x onerror=console.error(1)>"),

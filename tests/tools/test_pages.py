@@ -61,6 +61,21 @@ def test_the_gain_leads_with_the_real_workload_and_says_where_it_comes_from(expa
     assert "the speed-up is 90×" in page
 
 
+@pytest.mark.parametrize(
+    ("fix", "eager", "sentence"),
+    [
+        (8.0, 13.0, "`eager`, gains nothing by itself. The gain is from batching."),
+        (6.0, 2.0, "`eager`, gives 6.0× by itself, so the fix's other changes gain nothing here."),
+        (20.0, 2.0, "That is no gain."),
+    ],
+)
+def test_a_gain_is_split_only_where_both_parts_gain(expand, write_result, fix, eager, sentence):
+    write_result({"cold_s": {"python_float": [12.0], FIX: [fix], "eager": [eager]}})
+    page = expand("gain()", without_retracing="eager", rest_of_gain="from batching")
+    assert sentence in page
+    assert "remaining" not in page
+
+
 @pytest.mark.parametrize("directive", ["headline()", "measurements()"])
 def test_workloads_from_two_machines_are_both_shown_and_each_is_described(expand, write_result, directive):
     write_result({"cold_s": {"python_float": [12.0] * 5, FIX: [2.0] * 5}}, workload="real", machine="other")

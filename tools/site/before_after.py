@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.text import short_version
 from tf_retracing.errors import UsageError
 from tf_retracing.explain.render import work_done
 from tools.paths import DOCS
@@ -46,6 +47,8 @@ def _panel(build: Builder, path: Path, marked: list[int]) -> str:
         raise UsageError(f"{path} failed: {run['error']}")
     warnings = [warning.partition(" Tracing is expensive")[0] + " …" for warning in run["warnings"]]
     work = work_done(run["traces"], run["xla_compiles"])
+    if build.story.keras_2:  # Its counts differ there.
+        work += f" on TensorFlow {short_version(run['tensorflow'])}"
     download = f"[Download {path.name}]({build.case.name}/{path.name}){{ download={path.name} }}"
     lines = " ".join(map(str, marked))
     parts = [

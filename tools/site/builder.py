@@ -64,8 +64,10 @@ class Builder:
         shown = {source.label: text for source in self.sources if (text := render(source))}
         if not shown:
             return f"Not measured with the present code. Run `{command}`."
-        if list(shown) == [self.sources[0].label]:
-            return shown[self.sources[0].label]
+        first, *others = self.sources
+        if list(shown) == [first.label]:
+            note = f"\n\n{first.label} only. For your own, run `{command}`.\n{{ .provenance }}"
+            return shown[first.label] + (note if any(other.results for other in others) else "")
         return "\n\n".join(
             f'=== "{label}"\n\n{textwrap.indent(text, "    ")}' for label, text in shown.items()
         )

@@ -1,5 +1,8 @@
 """The generated sentences of a case's page."""
 
+from collections.abc import Callable
+from functools import partial
+
 from tf_retracing.bench.catalog import CaseInfo, VariantInfo
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult
@@ -45,7 +48,7 @@ def _gain_sentences(case: CaseInfo, story: Story, measured: Measured) -> str:
         parts += [f"{on_small}, the speed-up is {ratio(small.recommended_speed_up(case))}."]
     else:
         parts += [f"{on_small}:", _comparison(case, small), source_of_gain(case, story, small)]
-    return " ".join(parts)
+    return " ".join(filter(None, parts))
 
 
 def _comparison(case: CaseInfo, result: CaseResult) -> str:
@@ -60,22 +63,33 @@ def _cost(result: CaseResult, variant: VariantInfo) -> str:
 
 
 def share_from_not_retracing(case: CaseInfo, story: Story, result: CaseResult) -> float | None:
-    """The speed-up that is left when the fix's other changes are taken out."""
+    """The speed-up that is left when the fix's other changes are taken out. 1 if there is none."""
+    alone, whole = _without_retracing(case, story, result), result.recommended_speed_up(case)
+    return max(min(alone, whole), 1) if alone and whole else None
+
+
+def _without_retracing(case: CaseInfo, story: Story, result: CaseResult) -> float | None:
     if result.never_traces(case.first_bad.name):
         return 1
     return result.speed_up(case, story.without_retracing or case.recommended.name)
 
 
 def source_of_gain(case: CaseInfo, story: Story, result: CaseResult) -> str:
+    alone, whole = _without_retracing(case, story, result), result.recommended_speed_up(case)
+    if not whole or whole <= 1:
+        return "That is no gain."
     if result.never_traces(case.first_bad.name):
         return "The bad variant doesn't trace here, so none of that comes from retracing."
-    alone, whole = share_from_not_retracing(case, story, result), result.recommended_speed_up(case)
-    if not (story.without_retracing and alone and whole):
+    if not story.without_retracing:
         return "Only the retracing differs, so all of that comes from it."
-    return (
-        f"Not retracing, as in `{story.without_retracing}`, gives {ratio(alone)}. "
-        f"The remaining {ratio(whole / alone)} is {story.rest_of_gain}."
-    )
+    if not alone:
+        return ""
+    subject = f"Not retracing, as in `{story.without_retracing}`,"
+    if alone <= 1:
+        return f"{subject} gains nothing by itself. The gain is {story.rest_of_gain}."
+    if alone >= whole:
+        return f"{subject} gives {ratio(alone)} by itself, so the fix's other changes gain nothing here."
+    return f"{subject} gives {ratio(alone)}. The remaining {ratio(whole / alone)} is {story.rest_of_gain}."
 
 
 def _work(result: CaseResult, variant: VariantInfo) -> str:
@@ -83,10 +97,16 @@ def _work(result: CaseResult, variant: VariantInfo) -> str:
     return "" if traces is None else work_done(int(traces), int(compiles or 0))
 
 
-def _headline(build: Builder) -> list[CaseResult]:
-    """Both workloads, from the first source that has the case."""
-    found = (source.headline(build.case, build.story) for source in build.sources)
-    return next((measured.workloads for measured in found if measured), [])
+def _by_source(build: Builder, describe: Callable[[list[CaseResult]], str]) -> list[str]:
+    """What each source's workloads show. Running text has no tabs, so it says whose figures they are."""
+    measured = {source.label: source.headline(build.case, build.story) for source in build.sources}
+    texts = {label: describe(each.workloads) for label, each in measured.items() if each}
+    is_labelled = list(texts) != [build.sources[0].label]
+    return [f"{label}: {text}" if is_labelled else text for label, text in texts.items() if text]
+
+
+def _figures(build: Builder, describe: Callable[[list[CaseResult]], str]) -> str:
+    return f'<span class="figures">{" · ".join(_by_source(build, describe))}</span>'
 
 
 def _name(build: Builder, variant: VariantInfo) -> str:
@@ -98,41 +118,53 @@ def _name(build: Builder, variant: VariantInfo) -> str:
 def variant(build: Builder, name: str) -> str:
     """The start of a list item about a fix or a baseline: its name and its speed-ups."""
     case, info = build.case, build.case.variant(name)
-    figures = []
-    for result in _headline(build):
-        if speed_up := result.speed_up(case, name):
-            figures.append(f"{ratio(speed_up)} {result.workload}")
-        elif result.workload == "real" and info.skip_real:
-            figures.append("can't run the real model")
-    return f'{_name(build, info)} <span class="figures">{", ".join(figures)}</span><br>'
+
+    def speed_ups(workloads: list[CaseResult]) -> str:
+        figures = []
+        for result in workloads:
+            if speed_up := result.speed_up(case, name):
+                figures.append(f"{ratio(speed_up)} {result.workload}")
+            elif result.workload == "real" and info.skip_real:
+                figures.append("can't run the real model")
+        return ", ".join(figures)
+
+    return f"{_name(build, info)} {_figures(build, speed_ups)}<br>"
 
 
 def myths_and_traps(build: Builder) -> str:
     case = build.case
-    items = []
-    for each in (each for each in case.variants if each.role in ("myth", "trap")):
-        outcome = ""
-        if result := next((r for r in _headline(build) if _work(r, each)), None):
-            work = f"{_work(result, each)}, against the bad variant's {_work(result, case.first_bad)}"
-            outcome = "wrong answer" if result.is_wrong(each.name) else work
-        items.append(
-            f'- {_name(build, each)} <span class="figures">{outcome}</span><br>{plain(each.summary)}'
-        )
-    return "\n".join(items)
+
+    def outcome(myth: VariantInfo, workloads: list[CaseResult]) -> str:
+        result = next((each for each in workloads if _work(each, myth)), None)
+        if result is None:
+            return ""
+        if result.is_wrong(myth.name):
+            return "wrong answer"
+        return f"{_work(result, myth)}, against the bad variant's {_work(result, case.first_bad)}"
+
+    return "\n".join(
+        f"- {_name(build, each)} {_figures(build, partial(outcome, each))}<br>{plain(each.summary)}"
+        for each in case.variants
+        if each.role in ("myth", "trap")
+    )
 
 
 def losses(build: Builder) -> str:
     """Where the measurements show the recommended fix slower than the bad variant or a baseline."""
     case = build.case
     rivals = [case.first_bad, *(each for each in case.variants if each.role == "baseline")]
-    found = []
-    for result in _headline(build):
-        for rival in (rival for rival in rivals if not result.is_wrong(rival.name)):
-            fix, other = (result.cell(each.name, Metric.COLD).value for each in (case.recommended, rival))
-            if fix and other and fix > CLEARLY_SLOWER * other:
-                times = f"{figure(Metric.COLD, fix)} against {figure(Metric.COLD, other)}"
-                found.append(f"to `{rival.name}` on the {result.workload} workload ({times})")
-    return f"The recommended fix loses {', and '.join(found)}." if found else ""
+
+    def describe(workloads: list[CaseResult]) -> str:
+        found = []
+        for result in workloads:
+            for rival in (rival for rival in rivals if not result.is_wrong(rival.name)):
+                fix, other = (result.cell(each.name, Metric.COLD).value for each in (case.recommended, rival))
+                if fix and other and fix > CLEARLY_SLOWER * other:
+                    times = f"{figure(Metric.COLD, fix)} against {figure(Metric.COLD, other)}"
+                    found.append(f"to `{rival.name}` on the {result.workload} workload ({times})")
+        return f"The recommended fix loses {', and '.join(found)}." if found else ""
+
+    return " ".join(_by_source(build, describe))
 
 
 def reproduce(build: Builder) -> str:

@@ -33,7 +33,7 @@ def measurements(build: Builder) -> str:
         chart = build.chart(line_charts.against_version(case, results, Metric.COLD), alt)
         return f"{chart}\n\nAt {case.default_size} {case.unit}. {provenance(results)}"
 
-    terms = "The [method](../method.md#metrics) defines each column."
+    terms = "The [method](../method.md#metrics) defines each column.\n{ #full-tables }"
     code = "It runs as it is once the package is installed. Each variant returns one pass of the job."
     return "\n\n".join(
         [

@@ -28,7 +28,8 @@ class Gain(NamedTuple):
 
     @property
     def figures(self) -> list[str]:
-        return [ratio(self.real), ratio(self.from_not_retracing), ratio(self.small)]
+        share = "none" if self.from_not_retracing == 1 else ratio(self.from_not_retracing)
+        return [ratio(self.real), share, ratio(self.small)]
 
 
 GAIN_HEADINGS = ["Case", "Real workload", "Of that, from not retracing", "Small workload"]

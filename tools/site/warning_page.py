@@ -22,6 +22,7 @@ def warning_routes(build: Builder) -> str:
     ]
     checks = [
         f'<li data-case="{case}"{" data-own" if story.own_function else ""} '
+        f'data-about-functions="{html.escape(story.about_functions)}" '
         f'data-harmless="{html.escape(story.harmless.replace("`", ""))}">'
         f"{_link(build, case)}: {_with_code(story.check)}</li>"
         for case, story in build.stories.items()

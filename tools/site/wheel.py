@@ -19,7 +19,11 @@ def install_line(address: str) -> str:
 
 def install(build: Builder) -> str:
     """assets/site-address.js corrects the address to the one that the page was loaded from."""
-    return fenced(install_line(build.address), "{ .text .install .wrapped }")
+    line = fenced(install_line(build.address), "{ .text .install .wrapped }")
+    root = "../" * (build.page.count("/") + 1)
+    where = f"[Where it runs]({build.relative('explain.md')}#where-it-runs)"
+    note = f'For Python 3.10 or newer. {where} · <a href="{root}{WHEEL}">Download the wheel</a>'
+    return f"{line}\n\n{note}\n{{ .provenance }}"
 
 
 def development_requirements(build: Builder) -> str:

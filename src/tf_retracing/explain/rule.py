@@ -1,6 +1,6 @@
 """Decide whether repeated builds are a fault.
 
-The rule, which docs/explain.md states, rests on counts alone, so a verdict never depends on the machine.
+The rule, which docs/explain-reference.md states, rests on counts alone, so a verdict never depends on the machine.
 """
 
 from collections import Counter, defaultdict

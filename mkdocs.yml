@@ -58,7 +58,7 @@ theme:
       toggle: { icon: material/weather-sunny, name: Switch to light mode }
 
 extra_css: [assets/site.css]
-extra_javascript: [assets/read-warning.js, assets/paste-box.js, assets/keyboard.js, assets/site-address.js, assets/upgrade.js]
+extra_javascript: [assets/read-warning.js, assets/paste-box.js, assets/keyboard.js, assets/site-address.js, assets/upgrade.js, assets/linked-tabs.js]
 
 hooks: [tools/site/hooks.py]
 

@@ -44,8 +44,9 @@ function matchingNames(name, knownNames, startLost) {
 
 // The known names that `name` could be the start of.
 function completions(name, knownNames) {
-  const start = comparable(name.replace(/<[locals]*$/, "")).replace(/^\.(?:model|tensorflowtrainer|baseoptimizer)(?=\.)/, "");
-  return start.length > 3 ? knownNames.filter((known) => comparable(known).startsWith(start)) : [];
+  const start = comparable(name.replace(/<[locals]*$/, "")).replace(/^\.(?:model|(?:tensorflow)?trainer|baseoptimizer)(?=\.)/, "");
+  const begun = start.length > 3 ? knownNames.filter((known) => comparable(known).startsWith(start)) : [];
+  return begun.length ? begun : matchingNames(name.replace(/a(?:t0?)?$/, ""), knownNames, false); // Cut within " at 0x".
 }
 
 // Returns [{kind, name, known, isCut}]. `kind` is "retrace", "late-variable" or "autograph".

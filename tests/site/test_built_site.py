@@ -106,7 +106,7 @@ def test_search_finds_a_function_s_case(page, query, case):
         ("input_signature", "/cases/batch_shapes/"),
         ("reduce_retracing", "/cases/batch_shapes/"),
         ("experimental_relax_shapes", "/cases/batch_shapes/"),
-        *((word, "#where-it-runs") for word in ("Colab", "Windows", "CUDA")),
+        *((word, "/explain/") for word in ("Colab", "Windows", "CUDA")),
     ],
 )
 def test_search_puts_the_answer_first(page, query, address):
@@ -145,7 +145,7 @@ def test_the_text_of_a_chart_can_be_read_on_a_phone(site):
 def test_rebuilt_model_shows_the_reported_message(site):
     printed = parsed(site / "cases/rebuilt_model/index.html").select_one(".before .no-copy").text
     assert "WARNING:tensorflow:6 out of the last 8 calls" in printed
-    assert "on_iterator" in printed  # The page says that the train function warns too.
+    assert "._make_function." in printed  # The page says that the train function warns too.
 
 
 def test_the_reader_picks_two_versions_and_gets_the_net_change(page):

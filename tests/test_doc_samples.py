@@ -296,7 +296,7 @@ def test_suite_page_runs_asv(checkout):
     out = shell(commands("asv"), checkout)
     (table,) = load_results(checkout / ".asv/results")
     assert "cases.stale_capture.track_traces" in out
-    assert (table.tensorflow, table.runtime["threads"], table.sample_count) == ("2.22.0", "1", 1)
+    assert (table.tensorflow, table.runtime["threads"], table.sample_count) == ("2.22.1", "1", 1)
     assert table.machine == machine_details()["machine"]
     report = json.loads((checkout / ".asv/html/index.json").read_text())
     code = report["benchmarks"]["cases.stale_capture.track_traces"]["code"]
@@ -315,7 +315,7 @@ def test_ci_page_measures_two_versions_and_compares_them(checkout):
 
     script = "git init -q --bare .asv/bare; make push-results GATE_RESULTS=.asv/results REMOTE=.asv/bare"
     index = shell(f"({script}) >&2; git -C .asv/bare show results:report/index.json", checkout)
-    assert json.loads(index)["params"]["env-TF"] == ["2.15.1", "2.22.0"]
+    assert json.loads(index)["params"]["env-TF"] == ["2.15.1", "2.22.1"]
 
 
 @ASV

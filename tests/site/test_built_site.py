@@ -156,7 +156,7 @@ def test_the_reader_picks_two_versions_and_gets_the_net_change(page):
     picker.get_by_label("Code").select_option("bad")
     expect(row).to_contain_text("→ 0")
     expect(row).to_contain_text(" MB")
-    picker.get_by_label("From").select_option("2.22.0")
+    picker.get_by_label("From").select_option("2.22.1")
     expect(row.get_by_role("cell")).to_have_text([re.compile("Gradient"), "0", "0%", "0%", "0 MB"])
 
 

@@ -38,7 +38,7 @@ def test_asv_continuous_fails_on_a_fix_that_turned_wrong(start, checkout):
     # In the package, since asv compares nothing across a change in the case's own code.
     with (checkout / "src/tf_retracing/case.py").open("a") as module:
         module.write("\nCase.matches = lambda *arguments: False\n")
-    select = "-b 'stale_capture.track_correct' -E uv-py3.11-TF2.22.0"
+    select = "-b 'stale_capture.track_correct' -E uv-py3.11-TF2.22.1"
     process = start(f"{COMMIT} Wrong; asv continuous --quick {select} HEAD~ HEAD")
     out = process.communicate()[0]
     assert process.returncode != 0
@@ -76,7 +76,7 @@ def test_the_report_has_one_series_for_nightly_and_none_without_a_name(start, ch
 
     out = start("asv publish").communicate()[0]
     params = json.loads((checkout / ".asv/html/index.json").read_text())["params"]
-    assert params["env-TF"] == ["2.22.0", "nightly"], out
+    assert params["env-TF"] == ["2.22.1", "nightly"], out
     assert not any(value is None or "/" in value for value in params["python"])
 
 

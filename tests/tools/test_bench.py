@@ -48,7 +48,7 @@ def record_steps(monkeypatch, outcome):
 
 def test_an_interrupted_run_resumes_and_still_reports_an_earlier_failure(plan, monkeypatch):
     def interrupt(step):
-        if step == "2.22.0":
+        if step == "2.22.1":
             raise KeyboardInterrupt
         return 2
 
@@ -59,7 +59,7 @@ def test_an_interrupted_run_resumes_and_still_reports_an_earlier_failure(plan, m
     assert bench.run_plan(plan) == [
         "Some benchmarks failed on TensorFlow 2.15.1 at aaaaaaaa. The others are kept."
     ]
-    assert (first, rest[0], rest[1][0]) == (["2.15.1"], "2.22.0", ["2.15.1", "2.22.0"])
+    assert (first, rest[0], rest[1][0]) == (["2.15.1"], "2.22.1", ["2.15.1", "2.22.0"])
 
     again = record_steps(monkeypatch, lambda step: 0)
     assert (bench.run_plan(plan), len(again)) == ([], 3)
@@ -91,7 +91,7 @@ def test_a_version_that_cannot_install_does_not_stop_the_others(plan, monkeypatc
 
     steps = record_steps(monkeypatch, install)
     assert bench.run_plan(plan) == ["no wheel"]
-    assert steps[-1][0] == ["2.22.0"]
+    assert steps[-1][0] == ["2.22.1"]
 
 
 def test_asv_times_only_a_target_that_cannot_be_paired(plan, monkeypatch):

@@ -1,6 +1,7 @@
 """A new tf.function is made for every call, so no trace is ever reused."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,6 +115,17 @@ def long_lived_instance(job: Job) -> Pass:
     """Keep one instance."""
     estimator = Estimator(job.statistic)
     return lambda: [estimator.fit(x, y).numpy() for x, y in job.samples]
+
+
+@case.variant("fix", traces=1)
+def bounded_cache(job: Job) -> Pass:
+    """In a library that is handed a function on each call, keep the last few wrappers in a cache."""
+    traced = lru_cache(maxsize=4)(tf.function)
+
+    def estimate(statistic: Statistic, x: tf.Tensor, y: tf.Tensor) -> np.ndarray:
+        return traced(statistic)(x, y).numpy()
+
+    return lambda: [estimate(job.statistic, x, y) for x, y in job.samples]
 
 
 @case.variant("myth", traces=lambda n: n)

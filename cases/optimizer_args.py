@@ -136,9 +136,7 @@ def list_of_numbers(training: Training) -> Pass:
     return train(training, lambda states, actions, targets: step(states, actions.tolist(), targets))
 
 
-@case.variant("bad", traces=lambda n: n)
-def zip_argument(training: Training) -> Pass:
-    """Pass zip(gradients, variables) to a tf.function. Each zip is a new object."""
+def train_with_pairs(training: Training, pair_up: Callable[..., Iterable[Any]]) -> Pass:
     variables = training.network.trainable_variables
     optimizer = adam(training, variables, xla_update=False)
 
@@ -146,10 +144,13 @@ def zip_argument(training: Training) -> Pass:
     def update(pairs: Iterable[tuple[tf.Tensor, tf.Variable]]) -> None:
         optimizer.apply_gradients([(gradient, variable) for gradient, variable in pairs])
 
-    def step(*batch: np.ndarray) -> None:
-        update(zip(gradients(training.network, *batch), variables))
+    return train(training, lambda *batch: update(pair_up(gradients(training.network, *batch), variables)))
 
-    return train(training, step)
+
+@case.variant("bad", traces=lambda n: n)
+def zip_argument(training: Training) -> Pass:
+    """Pass zip(gradients, variables) to a tf.function. Each zip is a new object."""
+    return train_with_pairs(training, zip)
 
 
 @case.variant(
@@ -202,6 +203,34 @@ def flat_variable(training: Training) -> Pass:
         optimizer.apply_gradients([(pack(gradients(training.network, *batch)), flat)])
         for variable, value in zip(variables, unpack(flat, like=variables)):
             variable.assign(value)
+
+    return train(training, step)
+
+
+@case.variant("fix", traces=1)
+def list_as_tensor(training: Training) -> Pass:
+    """For list_of_numbers: turn the list into one tensor before the call."""
+    step = tf.function(dqn_step(training, xla_update=False))
+    return train(
+        training, lambda states, actions, targets: step(states, tf.constant(actions.tolist()), targets)
+    )
+
+
+@case.variant("fix", traces=1)
+def list_of_pairs(training: Training) -> Pass:
+    """For zip_argument: pass list(zip(...)), whose contents TensorFlow can see."""
+    return train_with_pairs(training, lambda grads, variables: list(zip(grads, variables)))
+
+
+@case.variant("fix", traces=UPDATES, xla_compiles=UPDATES)
+def one_optimizer(training: Training) -> Pass:
+    """For new_optimizer: keep one, and assign each step's learning rate to it."""
+    variables = training.network.trainable_variables
+    optimizer = adam(training, variables)
+
+    def step(*batch: np.ndarray) -> None:
+        optimizer.learning_rate.assign(training.rate)
+        optimizer.apply_gradients(zip(gradients(training.network, *batch), variables))
 
     return train(training, step)
 

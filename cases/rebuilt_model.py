@@ -151,8 +151,11 @@ def rebuild(study: Study) -> Pass:
 
 
 def optimizer_variables(model: keras.Model) -> list[tf.Variable]:
+    """With the learning rate, which a callback may cut."""
     variables = model.optimizer.variables
-    return variables() if callable(variables) else variables  # A method in Keras 2.
+    if callable(variables):  # Keras 2, which leaves the rate out.
+        return [*variables(), model.optimizer.learning_rate]
+    return variables
 
 
 def restarter(model: keras.Model) -> Callable[[Weights], keras.Model]:

@@ -128,18 +128,20 @@ class PinnedSide:
     timing = Timing.PAIRED
 
 
+def entries(names):
+    return [Entry(PinnedSide, "case", name, 1) for name in names]
+
+
 def sample(budget):
-    Sampler().time(
-        {Entry(PinnedSide, "case", name, 1): 2 for name in "ab"}, steady=False, budget=budget, core=0
-    )
+    Sampler().time(dict.fromkeys(entries("ab"), 2), steady=False, budget=budget, core=0)
 
 
 def test_only_the_unsettled_go_on_and_none_comes_back(rounds):
-    sample(Budget(99, 0, lambda: {1: "ab", 2: "a", 3: "ab", 4: "b"}[len(rounds)]))
+    sample(Budget(99, 0, lambda: entries({1: "ab", 2: "a", 3: "ab", 4: "b"}[len(rounds)])))
     assert rounds == [["b", "a"], ["a", "b"], ["a"], ["a"]]
 
 
 @pytest.mark.parametrize(("seconds", "at_least", "taken"), [(0, 0, 2), (5, 3, 5), (3, 6, 6)])
 def test_a_budget_lasts_until_both_its_seconds_and_its_rounds_are_spent(rounds, seconds, at_least, taken):
-    sample(Budget(seconds, at_least, lambda: "a"))
+    sample(Budget(seconds, at_least, lambda: entries("a")))
     assert len(rounds) == taken

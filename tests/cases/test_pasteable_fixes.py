@@ -110,3 +110,30 @@ def test_the_recommended_population_fix_takes_any_model(kind):
 
     errors = predict_loop.traced_template(search())()
     np.testing.assert_allclose(errors, predict_loop.expected_errors(search()), rtol=1e-4)
+
+
+class Regularised(keras.Model):
+    """Always in training mode. Its dropout has a state to carry, and drops too little to change a result."""
+
+    def __init__(self):
+        super().__init__()
+        self.norm, self.dropout = keras.layers.BatchNormalization(), keras.layers.Dropout(1e-9)
+        self.head = keras.layers.Dense(4)
+        self(tf.eye(8))
+
+    def call(self, x):
+        return self.head(self.dropout(self.norm(x, training=True), training=True))
+
+
+@pytest.mark.parametrize("has_schedule", [False, True])
+@pytest.mark.parametrize("fix", ["function_per_model", "state_as_arguments", "slots"])
+def test_agents_keep_their_moving_statistics_and_their_place_in_a_schedule(fix, has_schedule):
+    def league():
+        keras.utils.set_random_seed(0)
+        rate = keras.optimizers.schedules.ExponentialDecay(0.1, 1, 0.5) if has_schedule else 0.1
+        agents = [model_addition.Agent(0, Regularised(), keras.optimizers.Adam(rate)) for _ in range(2)]
+        states = np.random.default_rng(0).random((2, 32, 8), "float32")
+        return model_addition.League(agents, model_addition.new_league([], 0, states, 0).rollouts)
+
+    weights = getattr(model_addition, fix)(league())()
+    assert model_addition.case.matches(weights, model_addition.expected_weights(league()), "small")

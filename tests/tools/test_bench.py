@@ -59,7 +59,7 @@ def test_an_interrupted_run_resumes_and_still_reports_an_earlier_failure(plan, m
     assert bench.run_plan(plan) == [
         "Some benchmarks failed on TensorFlow 2.15.1 at aaaaaaaa. The others are kept."
     ]
-    assert (first, rest[0], rest[1][0]) == (["2.15.1"], "2.22.1", ["2.15.1", "2.22.0"])
+    assert (first, rest[0], rest[1][0]) == (["2.15.1"], "2.22.1", ["2.15.1", "2.22.1"])
 
     again = record_steps(monkeypatch, lambda step: 0)
     assert (bench.run_plan(plan), len(again)) == ([], 3)
@@ -114,9 +114,9 @@ def test_asv_times_only_a_target_that_cannot_be_paired(plan, monkeypatch):
     ]
 
 
-def test_on_the_real_workload_only_the_contenders_are_timed_again(plan):
-    names = ("bare", "buckets", "convert_to_tensor")
-    assert [plan.samples(*plan.cases, "real", plan.targets[0], name) for name in names] == [3, 3, 1]
+def test_on_the_real_workload_only_what_has_a_speed_up_is_timed_again(plan):
+    names = ("bare", "buckets", "convert_to_tensor", "mixed_dtypes")
+    assert [plan.samples(*plan.cases, "real", plan.targets[0], name) for name in names] == [3, 3, 3, 1]
 
 
 def test_a_new_machine_is_registered_with_its_hardware(tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from tf_retracing.bench.metrics import COUNTS, Metric
 from tf_retracing.case import Workload
 from tf_retracing.files import write_atomically
 from tools.asv_driver.commands import Target
-from tools.recommendation import contenders, leading_variants
+from tools.recommendation import leading_variants
 
 SWEEPS = {
     "none": [names.DEFAULT_SIZE],
@@ -40,6 +40,8 @@ class Plan:
     workloads: tuple[Workload, ...] = ("small",)
     leading_only: tuple[Target, ...] = ()  # On these, only a case's leading variants are timed.
     budget: float = 0  # Seconds for each case, within which unsettled variants get further rounds.
+    budget_rounds: int = 0  # The budget lasts for at least so many, however slow the case.
+    upgrades_from: tuple[Target, ...] = ()  # The budget goes on these against the last. By default, all.
 
     def selection(self, *also: Metric) -> str:
         """The benchmarks that asv runs itself."""
@@ -59,10 +61,9 @@ class Plan:
         return SWEEPS[self.sweep if workload == "small" else "none"]
 
     def samples(self, case: CaseInfo, workload: Workload, target: Target, variant: str) -> int:
-        if workload == "real":  # The other variants are the slowest, and no verdict rests on their times.
-            return (
-                self.rounds if variant in {each.name for each in (case.first_bad, *contenders(case))} else 1
-            )
+        if workload == "real":  # Traps and the other bad variants have no speed-up, and are the slowest.
+            untold = {each.name for each in case.variants if each.role in ("bad", "trap")}
+            return 1 if variant in untold - {case.first_bad.name} else self.rounds
         if target not in self.leading_only:
             return self.rounds
         if variant not in {each.name for each in leading_variants(case)}:

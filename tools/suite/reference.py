@@ -14,6 +14,7 @@ from tools.suite.bench import run_plan
 from tools.suite.plan import Plan
 
 PARTS = ("counts", "small", "real", "sweeps", "overhead")
+SETTLING_ROUNDS = 8  # With fewer, the strict interval is too wide to show even a large change.
 
 
 def record_reference(
@@ -40,7 +41,9 @@ def _plans(
     further = [newest, replace(small, targets=keras_2, cases=[c for c in cases if stories[c.name].keras_2])]
     plans = []
     if "small" in parts:
-        plans.append(replace(small, budget=budget))
+        upgrades_from = (*keras_2, *targets[-2:-1])
+        settling = replace(small, budget=budget, budget_rounds=SETTLING_ROUNDS if budget else 0)
+        plans.append(replace(settling, upgrades_from=upgrades_from, python_calls="timed"))
     elif "counts" in parts:
         plans.append(replace(small, rounds=0))
     for plan in further:

@@ -6,13 +6,16 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
+
+import psutil
 
 from tf_retracing.bench.asv import names
 from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.commits import export, git
-from tf_retracing.bench.compare.judge import unsettled_variants
+from tf_retracing.bench.compare.judge import unsettled_changes
 from tf_retracing.bench.compare.policy import Policy
 from tf_retracing.bench.measure.sampling import CORES, Budget, Entry, Sampler, usable_cores
 from tf_retracing.bench.measure.side import JobFailed, Setting, Side
@@ -25,7 +28,8 @@ from tools.suite.plan import Journal, Plan
 
 # A side calls into its commit's package here, which the first release laid out otherwise.
 _PAIRABLE = "src/tf_retracing/bench/measure/passes.py"
-_MOST_PROCESSES = 48  # On all cores together, for their memory's sake.
+_PROCESS_BYTES = {"small": 130e6, "real": 800e6}  # What a sample adds to the process that it is forked from.
+_LARGE_STEP = 1.25  # Between neighbouring versions, a change of this factor is worth settling.
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +86,7 @@ def time_in_pairs(plan: Plan, targets: list[Target], journal: Journal, machine: 
         groups = _groups(plan, parties)
         rows = len(SAMPLED) * sum(len({entry.variant for entry in group.samples}) for group in groups)
         left = [group for group in groups if str(group) not in journal.problems]
-        for done, group in enumerate(_timed(left, parties, plan.budget, rows), len(groups) - len(left) + 1):
+        for done, group in enumerate(_timed(left, parties, plan, rows), len(groups) - len(left) + 1):
             journal.note(str(group), _store(group, parties))
             samples = max(group.result(party).sample_count for party in parties)
             print(f"Timed {done} of {len(groups)}: {group}, samples: {samples}", file=sys.stderr)
@@ -120,23 +124,21 @@ def _groups(plan: Plan, parties: list[_Party]) -> list[_Group]:
     return list(groups.values())
 
 
-def _timed(groups: list[_Group], parties: list[_Party], seconds: float, rows: int) -> Iterator[_Group]:
+def _timed(groups: list[_Group], parties: list[_Party], plan: Plan, rows: int) -> Iterator[_Group]:
     """Each group has a core to itself, and is yielded when it ends."""
     if not groups:
         return
+    for group in groups:  # First, so that it disturbs no timing.
+        if Metric.PYTHON_CALLS in group.metrics:
+            group.sampler.count(group.samples, "calls")
+    print("Timing. Run nothing else.", file=sys.stderr)
     cores: queue.SimpleQueue[int | None] = queue.SimpleQueue()
     for core in _cores(groups, parties[0].side.timing):
         cores.put(core)
 
     def time(group: _Group) -> _Group:
-        def unsettled() -> set[str]:
-            *earlier, last = map(group.result, parties)
-            return {name for each in earlier for name in unsettled_variants(each, last, Policy(), rows)}
-
         core = cores.get()
-        if Metric.PYTHON_CALLS in group.metrics:
-            group.sampler.count(group.samples, "calls")
-        budget = Budget(seconds, rounds=0, unsettled=unsettled)
+        budget = Budget(plan.budget, plan.budget_rounds, lambda: _unsettled(group, parties, plan, rows))
         group.sampler.time(group.samples, steady=Metric.STEADY in group.metrics, budget=budget, core=core)
         cores.put(core)
         return group
@@ -145,10 +147,25 @@ def _timed(groups: list[_Group], parties: list[_Party], seconds: float, rows: in
         yield from pool.imap_unordered(time, groups)
 
 
+def _unsettled(group: _Group, parties: list[_Party], plan: Plan, rows: int) -> list[Entry]:
+    """Both sides of each open question about an upgrade to the last target, or about a large step."""
+    *earlier, last = parties
+    upgrades = [(old, last) for old in earlier if not plan.upgrades_from or old.target in plan.upgrades_from]
+    wanted = {
+        (party.side, change.variant)
+        for pair in {*upgrades, *pairwise(parties)}
+        for change in unsettled_changes(group.result(pair[0]), group.result(pair[1]), Policy(), rows)
+        if pair in upgrades or not 1 / _LARGE_STEP < change.factor < _LARGE_STEP
+        for party in pair
+    }
+    return [entry for entry in group.samples if (entry.side, entry.variant) in wanted]
+
+
 def _cores(groups: list[_Group], timing: Timing) -> list[int] | list[None]:
     """None stands for whichever core is idlest."""
-    most = min(CORES, len(groups), _MOST_PROCESSES // max(len(group.samples) for group in groups))
-    if most <= 1 or timing != Timing.PAIRED or any(group.workload == "real" for group in groups):
+    largest = max(len(group.samples) * _PROCESS_BYTES[group.workload] for group in groups)
+    most = min(CORES, len(groups), int(psutil.virtual_memory().available / largest))
+    if most <= 1 or timing != Timing.PAIRED:
         return [None]
     return usable_cores()[:most]
 

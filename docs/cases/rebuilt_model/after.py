@@ -16,7 +16,8 @@ def build():
 
 model = build()
 state = model.optimizer.variables
-state = state() if callable(state) else state  # Keras 2
+if callable(state):  # Keras 2, which leaves the rate out.
+    state = [*state(), model.optimizer.learning_rate]
 untrained = [variable.numpy() for variable in state]
 for run in range(6):
     for variable, value in zip(state, untrained):

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tf_retracing.explain import rule
+from tf_retracing.explain import noise, rule
 from tf_retracing.explain.builds import grouped, root_of
 from tf_retracing.explain.causes import Excuse
 from tf_retracing.explain.faults import Judgement
 from tf_retracing.explain.places import function_name, leading_build, place
 from tf_retracing.explain.render import counted
-from tf_retracing.recording import Build, Recording
+from tf_retracing.recording import Build, Origin, Recording
 
 _EXCUSES = {
     Excuse.ARCHITECTURES: (
@@ -30,12 +30,17 @@ def harmless_notes(process: Recording, judgement: Judgement, directory: Path) ->
         members = set(builds)
         explained = {build for build in warned if build in members or root_of(build) in members}
         warned.difference_update(explained)
-        return f"{_subject(leading_build(builds), directory)}: {text}" + f" {_HARMLESS}" * bool(explained)
+        verdict = f" {_HARMLESS}" if explained and not noise.repeating(builds) else ""
+        return f"{_subject(leading_build(builds), directory)}: {text}{verdict}"
 
     for fault in judgement.excused:
         if fault.excuse and not blamed.issuperset(fault.culprits):
             yield note(fault.culprits, _EXCUSES[fault.excuse].format(fault.repeats))
     for traces in grouped([each for each in process.builds if not each.xla_compiles], _definition):
+        own = [trace for trace in traces if trace.function.origin is Origin.USER and trace not in blamed]
+        if seeded := noise.repeating(own):
+            advice = f"If that matters, see cases/{noise.CASE}/ on the site."
+            yield note(traces, f"{len(seeded)} graphs of it ran. {noise.REPEATS}. {advice}")
         if warned.isdisjoint(traces):
             continue
         if any(trace.replica for trace in traces):
@@ -67,9 +72,8 @@ def combined(notes: Sequence[str]) -> list[str]:
 
 def _usage(traces: Sequence[Build]) -> str:
     functions = len({trace.function for trace in traces})
-    shared = f" for {functions} separate models or functions, which TensorFlow counts as one" * (
-        functions > 1
-    )
+    separate = f" for {functions} separate models or functions, which TensorFlow counts as one"
+    shared = separate if functions > 1 else ""
     runs = counted(sum(trace.runs for trace in traces), "time")
     return (
         f"It was traced {counted(len(traces), 'time')}{shared}, and ran {runs}: "

@@ -1,19 +1,21 @@
 """Decide whether repeated builds are a fault.
 
-The rule, which docs/explain-reference.md states, rests on counts alone, so a verdict never depends on the machine.
+docs/explain-reference.md states the rule. It rests on counts, so a verdict never depends on the machine.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tf_retracing.explain.builds import grouped
+from tf_retracing.explain import noise
+from tf_retracing.explain.builds import grouped, joined
 from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.changes import Variation
 from tf_retracing.recording import Argument, Build
 
 FEW = 5  # This many short-lived graphs are a finding.
 MANY_GRAPHS = 10  # More graphs than this for one function are a finding, however well they are used.
+FEW_SEEDED = 3  # So many are, if they repeat their random numbers. Two may be a last, smaller batch.
 MANY_MODELS = 20
 MANY_DTYPES = 4  # There are so few dtypes that FEW would hardly ever be reached.
 REUSED = 10  # A graph or model that ran less often is short-lived.
@@ -42,10 +44,12 @@ def too_many_graphs(builds: Sequence[Build], changes: Sequence[Variation]) -> bo
     """For the traces of one function, or its XLA compilations."""
     if any(change.cause == Cause.DTYPE and len(change.texts) >= MANY_DTYPES for change in changes):
         return True
-    if len(builds) < FEW or _is_bucketed(builds, changes):
+    if len(builds) < FEW_SEEDED or _is_bucketed(builds, changes):
         return False
     if _have_own_variables(builds):
         return too_many_models([Use.of([build]) for build in builds])
+    if _repeat_their_noise(builds):
+        return True
     return any(
         len(group) > MANY_GRAPHS or _short_lived([Use.of([build]) for build in group]) >= FEW
         for group in _by_flags(builds)
@@ -63,7 +67,7 @@ def too_many_functions(functions: Sequence[Sequence[Build]]) -> bool:
     uses = [Use.of(traces) for traces in functions]
     if _have_own_variables([traces[0] for traces in functions]):
         return too_many_models(uses)
-    return len(uses) > MANY_GRAPHS or _short_lived(uses) >= FEW
+    return len(uses) > MANY_GRAPHS or _short_lived(uses) >= FEW or _repeat_their_noise(joined(functions))
 
 
 def too_many_models(uses: Sequence[Use]) -> bool:
@@ -110,8 +114,15 @@ def accounts_for_most(change: Variation, builds: Sequence[Build]) -> bool:
     return len(change.texts) > len(builds) / 2
 
 
+def _repeat_their_noise(builds: Sequence[Build]) -> bool:
+    """For the traces of one piece of code. Fewer than usual are a fault, as the results are spoilt."""
+    return _short_lived([Use.of([build]) for build in noise.repeating(builds)]) >= FEW_SEEDED
+
+
 def _short_lived(uses: Sequence[Use], enough: float = float("inf")) -> int:
     """How many ran seldom, or were never run again once the next was built."""
+    if not uses:
+        return 0
     successors = [use.index for use in uses[1:]]
     # The newest has no successor to outlive, so it is judged with the one before it.
     outlived = [use.last_run >= successor for use, successor in zip(uses, successors, strict=False)]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 _SMALL_CONSTANT = 8  # Elements: a number may have become part of a shape or a slice.
+_XLA = "_XlaMustCompile"
 _RANDOM_OPERATION = re.compile(r"Random|Multinomial|(Parameterized)?TruncatedNormal|\w+CandidateSampler")
 
 
@@ -39,6 +40,17 @@ def used_variables(concrete: Any, inputs: Iterable[Any]) -> Iterator[Any]:
 def has_random_stream(concrete: Any) -> bool:
     """Whether it has a stateful random operation, whose numbers depend on how often this very graph ran."""
     return any(map(_RANDOM_OPERATION.match, _operation_types(concrete)))
+
+
+def seeded_streams(concrete: Any) -> frozenset[int]:
+    """A digest of each random operation's seeds. Every graph starts such a stream from its beginning."""
+    own = (each.node_def for each in concrete.graph.get_operations() if _RANDOM_OPERATION.match(each.type))
+    nested = (node for node in _nested_nodes(concrete) if _RANDOM_OPERATION.match(node.op))
+    # XLA keeps one stream for the process, whatever an operation's seeds.
+    has_xla = any(_XLA in each.attr and each.attr[_XLA].b for each in called_definitions(concrete))
+    nodes = own if has_xla else (*own, *nested)
+    seeds = ((node.attr["seed"].i, node.attr["seed2"].i) for node in nodes if "seed" in node.attr)
+    return frozenset(hash(pair) for pair in seeds if any(pair))
 
 
 def called_definitions(concrete: Any) -> Iterator[Any]:

@@ -125,6 +125,8 @@ class Tracker:
             variables = graph_facts.captured_variables(concrete)
             principal.variables = self._variable_sets.setdefault(variables, variables)
             principal.architecture = graph_facts.architecture(concrete) if variables else 0
+            if not build.function.jit_compile:
+                principal.random_streams = graph_facts.seeded_streams(concrete)
             build.large_array = self.reads.large_array(concrete, reads)
             principal.addition = self.additions.behind(principal, concrete)
         with contextlib.suppress(Exception):

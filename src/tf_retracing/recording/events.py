@@ -178,6 +178,7 @@ class Build:
     fed_by: tuple[int, ...] = ()  # For a stage of a tf.data pipeline, the indices of those that feed it.
     addition: Addition | None = None  # The latest that made variables which it captures, on another line.
     sized_by: tuple[str, ...] = ()  # For XLA compilations, the parameters whose values set a size.
+    random_streams: frozenset[int] = frozenset()  # A digest of each seeded random operation's seeds.
     settings: ModelSettings = field(default_factory=ModelSettings)
     started: float = 0.0  # Seconds since 1970.
     resident_bytes: int = 0  # The process's memory when it started.

@@ -75,9 +75,9 @@ def compare_case(old: CaseResult, new: CaseResult, policy: Policy, rows: int) ->
             yield replace(change, decides=is_broken or not (is_baseline_s_cost or is_only_a_reason))
 
 
-def unsettled_variants(old: CaseResult, new: CaseResult, policy: Policy, rows: int) -> set[str]:
+def unsettled_changes(old: CaseResult, new: CaseResult, policy: Policy, rows: int) -> list[Change]:
     changes = compare_case(old, new, policy, rows)
-    return {change.variant for change in changes if change.decides and change.verdict == "inconclusive"}
+    return [change for change in changes if change.decides and change.verdict == "inconclusive"]
 
 
 def _variant_changes(old: CaseResult, new: CaseResult, variant: str, standard: Standard) -> Iterator[Change]:

@@ -43,7 +43,7 @@ class Budget:
 
     seconds: float
     rounds: int
-    unsettled: Callable[[], Collection[str]]  # The variants that still lack a verdict.
+    unsettled: Callable[[], Collection[Entry]]  # Those that still lack a verdict.
 
 
 class Sampler:
@@ -81,19 +81,19 @@ class Sampler:
         budget: Budget | None = None,
         core: int | None = None,
     ) -> None:
-        """Take each entry's number of samples, then more of the unsettled variants while the budget lasts.
+        """Take each entry's number of samples, then more of the unsettled ones while the budget lasts.
 
         An entry that sits out one round sits out the rest, so samples with one index were taken together.
         """
         started, entries = time.monotonic(), list(samples)
         for done in count():
-            further: Collection[str] = ()
+            further: Collection[Entry] = ()
             if budget and (done < budget.rounds or time.monotonic() - started < budget.seconds):
                 further = budget.unsettled() if done else ()
             entries = [
                 entry
                 for entry in reversed(entries)  # So that none always starts first.
-                if entry not in self.dropped and (done < samples[entry] or entry.variant in further)
+                if entry not in self.dropped and (done < samples[entry] or entry in further)
             ]
             if not entries:
                 return

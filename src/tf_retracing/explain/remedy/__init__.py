@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tf_retracing.explain import noise
 from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.faults import Fault
 from tf_retracing.explain.remedy import arguments, pipelines, remade, xla
@@ -11,6 +12,16 @@ from tf_retracing.recording import Build
 
 def remedy_for(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy:
     """`lead` is the build that the fault is reported under, and `builds` are all of the program's."""
+    remedy = _for_the_cause(fault, lead, builds)
+    # Separate models may well start from the same numbers.
+    if fault.cause == Cause.NEW_MODEL or fault.addition or not noise.repeating(fault.culprits):
+        return remedy
+    cost = f" The case {remedy.case} measures the retracing itself." if remedy.case else ""
+    reason = f"{remedy.reason} {noise.REPEATS}, which can spoil training or sampling.{cost}"
+    return remedy._replace(reason=reason, case=noise.CASE)
+
+
+def _for_the_cause(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy:
     if fault.addition:
         return remade.additions(fault, fault.addition)
     match fault.cause:

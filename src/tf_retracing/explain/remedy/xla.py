@@ -27,7 +27,9 @@ def new_shapes(fault: Fault, lead: Build) -> Remedy:
         )
     maker = lead.function.maker
     site = maker.site if maker and not maker.call else None
-    return Remedy(reason, "xla_shapes", (DropXla(_switch(lead, site.text if site else ""), site, sized_by),))
+    switch = _switch(lead, site.text if site else "")
+    case = "keras_xla" if switch in (XlaSwitch.COMPILE, XlaSwitch.KERAS_DEFAULT) else "xla_shapes"
+    return Remedy(reason, case, (DropXla(switch, site, sized_by),))
 
 
 def _counts(call: Argument | None) -> Iterator[str]:

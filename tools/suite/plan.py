@@ -39,6 +39,7 @@ class Plan:
     python_calls: Literal["all", "timed", "none"] = "all"  # The variants whose calls are counted.
     workloads: tuple[Workload, ...] = ("small",)
     leading_only: tuple[Target, ...] = ()  # On these, only a case's leading variants are timed.
+    in_full: tuple[tuple[Target, str], ...] = ()  # Cases that are excepted from that, each on a target.
     budget: float = 0  # Seconds for each case, within which unsettled variants get further rounds.
     budget_rounds: int = 0  # The budget lasts for at least so many, however slow the case.
     upgrades_from: tuple[Target, ...] = ()  # The budget goes on these against the last. By default, all.
@@ -64,7 +65,7 @@ class Plan:
         if workload == "real":  # Traps and the other bad variants have no speed-up, and are the slowest.
             untold = {each.name for each in case.variants if each.role in ("bad", "trap")}
             return 1 if variant in untold - {case.first_bad.name} else self.rounds
-        if target not in self.leading_only:
+        if target not in self.leading_only or (target, case.name) in self.in_full:
             return self.rounds
         if variant not in {each.name for each in leading_variants(case)}:
             return 0

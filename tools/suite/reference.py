@@ -14,7 +14,7 @@ from tools.suite.bench import run_plan
 from tools.suite.plan import Plan
 
 PARTS = ("counts", "small", "real", "sweeps", "overhead")
-SETTLING_ROUNDS = 8  # With fewer, the strict interval is too wide to show even a large change.
+SETTLING_ROUNDS = 10  # With fewer, the strict interval is too wide to show even a large change.
 
 
 def record_reference(
@@ -33,17 +33,23 @@ def _plans(
     """The small workload runs on every version, and the rest on the newest and where Keras 2 matters."""
     stories = load_stories()
     keras_2 = [target for target in targets[:-1] if target.version == last_with_keras_2()]
-    between = tuple(
-        target for target in targets if target.version not in (last_with_keras_2(), known_versions()[-1])
-    )
-    small = Plan(targets, cases, rounds, "none", REFERENCE_RESULTS, leading_only=between)
+    about_keras_2 = [case for case in cases if stories[case.name].keras_2]
+    small = Plan(targets, cases, rounds, "none", REFERENCE_RESULTS)
     newest = replace(small, targets=targets[-1:])
-    further = [newest, replace(small, targets=keras_2, cases=[c for c in cases if stories[c.name].keras_2])]
+    further = [newest, replace(small, targets=keras_2, cases=about_keras_2)]
     plans = []
     if "small" in parts:
-        upgrades_from = (*keras_2, *targets[-2:-1])
-        settling = replace(small, budget=budget, budget_rounds=SETTLING_ROUNDS if budget else 0)
-        plans.append(replace(settling, upgrades_from=upgrades_from, python_calls="timed"))
+        plans.append(
+            replace(
+                small,
+                python_calls="timed",
+                leading_only=tuple(target for target in targets if target.version != known_versions()[-1]),
+                in_full=tuple((target, case.name) for target in keras_2 for case in about_keras_2),
+                budget=budget,
+                budget_rounds=SETTLING_ROUNDS if budget else 0,
+                upgrades_from=(*keras_2, *targets[-2:-1]),
+            )
+        )
     elif "counts" in parts:
         plans.append(replace(small, rounds=0))
     for plan in further:

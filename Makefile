@@ -39,7 +39,7 @@ compare = "$(BIN)/tf-retracing" compare --results $(GATE_RESULTS) --format markd
 
 .NOTPARALLEL:
 .PHONY: all announce setup quick site pages serve test test-slow test-site test-packages contract lint lint-workflows
-.PHONY: bench reference rerun readme gate gate-nightly gate-check bias-check noise explain-costs fix-costs push-results lock check-releases clean
+.PHONY: bench reference rerun readme gate gate-nightly gate-check bias-check noise explain-costs fix-costs rllib-costs push-results lock check-releases clean
 
 all: announce quick site
 	@echo
@@ -131,6 +131,9 @@ explain-costs: $(SETUP)
 
 fix-costs: $(SETUP)
 	"$(BIN)/python" -m tools.fix_costs $(ROUNDS)
+
+rllib-costs: $(SETUP)
+	$(SUITE) rllib-costs --rounds $(ROUNDS)
 
 push-results: $(SETUP)
 	$(SUITE) push-results --results $(GATE_RESULTS) --remote $(REMOTE)

@@ -7,7 +7,7 @@ repo_name: Source
 copyright: Apache-2.0
 
 nav:
-  - Home: index.md
+  - tf.function retracing, measured: index.md
   - Diagnose:
       - Paste your warning: warning.md
       - Explain your program: explain.md

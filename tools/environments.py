@@ -1,6 +1,7 @@
 """The TensorFlow versions that the suite knows: one for each lock file in envs/."""
 
 import re
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,3 +72,16 @@ def require_python(version: Version) -> Path:
 
 def last_with_keras_2() -> Version:
     return find_version("2.15")
+
+
+def packages_python() -> Path:
+    """Builds an environment with what the published packages need, and the working tree's tf-retracing."""
+    root = Path(__file__).parents[1]
+    version, folder = Version.from_lock(root / "tests/packages/requirements.txt"), root / ".tools/packages"
+    install = ["uv", "pip", "install", "--quiet", f"--python={folder}", "--compile-bytecode", "--no-deps"]
+    for command in (
+        ["uv", "venv", "--quiet", "--allow-existing", f"--python={require_python(version)}", str(folder)],
+        [*install, f"--requirements={version.lock}", f"--editable={root}"],
+    ):
+        subprocess.run(command, check=True)
+    return folder / "bin/python"

@@ -1,15 +1,16 @@
 """The results that the site shows: the committed reference run, and the reader's own."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from tf_retracing.bench.asv.files import DEFAULT_FOLDER, load_results, read_rows, result_paths
 from tf_retracing.bench.catalog import CaseInfo, all_cases
-from tf_retracing.bench.metrics import Timing
-from tf_retracing.bench.results import CaseResult, current_results
+from tf_retracing.bench.compare.intervals import MIN_SAMPLES
+from tf_retracing.bench.metrics import Metric, Timing
+from tf_retracing.bench.results import CaseResult, Cell, current_results
 from tf_retracing.bench.text import describe
 from tf_retracing.errors import UsageError
 from tools.paths import REFERENCE_RESULTS
@@ -83,6 +84,21 @@ def has_keras_2(result: CaseResult) -> bool:
     return result.runtime.get("keras", "").startswith("2.")
 
 
+def in_shared_rounds(results: list[CaseResult]) -> list[CaseResult]:
+    """Without the further rounds that only some versions had, in which the machine had another speed."""
+    if not all(result.shares_a_run_with(results[-1]) for result in results):
+        return results
+
+    def shared(key: tuple[str, Metric], cell: Cell) -> Cell:
+        counts = [len(result.cell(*key).samples) for result in results]
+        return Cell.of(cell.samples[: min(filter(None, counts))]) if cell.samples else cell
+
+    return [
+        replace(result, cells={key: shared(key, cell) for key, cell in result.cells.items()})
+        for result in results
+    ]
+
+
 def load_sources(published: bool) -> list[Source]:
     """A published site shows the reference alone, and must have something to show for every case."""
     reference = Source.load("Reference", REFERENCE_RESULTS)
@@ -111,8 +127,8 @@ def _method(results: list[CaseResult]) -> str:
     counts = sorted({result.sample_count for result in results})
     samples = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
     method = f"Medians of {samples} samples; spread is the interquartile range"
-    if all(result.timing == Timing.PAIRED for result in results):
-        method += "; speed-ups are from samples taken together"
+    if all(result.timing == Timing.PAIRED for result in results) and counts[-1] >= MIN_SAMPLES:
+        method += "; ratios are from samples taken together, with 95% intervals"
     if counts[-1] <= 1:
         label = "A sweep with" if any(result.sweep for result in results) else "**Quick profile:**"
         method = f"{label} one sample, so no spread, and a time can be off by a factor of two"

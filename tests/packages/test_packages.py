@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.packages.expected import PROGRAMS
+from tools.suite.rllib_costs import WAYS, play
 
 DRIVERS = Path(__file__).with_name("drivers")
 
@@ -112,3 +113,11 @@ def test_fix_has_no_edit_for_an_installed_library(name, run):
     assert not fixed["diff"]
     assert fixed["findings"]
     assert all(finding["why_no_edit"] for finding in fixed["findings"])
+
+
+@pytest.mark.usefixtures("in_root")
+def test_rllib_traces_for_each_added_policy_and_not_for_new_weights(python):
+    added, loaded = (play(python, way, opponents=2) for way in WAYS)
+    assert added["steps"] == loaded["steps"]
+    assert added["traces"] >= 2
+    assert loaded["traces"] == 0

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import all_cases, find_case
@@ -16,7 +17,7 @@ from tools.site import directives, readme
 from tools.site.before_after import changed_lines
 from tools.site.builder import Builder
 from tools.sources import Source, load_sources
-from tools.stories import Story
+from tools.stories import Story, load_stories
 
 pytestmark = pytest.mark.usefixtures("in_root")
 MYTHS = "Advice that doesn't work"
@@ -41,11 +42,39 @@ def test_every_case_page_has_the_same_sections_every_fix_and_no_typed_figure(cas
     assert re.findall(r"^## ([^{\n]*\w)", page, re.MULTILINE) == [
         s for s in SECTIONS if has_myths or s != MYTHS
     ]
-    assert sorted(re.findall(r'variant\("(\w+)"\)', page)) == sorted(
+    assert sorted(re.findall(r'(?:variant|cure)\("(\w+)"', page)) == sorted(
         v.name for v in case.variants if v.role in ("fix", "baseline")
     )
     assert not re.findall(r"\d(?:×|x faster| ?(?:ms|s|MB|GB|seconds|%)(?!\w))", page)
     assert case.real or "Size can't change" in page
+
+
+def test_each_page_has_one_name_in_the_menu_and_in_its_heading():
+    menu = yaml.safe_load(re.search(r"^nav:\n(?: .*\n)+", Path("mkdocs.yml").read_text(), re.MULTILINE)[0])
+    names = {f"cases/{name}.md": story.title for name, story in load_stories().items()}
+    for section in menu["nav"]:
+        [(title, pages)] = section.items()
+        for entry in pages if isinstance(pages, list) else [{title: pages}]:
+            names |= {page: name for name, page in entry.items() if page.endswith(".md")}
+    texts = {page: Path("docs", page).read_text(encoding="utf-8") for page in names}
+    assert {page: re.search(r"^# (.*)", text, re.MULTILINE)[1] for page, text in texts.items()} == names
+
+
+def test_a_speed_up_has_its_interval_and_one_within_the_noise_is_not_explained(expand, write_result):
+    times = {"python_float": [1.0, 1.3, 1.1], FIX: [1.0, 1.0, 1.0], "eager": [0.1, 0.13, 0.11]}
+    write_result({"cold_s": times}, timing="paired")
+    assert "**1.1× as fast** (0.80 to 1.6). That may be noise." in expand("gain()")
+    assert re.search(r"small 10× \((9.9|10) to 1[01]\)", expand('variant("eager")'))
+
+
+@pytest.mark.parametrize("case", all_cases().values(), ids=lambda case: case.name)
+def test_every_speed_up_that_the_reference_shows_has_an_interval(case, reference):
+    shown = [each for measured in reference.shown(case, load_stories()[case.name]) for each in measured.workloads]
+    pairs = [(result, variant.name) for result in shown for variant in case.variants]
+    pairs += [(result, case.recommended.name) for result in reference.timed(case)]
+    assert shown
+    for result, variant in pairs:
+        assert bool(result.speed_up(case, variant)) == bool(result.speed_up_interval(case, variant)), variant
 
 
 def test_the_lines_that_differ_are_marked():
@@ -57,14 +86,14 @@ def test_the_gain_leads_with_the_real_workload_and_says_where_it_comes_from(expa
     write_result({"cold_s": {"python_float": [12.0], FIX: [2.0], "eager": [3.0]}}, workload="real")
     page = expand("gain()", without_retracing="eager", rest_of_gain="from batching")
     assert "takes 2.0 s instead of 12 s: **6.0× as fast**" in page
-    assert "`eager`, gives 4.0×. The remaining 1.5× is from batching" in page
+    assert "`eager`, gives 4.0×. The rest is from batching" in page
     assert "the speed-up is 90×" in page
 
 
 @pytest.mark.parametrize(
     ("fix", "eager", "sentence"),
     [
-        (8.0, 13.0, "`eager`, gains nothing by itself. The gain is from batching."),
+        (8.0, 13.0, "`eager`, shows no gain by itself. The gain is from batching."),
         (6.0, 2.0, "`eager`, gives 6.0× by itself, so the fix's other changes gain nothing here."),
         (20.0, 2.0, "That is no gain."),
     ],
@@ -73,7 +102,7 @@ def test_a_gain_is_split_only_where_both_parts_gain(expand, write_result, fix, e
     write_result({"cold_s": {"python_float": [12.0], FIX: [fix], "eager": [eager]}})
     page = expand("gain()", without_retracing="eager", rest_of_gain="from batching")
     assert sentence in page
-    assert "remaining" not in page
+    assert "The rest" not in page
 
 
 @pytest.mark.parametrize("directive", ["headline()", "measurements()"])
@@ -102,8 +131,8 @@ def test_a_wrong_answer_is_marked_at_every_size_and_has_no_speed_up(expand, writ
     write_result(metrics)
     write_result(metrics, suffix="_full_sweep", size=200)
     page = expand("measurements()")
-    assert page.count("|  | **wrong** | 1 |") == 4
-    assert page.count("|  | right | 77 |") == 2
+    assert page.count("</span> |  | **wrong** | 1 |") == page.count("</span> | **wrong** | 1 |") == 2
+    assert page.count("| right | 77 |") == 2
 
 
 def test_failed_and_skipped_results_are_words_not_numbers(expand, write_result):

@@ -5,9 +5,7 @@ import pytest
 from tf_retracing.bench.catalog import all_cases, find_case
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult, Cell
-from tools.paths import REFERENCE_RESULTS
 from tools.recommendation import deserving
-from tools.sources import Source
 from tools.stories import load_stories
 
 
@@ -32,11 +30,6 @@ def result(times, wrong=()):
 def test_the_rule(times, wrong, winner):
     times = {"bare": 10, **times}
     assert deserving(find_case("batch_shapes"), result(times), result(times, wrong)).name == winner
-
-
-@pytest.fixture(scope="module")
-def reference(request):
-    return Source.load("Reference", request.config.rootpath / REFERENCE_RESULTS)
 
 
 @pytest.mark.parametrize("case", all_cases().values(), ids=lambda case: case.name)

@@ -4,6 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.compare.intervals import Interval
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.plots.style import GRID, INK, ROLE_COLOURS, points
 from tf_retracing.bench.results import CaseResult
@@ -30,18 +31,19 @@ def cold_times(case: CaseInfo, result: CaseResult) -> Figure:
     return figure
 
 
-def speed_ups(rows: list[tuple[str, float, float]]) -> Figure:
+def speed_ups(rows: list[tuple[str, Interval, Interval]]) -> Figure:
     """Each row is a title, with its speed-up on the real workload and on the small one."""
     figure, axes = _rows(len(rows), margin_inches=0.95)
     titles, real, small = zip(*rows, strict=True)
-    colour = ROLE_COLOURS["fix"]
-    axes.barh(
-        range(len(rows)), [gain - 1 for gain in real], _BAR, left=1, color=colour, label="real workload"
-    )
-    axes.plot(small, range(len(rows)), "o", color=INK, markerfacecolor=GRID, label="small workload")
+    places, widths = range(len(rows)), [gain.estimate - 1 for gain in real]
+    axes.barh(places, widths, _BAR, left=1, color=ROLE_COLOURS["fix"], label="real workload")
+    axes.hlines(places, [gain.low for gain in real], [gain.high for gain in real], color=INK, linewidth=1.2)
+    dots = [gain.estimate for gain in small]
+    axes.plot(dots, places, "o", color=INK, markerfacecolor=GRID, label="small workload")
     for row, title in enumerate(titles):
-        _label(axes, row, f"{title}: {ratio(real[row])}")
-    axes.set_xlim(0.95 * min(1, *real, *small), 1.2 * max(*real, *small))
+        _label(axes, row, f"{title}: {ratio(real[row].estimate)}")
+    ends = [*dots, *(end for gain in real for end in gain)]
+    axes.set_xlim(0.95 * min(1, *ends), 1.2 * max(ends))
     log_ticks(axes, axes.xaxis, lambda value: f"{value:g}×")
     axes.xaxis.grid(False)
     axes.set_xlabel("Speed-up of the whole job, cold")

@@ -23,7 +23,7 @@ class Builder:
     stories: dict[str, Story]
     address: str = LOCAL_ADDRESS  # Where the site will be served, as far as the build knows.
     page: str = "index.md"
-    charts: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # Charts and the like, by their addresses.
 
     @property
     def case(self) -> CaseInfo:
@@ -47,8 +47,8 @@ class Builder:
     def chart(self, figure: Figure, alt: str) -> str:
         """Store a chart in both forms. The stylesheet shows the one that suits the theme."""
         light = as_svg(figure)
-        stem = f"charts/{self.page.removesuffix('.md').replace('/', '-')}-{len(self.charts) // 2}"
-        self.charts.update({f"{stem}-light.svg": light, f"{stem}-dark.svg": darkened(light)})
+        stem = f"charts/{self.page.removesuffix('.md').replace('/', '-')}-{len(self.files)}"
+        self.files.update({f"{stem}-light.svg": light, f"{stem}-dark.svg": darkened(light)})
         # Pages other than the home page are served from a folder of their own.
         root = "../" * (self.page.count("/") + (self.page != "index.md"))
         width, height = (round(inches * _PIXELS_AN_INCH) for inches in figure.get_size_inches())

@@ -6,7 +6,7 @@ from functools import partial
 from tf_retracing.bench.catalog import CaseInfo, VariantInfo
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult
-from tf_retracing.bench.text import figure, ratio, seconds, short_version
+from tf_retracing.bench.text import figure, seconds, short_version, speed_up_text
 from tf_retracing.explain.render import work_done
 from tools.site.bar_charts import cold_times
 from tools.site.builder import Builder, fenced, plain
@@ -45,7 +45,7 @@ def _gain_sentences(case: CaseInfo, story: Story, measured: Measured) -> str:
     if real and case.real and real.recommended_speed_up(case):
         parts += [f"The real workload is {plain(case.real.summary)}: {real.size} {case.real.unit}."]
         parts += [_comparison(case, real), source_of_gain(case, story, real)]
-        parts += [f"{on_small}, the speed-up is {ratio(small.recommended_speed_up(case))}."]
+        parts += [f"{on_small}, the speed-up is {speed_up_text(case, small, case.recommended.name)}."]
     else:
         parts += [f"{on_small}:", _comparison(case, small), source_of_gain(case, story, small)]
     return " ".join(filter(None, parts))
@@ -53,8 +53,9 @@ def _gain_sentences(case: CaseInfo, story: Story, measured: Measured) -> str:
 
 def _comparison(case: CaseInfo, result: CaseResult) -> str:
     fix, bad = (_cost(result, variant) for variant in (case.recommended, case.first_bad))
-    speed_up = ratio(result.recommended_speed_up(case))
-    return f"`{case.recommended.name}`, the fix above, takes {fix} instead of {bad}: **{speed_up} as fast**."
+    speed_up, _, bounds = speed_up_text(case, result, case.recommended.name).partition(" ")
+    claim = f"**{speed_up} as fast** {bounds}".rstrip()
+    return f"`{case.recommended.name}`, the fix above, takes {fix} instead of {bad}: {claim}."
 
 
 def _cost(result: CaseResult, variant: VariantInfo) -> str:
@@ -62,34 +63,39 @@ def _cost(result: CaseResult, variant: VariantInfo) -> str:
     return f"{time} ({work})" if work else time
 
 
-def share_from_not_retracing(case: CaseInfo, story: Story, result: CaseResult) -> float | None:
-    """The speed-up that is left when the fix's other changes are taken out. 1 if there is none."""
-    alone, whole = _without_retracing(case, story, result), result.recommended_speed_up(case)
-    return max(min(alone, whole), 1) if alone and whole else None
+def _gains(case: CaseInfo, result: CaseResult, variant: str) -> bool:
+    interval = result.speed_up_interval(case, variant)
+    return (interval.low if interval else result.speed_up(case, variant) or 0) > 1
 
 
-def _without_retracing(case: CaseInfo, story: Story, result: CaseResult) -> float | None:
-    if result.never_traces(case.first_bad.name):
-        return 1
-    return result.speed_up(case, story.without_retracing or case.recommended.name)
+def share_from_not_retracing(case: CaseInfo, story: Story, result: CaseResult) -> str:
+    """The speed-up that is left when the fix's other changes are taken out."""
+    variants = case.recommended.name, story.without_retracing or case.recommended.name
+    if result.never_traces(case.first_bad.name) or not all(_gains(case, result, each) for each in variants):
+        return "none shown"
+    lesser = min(variants, key=lambda each: result.speed_up(case, each) or 0)
+    return "all" if lesser == case.recommended.name else speed_up_text(case, result, lesser)
 
 
 def source_of_gain(case: CaseInfo, story: Story, result: CaseResult) -> str:
-    alone, whole = _without_retracing(case, story, result), result.recommended_speed_up(case)
+    whole = result.recommended_speed_up(case)
     if not whole or whole <= 1:
         return "That is no gain."
+    if not _gains(case, result, case.recommended.name):
+        return "That may be noise."
     if result.never_traces(case.first_bad.name):
         return "The bad variant doesn't trace here, so none of that comes from retracing."
     if not story.without_retracing:
         return "Only the retracing differs, so all of that comes from it."
-    if not alone:
+    if not (alone := result.speed_up(case, story.without_retracing)):
         return ""
     subject = f"Not retracing, as in `{story.without_retracing}`,"
-    if alone <= 1:
-        return f"{subject} gains nothing by itself. The gain is {story.rest_of_gain}."
+    if not _gains(case, result, story.without_retracing):
+        return f"{subject} shows no gain by itself. The gain is {story.rest_of_gain}."
+    gives = f"{subject} gives {speed_up_text(case, result, story.without_retracing)}"
     if alone >= whole:
-        return f"{subject} gives {ratio(alone)} by itself, so the fix's other changes gain nothing here."
-    return f"{subject} gives {ratio(alone)}. The remaining {ratio(whole / alone)} is {story.rest_of_gain}."
+        return f"{gives} by itself, so the fix's other changes gain nothing here."
+    return f"{gives}. The rest is {story.rest_of_gain}."
 
 
 def _work(result: CaseResult, variant: VariantInfo) -> str:
@@ -97,12 +103,16 @@ def _work(result: CaseResult, variant: VariantInfo) -> str:
     return "" if traces is None else work_done(int(traces), int(compiles or 0))
 
 
-def _by_source(build: Builder, describe: Callable[[list[CaseResult]], str]) -> list[str]:
-    """What each source's workloads show. Running text has no tabs, so it says whose figures they are."""
-    measured = {source.label: source.headline(build.case, build.story) for source in build.sources}
-    texts = {label: describe(each.workloads) for label, each in measured.items() if each}
-    is_labelled = list(texts) != [build.sources[0].label]
+def _labelled(build: Builder, describe: Callable[[Source], str]) -> list[str]:
+    """What each source shows. Running text has no tabs, so it says whose figures they are."""
+    measured = [source for source in build.sources if source.headline(build.case, build.story)]
+    is_labelled = measured != build.sources[:1]
+    texts = {source.label: describe(source) for source in measured}
     return [f"{label}: {text}" if is_labelled else text for label, text in texts.items() if text]
+
+
+def _by_source(build: Builder, describe: Callable[[list[CaseResult]], str]) -> list[str]:
+    return _labelled(build, lambda source: describe(source.shown(build.case, build.story)[0].workloads))
 
 
 def _figures(build: Builder, describe: Callable[[list[CaseResult]], str]) -> str:
@@ -122,13 +132,32 @@ def variant(build: Builder, name: str) -> str:
     def speed_ups(workloads: list[CaseResult]) -> str:
         figures = []
         for result in workloads:
-            if speed_up := result.speed_up(case, name):
-                figures.append(f"{ratio(speed_up)} {result.workload}")
+            if speed_up := speed_up_text(case, result, name):
+                figures.append(f"{result.workload} {speed_up}")
             elif result.workload == "real" and info.skip_real:
                 figures.append("can't run the real model")
         return ", ".join(figures)
 
     return f"{_name(build, info)} {_figures(build, speed_ups)}<br>"
+
+
+def cure(build: Builder, name: str, leak: str) -> str:
+    """The start of a list item about the fix for one bad variant: what each leaves at the largest size."""
+    case = build.case
+
+    def outcome(source: Source) -> str:
+        result = source.shown(case, build.story)[0].sizes[-1]
+        cured, leaking = (_leavings(result, case.variant(each)) for each in (name, leak))
+        where = f"{result.size} {case.unit} on TensorFlow {short_version(result.tensorflow)}"
+        return f"{cured} after {where}, against {leaking}" if cured and leaking else ""
+
+    figures = " · ".join(_labelled(build, outcome))
+    return f'{_name(build, case.variant(name))} for `{leak}` <span class="figures">{figures}</span><br>'
+
+
+def _leavings(result: CaseResult, variant: VariantInfo) -> str:
+    work, memory = _work(result, variant), result.cell(variant.name, Metric.MEMORY).value
+    return f"{figure(Metric.MEMORY, memory)} ({work})" if work and memory is not None else work
 
 
 def myths_and_traps(build: Builder) -> str:

@@ -1,14 +1,15 @@
 """The full measurements of a case, and its benchmark's code."""
 
 from tf_retracing.bench.catalog import CaseInfo, VariantInfo
+from tf_retracing.bench.compare.intervals import MIN_SAMPLES
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult
-from tf_retracing.bench.text import case_notes, case_rows, figure, markdown, ratio, short_version
+from tf_retracing.bench.text import case_notes, case_rows, figure, markdown, short_version, speed_up_text
 from tools.recommendation import leading_variants
 from tools.site import line_charts
 from tools.site.builder import Builder, fenced, folded
 from tools.site.case_page import badge
-from tools.sources import Source, provenance
+from tools.sources import Source, in_shared_rounds, provenance
 
 
 def measurements(build: Builder) -> str:
@@ -25,10 +26,11 @@ def measurements(build: Builder) -> str:
         return "\n\n".join(parts)
 
     def versions(source: Source) -> str | None:
-        results = source.by_version(case)
+        results = in_shared_rounds(source.by_version(case))
         if len(results) < 2:
             return None
-        gains = (f"{ratio(r.recommended_speed_up(case)) or 'none'} on {r.tensorflow}" for r in results)
+        fix = case.recommended.name
+        gains = (f"{speed_up_text(case, r, fix) or 'none'} on {short_version(r.tensorflow)}" for r in results)
         alt = f"Cold time by TensorFlow version. The recommended fix's speed-up is {', '.join(gains)}."
         chart = build.chart(line_charts.against_version(case, results, Metric.COLD), alt)
         return f"{chart}\n\nAt {case.default_size} {case.unit}. {provenance(results)}"
@@ -69,6 +71,8 @@ def _table(case: CaseInfo, result: CaseResult) -> list[str]:
         ["Variant", headings[-1], *headings[:-1]],
         *([f"`{variant.name}`<br>{badge(variant)}", row[-1], *row[:-1]] for variant, row in rows.items()),
     ]
+    if result.sweep and result.sample_count < MIN_SAMPLES:  # Its speed-ups would have no interval.
+        grid = [[name, *figures] for name, _, *figures in grid]
     size = f"{result.size} {case.unit_of(result.workload)}"
     title = (
         f"**{result.workload.capitalize()} workload, {size}, TensorFlow {short_version(result.tensorflow)}**"

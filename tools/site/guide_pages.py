@@ -6,9 +6,10 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from tf_retracing.bench.catalog import CaseInfo, find_case
+from tf_retracing.bench.compare.intervals import Interval
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult
-from tf_retracing.bench.text import cell_text, markdown, ratio, short_version
+from tf_retracing.bench.text import cell_text, markdown, short_version, speed_up_text
 from tools.site.bar_charts import speed_ups
 from tools.site.builder import Builder, plain
 from tools.site.case_page import badge, share_from_not_retracing
@@ -22,14 +23,9 @@ class Gain(NamedTuple):
     case: CaseInfo
     title: str
     measured: Measured
-    real: float
-    from_not_retracing: float | None
-    small: float
-
-    @property
-    def figures(self) -> list[str]:
-        share = "none" if self.from_not_retracing == 1 else ratio(self.from_not_retracing)
-        return [ratio(self.real), share, ratio(self.small)]
+    real: Interval
+    small: Interval
+    figures: list[str]  # Under the headings that follow "Case".
 
 
 GAIN_HEADINGS = ["Case", "Real workload", "Of that, from not retracing", "Small workload"]
@@ -41,25 +37,22 @@ def gains(source: Source, stories: dict[str, Story]) -> list[Gain]:
     for name, story in stories.items():
         case = find_case(name)
         measured = source.headline(case, story)
-        if measured and measured.real:
-            real, small = (result.recommended_speed_up(case) for result in measured.workloads)
-            title = (
-                f"{story.title} (TF {short_version(measured.real.tensorflow)})"
-                if story.keras_2
-                else story.title
-            )
-            if real and small:
-                found.append(
-                    Gain(
-                        case,
-                        title,
-                        measured,
-                        real,
-                        share_from_not_retracing(case, story, measured.real),
-                        small,
-                    )
-                )
-    return sorted(found, key=lambda gain: -gain.real)
+        if not (measured and measured.real):
+            continue
+        real, small = (_speed_up(case, result) for result in measured.workloads)
+        if real and small:
+            version = f" (TF {short_version(measured.real.tensorflow)})" if story.keras_2 else ""
+            figures = [speed_up_text(case, result, case.recommended.name) for result in measured.workloads]
+            figures.insert(1, share_from_not_retracing(case, story, measured.real))
+            found.append(Gain(case, story.title + version, measured, real, small, figures))
+    return sorted(found, key=lambda gain: -gain.real.estimate)
+
+
+def _speed_up(case: CaseInfo, result: CaseResult) -> Interval | None:
+    """With too few samples for an interval, it has no width."""
+    if not (gain := result.recommended_speed_up(case)):
+        return None
+    return result.speed_up_interval(case, case.recommended.name) or Interval(gain, gain, gain)
 
 
 def gains_chart(found: list[Gain]) -> Figure:
@@ -79,7 +72,7 @@ def headline(build: Builder) -> str:
         if not found:
             return None
         alt = "The recommended fix's speed-up on the real workload: "
-        alt += ", ".join(f"{gain.title} {ratio(gain.real)}" for gain in found)
+        alt += ", ".join(f"{gain.title} {gain.figures[0]}" for gain in found)
         rows = [[f"[{plain(gain.title)}](cases/{gain.case.name}.md)", *gain.figures] for gain in found]
         table = markdown([GAIN_HEADINGS, *rows], left=1)
         return "\n\n".join([build.chart(gains_chart(found), alt), table, gains_provenance(found)])

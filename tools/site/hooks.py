@@ -89,8 +89,8 @@ def on_page_content(html: str, page: Page, files: Files, **_: Any) -> str:
 
 @_clear_errors()
 def on_post_build(config: MkDocsConfig) -> None:
-    for uri, text in _build.charts.items():
+    for uri, text in _build.files.items():
         path = Path(config.site_dir, uri)
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
     build_wheel(Path(config.site_dir))

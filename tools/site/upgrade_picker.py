@@ -1,55 +1,99 @@
-"""The table of net changes between two versions that the reader picks. docs/assets/upgrade.js fills it in."""
+"""What changed between two versions that the reader picks. docs/assets/upgrade.js loads the chosen pair."""
 
-import html
-import json
+from itertools import permutations
 
-from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.compare.judge import python_calls_verdict
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult
 from tf_retracing.bench.text import short_version
 from tf_retracing.versions import minor_version
 from tools.environments import locked_keras
 from tools.site.builder import Builder
+from tools.site.upgrade_answer import answer, case_link, change_text, signed
 from tools.site.versions_page import COMMAND
-from tools.sources import Source
+from tools.sources import Source, Step
+from tools.upgrades import memory_change, time_change
 
-_METRICS = (Metric.TRACES, Metric.PYTHON_CALLS, Metric.COLD, Metric.MEMORY)
+_HEADINGS = ("Case", "Cold time", "Traces", "Python calls", "Memory")
+_CODE = {"bad": "The bad variant", "fix": "The recommended fix"}
 
 
 def upgrade_picker(build: Builder) -> str:
     def render(source: Source) -> str | None:
-        results = {case: source.by_version(case) for case in build.cases}
-        latest = {result.tensorflow: result for each in results.values() for result in each}
+        results = {case: {r.tensorflow: r for r in source.by_version(case)} for case in build.cases}
+        latest = {version: result for each in results.values() for version, result in each.items()}
         if len(latest) < 2:
             return None
-        data = {
-            "versions": [_version(latest[name]) for name in sorted(latest, key=minor_version)],
-            "cases": [
-                {
-                    "title": build.stories[case.name].title,
-                    "address": f"../cases/{case.name}/",
-                    "figures": {result.tensorflow: _figures(case, result) for result in each},
-                }
-                for case, each in results.items()
-            ],
-        }
+        labels = {version: _label(latest[version]) for version in sorted(latest, key=minor_version)}
+        folder = f"upgrades/{build.sources.index(source)}"
+        for old, new in permutations(labels, 2):
+            steps = [(case, each[old], each[new]) for case, each in results.items() if {old, new} <= set(each)]
+            build.files[f"{folder}/{old}-{new}.txt"] = _comparison(build, steps)
+        *earlier, newest = labels
+        start = next((each for each in reversed(earlier) if "Keras 2" in labels[each]), earlier[0])
+        choices = _select("From", labels, start) + _select("To", labels, newest) + _select("Code", _CODE, "bad")
+        shown = build.files[f"{folder}/{start}-{newest}.txt"]
         return (
-            f'<div class="upgrade" data-figures="{html.escape(json.dumps(data))}">'
-            "<noscript>Picking versions needs JavaScript.</noscript></div>"
+            f'<div class="upgrade" data-folder="../{folder}" data-code="bad"><p class="choices">{choices}</p>'
+            f'<div class="comparison" aria-live="polite">{shown}</div></div>'
         )
 
     return build.for_each_source(render, COMMAND)
 
 
-def _version(result: CaseResult) -> dict[str, str]:
+def _label(result: CaseResult) -> str:
     keras = result.runtime.get("keras") or locked_keras(result.tensorflow)
-    label = short_version(result.tensorflow) + (f", Keras {short_version(keras)}" if keras else "")
-    return {"name": result.tensorflow, "label": label}
+    return short_version(result.tensorflow) + (f", Keras {short_version(keras)}" if keras else "")
 
 
-def _figures(case: CaseInfo, result: CaseResult) -> dict[str, dict[str, float | None]]:
-    variants = {"bad": case.first_bad, "fix": case.recommended}
-    return {
-        role: {str(metric): result.cell(variant.name, metric).value for metric in _METRICS}
-        for role, variant in variants.items()
-    }
+def _select(name: str, labels: dict[str, str], chosen: str) -> str:
+    options = (
+        f'<option value="{value}"{" selected" if value == chosen else ""}>{label}</option>'
+        for value, label in labels.items()
+    )
+    return f"<label>{name} <select>{''.join(options)}</select></label>"
+
+
+def _comparison(build: Builder, steps: list[Step]) -> str:
+    if not steps:
+        return "<p>No case was measured on both.</p>"
+    return answer(build, steps) + "".join(_table(build, steps, code) for code in _CODE)
+
+
+def _table(build: Builder, steps: list[Step], code: str) -> str:
+    rows = []
+    for case, old, new in steps:
+        variant = (case.first_bad if code == "bad" else case.recommended).name
+        cells = [case_link(build, case), *(cell(old, new, variant) for cell in (_time, _traces, _calls, _memory))]
+        rows.append(f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>")
+    headings = "".join(f"<th>{heading}</th>" for heading in _HEADINGS)
+    table = f"<table><thead><tr>{headings}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
+    return f'<div class="scrolls of-{code}" tabindex="0">{table}</div>'
+
+
+def _marked(text: str, is_noise: bool) -> str:
+    return f'<span class="noise">≈ {text}</span>' if is_noise else text
+
+
+def _time(old: CaseResult, new: CaseResult, variant: str) -> str:
+    change = time_change(old, new, variant)
+    return _marked(change_text(change), change.is_noise) if change else "–"
+
+
+def _traces(old: CaseResult, new: CaseResult, variant: str) -> str:
+    was, now = (result.cell(variant, Metric.TRACES).value for result in (old, new))
+    if was is None or now is None:
+        return "–"
+    return f"{now:.0f}" if was == now else f"{was:.0f} → {now:.0f}"
+
+
+def _calls(old: CaseResult, new: CaseResult, variant: str) -> str:
+    was, now = (result.cell(variant, Metric.PYTHON_CALLS).value for result in (old, new))
+    if not (was and now):
+        return "–"
+    return _marked(signed(round(100 * (now / was - 1)), "%"), python_calls_verdict(now / was) == "unchanged")
+
+
+def _memory(old: CaseResult, new: CaseResult, variant: str) -> str:
+    change = memory_change(old, new, variant)
+    return _marked(signed(round(change.bytes / 1e6), " MB"), change.is_noise) if change else "–"

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Callable
-from statistics import median
 
 from tf_retracing.bench.catalog import find_case
-from tf_retracing.bench.metrics import COUNTS, Metric
-from tf_retracing.bench.results import CaseResult, Cell
-from tf_retracing.bench.text import cell_text, markdown, seconds, short_version
+from tf_retracing.bench.results import CaseResult
+from tf_retracing.bench.text import markdown, seconds, short_version
 from tf_retracing.versions import minor_version
 from tools.site.builder import Builder
 from tools.site.line_charts import unit_costs
-from tools.sources import Source, provenance
+from tools.sources import Source, in_shared_rounds, provenance
+from tools.upgrades import TimeChange, build_cost, exact_change, hit_cost, time_change
 
 COMMAND = "make bench TF=all"
 FULL_TINT = 3  # Times as slow or as fast.
@@ -31,46 +30,41 @@ def heat_map(build: Builder, role: str) -> str:
         rows = [["Case", *(short_version(column.tensorflow) for column in columns)]]
         for case in build.cases:
             variant = case.first_bad if role == "bad" else case.recommended
-            times = {r.tensorflow: r.cell(variant.name, Metric.COLD).value for r in source.timed(case)}
-            if known := [time for time in times.values() if time]:
-                cells = (_tinted(times.get(column.tensorflow), median(known)) for column in columns)
-                rows.append([build.link(case), *cells])
+            if timed := source.timed(case):
+                changes = {each.tensorflow: time_change(timed[-1], each, variant.name) for each in timed}
+                rows.append([build.link(case), *(_tinted(changes.get(each.tensorflow)) for each in columns)])
         return f"{markdown(rows, left=1)}\n\n{provenance(columns)}"
 
     return build.for_each_source(render, COMMAND)
 
 
-def _tinted(time: float | None, usual: float) -> str:
-    if time is None:
+def _tinted(change: TimeChange | None) -> str:
+    if change is None:
         return "–"
-    strength = min(abs(math.log(time / usual, FULL_TINT)), 1)
-    kind = "slower" if time > usual else "faster"
-    return f'<span class="{kind}" style="--tint:{strength:.2f}">{time / usual:.1f}</span>'
+    if change.is_noise:
+        return f'<span class="noise">{change.factor:.2f}</span>'
+    strength = min(abs(math.log(change.factor, FULL_TINT)), 1)
+    kind = "slower" if change.factor > 1 else "faster"
+    return f'<span class="{kind}" style="--tint:{strength:.2f}">{change.factor:.2f}</span>'
 
 
 def unit_cost(build: Builder, case_name: str, kind: str) -> str:
-    """The cost of one "trace" or one "cache hit", from a case whose bad variant traces once a call."""
+    """The cost of one "cache hit", or of what the case's bad variant builds on every call."""
     case = find_case(case_name)
 
-    def cost(result: CaseResult) -> Cell:
-        cold, steady = (result.cell(case.first_bad.name, metric) for metric in (Metric.COLD, Metric.STEADY))
-        if cold.value is None or steady.value is None:
-            return Cell("not measured")
-        cell, less = (cold, steady.value) if kind == "trace" else (steady, 0)
-        return Cell.of([(sample - less) / result.size for sample in cell.samples or [cell.value or 0]])
-
     def render(source: Source) -> str | None:
-        results = source.timed(case)
-        if len(results) < 2:
+        results = in_shared_rounds(source.timed(case))
+        cells = [(hit_cost if kind == "cache hit" else build_cost)(case, result) for result in results]
+        costs = {short_version(r.tensorflow): c.value for r, c in zip(results, cells, strict=True) if c.value}
+        if len(costs) < 2:
             return None
-        cells = list(map(cost, results))
-        costs = [
-            f"{seconds(c.value)} on {t.tensorflow}" for t, c in zip(results, cells, strict=True) if c.value
-        ]
-        chart = build.chart(
-            unit_costs(results, cells, f"One {kind}"), f"One {kind} takes {', '.join(costs)}."
-        )
-        return f"{chart}\n\n{provenance(results)}"
+        *_, newest = costs
+        least, most = (pick(costs, key=costs.__getitem__) for pick in (min, max))
+        on = {version: f"{seconds(cost)} on {version}" for version, cost in costs.items()}
+        sentence = f"One {kind} takes **{on[newest]}**. Its medians range from {on[least]} to {on[most]}."
+        alt = f"One {kind} takes {', '.join(on.values())}."
+        chart = build.chart(unit_costs(results, cells, f"One {kind}"), alt)
+        return f"{sentence}\n\n{chart}\n\n{provenance(results)}"
 
     return build.for_each_source(render, f"{COMMAND} CASES={case.name}")
 
@@ -88,25 +82,13 @@ def behaviour_changes(build: Builder) -> str:
         for case, old, new in steps:
             variants: dict[str, list[str]] = {}
             for variant in case.variants:
-                if change := _exact_change(old, new, variant.name):
+                if change := exact_change(old, new, variant.name):
                     variants.setdefault(change, []).append(f"`{variant.name}`")
             for change, names in variants.items():
                 rows.append([_step(old, new), f"{build.link(case)}: {', '.join(names)}", change])
         return markdown([["Versions", "Where", "What changed"], *rows], left=3) if rows else "None."
 
     return _across_versions(build, render)
-
-
-def _exact_change(old: CaseResult, new: CaseResult, variant: str) -> str:
-    was, now = (result.cell(variant, Metric.TRACES).state for result in (old, new))
-    if was != now:
-        return f"{was} → {now}".replace("measured", "runs") if "not measured" not in (was, now) else ""
-    changes = []
-    for metric in COUNTS:
-        before, after = (cell_text(metric, result.cell(variant, metric)) for result in (old, new))
-        if before != after:
-            changes.append(f"{metric.heading} {before} → {after}")
-    return "; ".join(changes)
 
 
 def _step(old: CaseResult, new: CaseResult) -> str:

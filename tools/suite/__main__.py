@@ -27,6 +27,7 @@ from tools.suite.history import append_results
 from tools.suite.noise import measure_noise
 from tools.suite.plan import SWEEPS, WORKLOADS, Plan
 from tools.suite.reference import PARTS, record_reference
+from tools.suite.rllib_costs import measure_rllib
 
 
 def quick(args: argparse.Namespace) -> int:
@@ -149,6 +150,12 @@ def explain_costs(args: argparse.Namespace) -> int:
     return 0
 
 
+def rllib_costs(args: argparse.Namespace) -> int:
+    """Measure what an opponent costs in RLlib."""
+    measure_rllib(args.rounds)
+    return 0
+
+
 def _rounds(text: str) -> int:
     if not text.isdigit() or int(text) < 1:
         raise argparse.ArgumentTypeError("must be a whole number of at least 1.")
@@ -204,6 +211,7 @@ def main() -> int:
     command(bias_check).add_argument("--rounds", type=_rounds, required=True)
     command(noise).add_argument("--rounds", type=_rounds, required=True)
     command(explain_costs).add_argument("--rounds", type=_rounds, required=True)
+    command(rllib_costs).add_argument("--rounds", type=_rounds, required=True)
     command(rerun)
     command(contract, "tf")
     command(lock, "tf")

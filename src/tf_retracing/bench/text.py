@@ -1,8 +1,10 @@
 """Turns measurements into text: single figures, and a case's rows for the terminal or a page."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from tf_retracing.bench.catalog import CaseInfo, VariantInfo
+from tf_retracing.bench.compare.intervals import Interval
 from tf_retracing.bench.metrics import Metric, Timing, Unit
 from tf_retracing.bench.results import CaseResult, Cell
 
@@ -20,6 +22,17 @@ def seconds(value: float) -> str:
 
 def ratio(value: float | None) -> str:
     return "" if value is None else f"{significant(value)}×"
+
+
+def ratio_within(interval: Interval) -> str:
+    """The ends are rounded outwards, so that two digits never claim more than was measured."""
+
+    def rounded(value: float, to_whole: Callable[[float], int]) -> str:
+        step = 10.0 ** min(math.floor(math.log10(value)) - 1, 0)
+        return significant(to_whole(value / step) * step)
+
+    low, high = rounded(interval.low, math.floor), rounded(interval.high, math.ceil)
+    return f"{ratio(interval.estimate)} ({low} to {high})"
 
 
 def percent(share: float) -> str:
@@ -61,7 +74,7 @@ def case_rows(case: CaseInfo, result: CaseResult) -> tuple[list[str], dict[Varia
     metrics = shown_metrics(result)
     measured = {name for name, _ in result.cells}
     rows = {
-        variant: [*_figures(result, variant, metrics), _speed_up(case, result, variant.name)]
+        variant: [*_figures(result, variant, metrics), speed_up_text(case, result, variant.name)]
         for variant in case.variants
         if variant.name in measured
     }
@@ -69,10 +82,9 @@ def case_rows(case: CaseInfo, result: CaseResult) -> tuple[list[str], dict[Varia
     return [*(metric.heading for metric in metrics), speed_up], rows
 
 
-def _speed_up(case: CaseInfo, result: CaseResult, variant: str) -> str:
+def speed_up_text(case: CaseInfo, result: CaseResult, variant: str) -> str:
     interval = result.speed_up_interval(case, variant)
-    bounds = f" ({significant(interval.low)} to {significant(interval.high)})" if interval else ""
-    return ratio(result.speed_up(case, variant)) + bounds
+    return ratio_within(interval) if interval else ratio(result.speed_up(case, variant))
 
 
 def _figures(result: CaseResult, variant: VariantInfo, metrics: list[Metric]) -> list[str]:

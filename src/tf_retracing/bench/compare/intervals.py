@@ -1,4 +1,4 @@
-"""Student's t intervals for a difference of means, which hold wherever the sampling stops."""
+"""Student's t intervals for a difference of means."""
 
 import math
 from collections.abc import Sequence
@@ -14,6 +14,9 @@ class Interval(NamedTuple):
     low: float
     estimate: float
     high: float
+
+    def holds(self, value: float) -> bool:
+        return self.low <= value <= self.high
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,12 @@ class Difference:
         """The chance that the truth ever lies beyond one end, at any number of samples, is at most `tail`."""
         # Each look at the samples so far spends a share of that chance, and the shares add up to one.
         share = (MIN_SAMPLES - 1) / (self.samples * (self.samples - 1))
+        return self.interval_at_one_look(tail * share)
+
+    def interval_at_one_look(self, tail: float) -> Interval:
+        """The ordinary interval, for a difference that had no say in when the sampling stopped."""
         error = math.sqrt(self.variance / self.samples)
-        margin = t_quantile(tail * share, self.samples - 1) * error + self.unseen
+        margin = t_quantile(tail, self.samples - 1) * error + self.unseen
         return Interval(self.mean - margin, self.mean, self.mean + margin)
 
 

@@ -1,0 +1,94 @@
+"""What changed in a case from one TensorFlow version to another, and how much of that may be noise."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean, variance
+from typing import NamedTuple
+
+from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Difference, Interval
+from tf_retracing.bench.compare.samples import CONFIDENCE, SMALLEST_MEMORY_CHANGE
+from tf_retracing.bench.metrics import COUNTS, Metric, Timing
+from tf_retracing.bench.results import CaseResult, Cell
+from tf_retracing.bench.text import cell_text
+
+_TAIL = (1 - CONFIDENCE) / 2
+
+
+class TimeChange(NamedTuple):
+    factor: float
+    interval: Interval | None  # None without enough samples in pairs.
+
+    @property
+    def is_noise(self) -> bool:
+        return self.interval is None or self.interval.holds(1)
+
+
+class MemoryChange(NamedTuple):
+    bytes: float
+    is_noise: bool
+
+
+def time_change(old: CaseResult, new: CaseResult, variant: str) -> TimeChange | None:
+    was, now = (result.cell(variant, Metric.COLD) for result in (old, new))
+    if not (was.value and now.value) or (old.machine, old.timing) != (new.machine, new.timing):
+        return None
+    if not _are_pairs(old, new, was, now):
+        return TimeChange(now.value / was.value, None)
+    return _as_factors(Difference.of_logarithms(was.samples, now.samples, paired=True).interval(_TAIL))
+
+
+def pooled(changes: Sequence[TimeChange]) -> TimeChange | None:
+    """Each case counts as one sample, so the interval also covers how the cases differ."""
+    logarithms = [math.log(change.factor) for change in changes if change.interval]
+    if len(logarithms) < MIN_SAMPLES:
+        return None
+    mean = Difference(fmean(logarithms), variance(logarithms), len(logarithms))
+    return _as_factors(mean.interval_at_one_look(_TAIL))
+
+
+def memory_change(old: CaseResult, new: CaseResult, variant: str) -> MemoryChange | None:
+    was, now = (result.cell(variant, Metric.MEMORY) for result in (old, new))
+    if was.value is None or now.value is None:
+        return None
+    if not _are_pairs(old, new, was, now):
+        return MemoryChange(now.value - was.value, is_noise=True)
+    extra = Difference.of(was.samples, now.samples, paired=True).interval(_TAIL)
+    return MemoryChange(extra.estimate, extra.holds(0) or abs(extra.estimate) < SMALLEST_MEMORY_CHANGE)
+
+
+def exact_change(old: CaseResult, new: CaseResult, variant: str) -> str:
+    was, now = (result.cell(variant, Metric.TRACES).state for result in (old, new))
+    if was != now:
+        return f"{was} → {now}".replace("measured", "runs") if "not measured" not in (was, now) else ""
+    changes = []
+    for metric in COUNTS:
+        before, after = (cell_text(metric, result.cell(variant, metric)) for result in (old, new))
+        if before != after:
+            changes.append(f"{metric.heading} {before} → {after}")
+    return "; ".join(changes)
+
+
+def build_cost(case: CaseInfo, result: CaseResult) -> Cell:
+    """Of one trace or compile, in a case whose bad variant has one for each unit of its size."""
+    cold, steady = (result.cell(case.first_bad.name, metric) for metric in (Metric.COLD, Metric.STEADY))
+    return Cell("not measured") if steady.value is None else _for_each_unit(result, cold, less=steady.value)
+
+
+def hit_cost(case: CaseInfo, result: CaseResult) -> Cell:
+    return _for_each_unit(result, result.cell(case.first_bad.name, Metric.STEADY), less=0)
+
+
+def _for_each_unit(result: CaseResult, cell: Cell, less: float) -> Cell:
+    if cell.value is None:
+        return cell
+    return Cell.of([(sample - less) / result.size for sample in cell.samples or [cell.value]])
+
+
+def _are_pairs(old: CaseResult, new: CaseResult, was: Cell, now: Cell) -> bool:
+    are_enough = min(len(was.samples), len(now.samples)) >= MIN_SAMPLES
+    return are_enough and old.shares_a_run_with(new) and new.timing == Timing.PAIRED
+
+
+def _as_factors(logarithms: Interval) -> TimeChange:
+    return TimeChange(math.exp(logarithms.estimate), Interval(*map(math.exp, logarithms)))

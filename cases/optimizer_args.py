@@ -136,7 +136,9 @@ def list_of_numbers(training: Training) -> Pass:
     return train(training, lambda states, actions, targets: step(states, actions.tolist(), targets))
 
 
-def train_with_pairs(training: Training, pair_up: Callable[..., Iterable[Any]]) -> Pass:
+@case.variant("bad", traces=lambda n: n)
+def zip_argument(training: Training) -> Pass:
+    """Pass zip(gradients, variables) to a tf.function. Each zip is a new object."""
     variables = training.network.trainable_variables
     optimizer = adam(training, variables, xla_update=False)
 
@@ -144,13 +146,7 @@ def train_with_pairs(training: Training, pair_up: Callable[..., Iterable[Any]]) 
     def update(pairs: Iterable[tuple[tf.Tensor, tf.Variable]]) -> None:
         optimizer.apply_gradients([(gradient, variable) for gradient, variable in pairs])
 
-    return train(training, lambda *batch: update(pair_up(gradients(training.network, *batch), variables)))
-
-
-@case.variant("bad", traces=lambda n: n)
-def zip_argument(training: Training) -> Pass:
-    """Pass zip(gradients, variables) to a tf.function. Each zip is a new object."""
-    return train_with_pairs(training, zip)
+    return train(training, lambda *batch: update(zip(gradients(training.network, *batch), variables)))
 
 
 @case.variant(
@@ -170,17 +166,21 @@ def traced_step(training: Training) -> Pass:
     return train(training, tf.function(dqn_step(training)))
 
 
-@case.variant("fix", traces=1 + UPDATES, xla_compiles=UPDATES)
-def traced_update(training: Training) -> Pass:
-    """Trace only the update. A list of gradient tensors traces once."""
+def train_with_traced_update(training: Training, xla_update: bool) -> Pass:
     variables = training.network.trainable_variables
-    optimizer = adam(training, variables)
+    optimizer = adam(training, variables, xla_update)
 
     @tf.function
     def update(grads: list[tf.Tensor]) -> None:
         optimizer.apply_gradients(zip(grads, variables))
 
     return train(training, lambda *batch: update(gradients(training.network, *batch)))
+
+
+@case.variant("fix", traces=1 + UPDATES, xla_compiles=UPDATES)
+def traced_update(training: Training) -> Pass:
+    """Trace only the update. A list of gradient tensors traces once."""
+    return train_with_traced_update(training, xla_update=True)
 
 
 def pack(tensors: list[tf.Tensor]) -> tf.Tensor:
@@ -217,9 +217,9 @@ def list_as_tensor(training: Training) -> Pass:
 
 
 @case.variant("fix", traces=1)
-def list_of_pairs(training: Training) -> Pass:
-    """For zip_argument: pass list(zip(...)), whose contents TensorFlow can see."""
-    return train_with_pairs(training, lambda grads, variables: list(zip(grads, variables)))
+def zip_inside(training: Training) -> Pass:
+    """For zip_argument: pass the gradients alone, and zip them inside the function."""
+    return train_with_traced_update(training, xla_update=False)
 
 
 @case.variant("fix", traces=UPDATES, xla_compiles=UPDATES)

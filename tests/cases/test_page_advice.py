@@ -1,9 +1,14 @@
 """What the case pages say in passing, beyond their scripts and variants."""
 
+import functools
+
 import attrs
 import numpy as np
 import pytest
 import tensorflow as tf
+
+from tf_retracing.case import keras_at_least
+from tf_retracing.recorder import count_work
 
 
 def test_a_signature_hides_the_static_length_and_tf_shape_gives_it():
@@ -48,3 +53,36 @@ def test_running_eagerly_shows_up_a_stale_value():
     finally:
         tf.config.run_functions_eagerly(False)
     assert (int(read()), fresh) == (1, 2)
+
+
+def test_a_cache_of_wrappers_misses_new_lambdas_and_more_functions_than_its_bound():
+    def hits(functions):
+        traced = functools.lru_cache(maxsize=4)(tf.function)
+        for function in functions:
+            traced(function)
+        return traced.cache_info().hits
+
+    five = [functools.partial(tf.add, number) for number in range(5)]
+    assert hits(five[:4] * 2) == 4
+    assert hits(five * 2) == hits(lambda x: x for _ in range(4)) == 0
+
+
+def test_set_jit_leaves_keras_compiling_and_compile_alone_stops_it():
+    def compiles(jit_compile):
+        model = tf.keras.Sequential([tf.keras.Input((None, 2)), tf.keras.layers.Dense(1)])
+        model.compile(jit_compile=jit_compile)
+        with count_work() as counts:
+            for length in (1, 2, 3):
+                model.predict(np.ones((1, length, 2)), verbose=0)
+        return counts.xla_compiles
+
+    tf.config.optimizer.set_jit(False)
+    assert (compiles(True), compiles(False)) == (3, 0)
+
+
+@pytest.mark.skipif(not keras_at_least("3"), reason="Keras 2's variables are TensorFlow's")
+def test_a_list_of_gradients_and_keras_3_variables_cannot_be_passed_in():
+    variable, optimizer = tf.keras.Variable(1.0), tf.keras.optimizers.SGD()
+    optimizer.build([variable])
+    with pytest.raises(AttributeError, match="Tensor"):
+        tf.function(optimizer.apply_gradients)([(tf.constant(1.0), variable)])

@@ -69,7 +69,9 @@ def test_a_speed_up_has_its_interval_and_one_within_the_noise_is_not_explained(e
 
 @pytest.mark.parametrize("case", all_cases().values(), ids=lambda case: case.name)
 def test_every_speed_up_that_the_reference_shows_has_an_interval(case, reference):
-    shown = [each for measured in reference.shown(case, load_stories()[case.name]) for each in measured.workloads]
+    shown = [
+        each for measured in reference.shown(case, load_stories()[case.name]) for each in measured.workloads
+    ]
     pairs = [(result, variant.name) for result in shown for variant in case.variants]
     pairs += [(result, case.recommended.name) for result in reference.timed(case)]
     assert shown

@@ -26,7 +26,7 @@ def case_link(build: Builder, case: CaseInfo) -> str:
 
 
 def signed(value: int, unit: str = "") -> str:
-    return f"{value:+d}{unit}".replace("-", "−") if value else f"0{unit}"
+    return f"{value:+d}{unit}".replace("-", "\N{MINUS SIGN}") if value else f"0{unit}"
 
 
 def change_text(change: TimeChange) -> str:
@@ -38,7 +38,9 @@ def change_text(change: TimeChange) -> str:
 
 
 def _work(case: CaseInfo, result: CaseResult) -> tuple[float, float]:
-    traces, compiles = (result.cell(case.first_bad.name, m).value for m in (Metric.TRACES, Metric.XLA_COMPILES))
+    traces, compiles = (
+        result.cell(case.first_bad.name, m).value for m in (Metric.TRACES, Metric.XLA_COMPILES)
+    )
     return traces or 0, compiles or 0
 
 

@@ -27,11 +27,15 @@ def upgrade_picker(build: Builder) -> str:
         labels = {version: _label(latest[version]) for version in sorted(latest, key=minor_version)}
         folder = f"upgrades/{build.sources.index(source)}"
         for old, new in permutations(labels, 2):
-            steps = [(case, each[old], each[new]) for case, each in results.items() if {old, new} <= set(each)]
+            steps = [
+                (case, each[old], each[new]) for case, each in results.items() if {old, new} <= set(each)
+            ]
             build.files[f"{folder}/{old}-{new}.txt"] = _comparison(build, steps)
         *earlier, newest = labels
         start = next((each for each in reversed(earlier) if "Keras 2" in labels[each]), earlier[0])
-        choices = _select("From", labels, start) + _select("To", labels, newest) + _select("Code", _CODE, "bad")
+        choices = (
+            _select("From", labels, start) + _select("To", labels, newest) + _select("Code", _CODE, "bad")
+        )
         shown = build.files[f"{folder}/{start}-{newest}.txt"]
         return (
             f'<div class="upgrade" data-folder="../{folder}" data-code="bad"><p class="choices">{choices}</p>'
@@ -64,7 +68,10 @@ def _table(build: Builder, steps: list[Step], code: str) -> str:
     rows = []
     for case, old, new in steps:
         variant = (case.first_bad if code == "bad" else case.recommended).name
-        cells = [case_link(build, case), *(cell(old, new, variant) for cell in (_time, _traces, _calls, _memory))]
+        cells = [
+            case_link(build, case),
+            *(cell(old, new, variant) for cell in (_time, _traces, _calls, _memory)),
+        ]
         rows.append(f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>")
     headings = "".join(f"<th>{heading}</th>" for heading in _HEADINGS)
     table = f"<table><thead><tr>{headings}</tr></thead><tbody>{''.join(rows)}</tbody></table>"

@@ -39,7 +39,7 @@ compare = "$(BIN)/tf-retracing" compare --results $(GATE_RESULTS) --format markd
 
 .NOTPARALLEL:
 .PHONY: all announce setup quick site pages serve test test-slow test-site test-packages contract lint lint-workflows
-.PHONY: bench reference rerun readme gate gate-nightly gate-check bias-check noise explain-costs fix-costs rllib-costs push-results lock check-releases clean
+.PHONY: bench reference rerun readme gate gate-nightly gate-check bias-check noise explain-costs fix-costs rllib-costs xla-flags push-results lock check-releases clean
 
 all: announce quick site
 	@echo
@@ -134,6 +134,9 @@ fix-costs: $(SETUP)
 
 rllib-costs: $(SETUP)
 	$(SUITE) rllib-costs --rounds $(ROUNDS)
+
+xla-flags: $(SETUP)
+	$(SUITE) xla-flags --rounds $(ROUNDS)
 
 push-results: $(SETUP)
 	$(SUITE) push-results --results $(GATE_RESULTS) --remote $(REMOTE)

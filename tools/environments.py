@@ -11,6 +11,7 @@ from tools.paths import ENVS
 from tools.pythons import find_python
 
 NIGHTLY = "nightly"
+ROOT = Path(__file__).parents[1]
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Version:
     @property
     def asv_environment(self) -> str:
         return f"uv-py{self.python}-TF{self.tensorflow}"
+
+    @property
+    def own_environment(self) -> Path:
+        """For what runs outside asv."""
+        return Path(f".tools/tf-{self.tensorflow}")
 
     @classmethod
     def from_lock(cls, lock: Path) -> "Version":
@@ -75,13 +81,20 @@ def last_with_keras_2() -> Version:
 
 
 def packages_python() -> Path:
-    """Builds an environment with what the published packages need, and the working tree's tf-retracing."""
-    root = Path(__file__).parents[1]
-    version, folder = Version.from_lock(root / "tests/packages/requirements.txt"), root / ".tools/packages"
-    install = ["uv", "pip", "install", "--quiet", f"--python={folder}", "--compile-bytecode", "--no-deps"]
+    """That of an environment with what the published packages need."""
+    return locked_python(
+        Version.from_lock(ROOT / "tests/packages/requirements.txt"), ROOT / ".tools/packages"
+    )
+
+
+def locked_python(version: Version, folder: Path, *extras: str) -> Path:
+    """Builds an environment from a lock file and the working tree."""
+    install = ["uv", "pip", "install", "--quiet", f"--python={folder}", "--compile-bytecode"]
     for command in (
         ["uv", "venv", "--quiet", "--allow-existing", f"--python={require_python(version)}", str(folder)],
-        [*install, f"--requirements={version.lock}", f"--editable={root}"],
+        *([[*install, *extras]] if extras else []),
+        # The lock goes last, so that its pins win.
+        [*install, "--no-deps", f"--requirements={version.lock}", f"--editable={ROOT}"],
     ):
         subprocess.run(command, check=True)
-    return folder / "bin/python"
+    return folder.absolute() / "bin/python"

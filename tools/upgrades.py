@@ -35,7 +35,11 @@ def time_change(old: CaseResult, new: CaseResult, variant: str) -> TimeChange | 
         return None
     if not _are_pairs(old, new, was, now):
         return TimeChange(now.value / was.value, None)
-    return _as_factors(Difference.of_logarithms(was.samples, now.samples, paired=True).interval(_TAIL))
+    return paired_change(was.samples, now.samples)
+
+
+def paired_change(was: Sequence[float], now: Sequence[float]) -> TimeChange:
+    return _as_factors(Difference.of_logarithms(was, now, paired=True).interval(_TAIL))
 
 
 def pooled(changes: Sequence[TimeChange]) -> TimeChange | None:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from tensorflow import keras
 
 from tf_retracing.cases import optimizer_args, rebuilt_model

@@ -195,6 +195,21 @@ def test_a_zip():
     assert_cured(lambda: [fixed(list(zip(*each, strict=True))) for each in columns], expected, traces=1)
 
 
+def test_a_zip_of_gradients_and_keras_variables():
+    layer = tf.keras.layers.Dense(1, use_bias=False)
+    layer.build((None, 1))
+
+    def predict_after(pairs):
+        return sum([variable - gradient for gradient, variable in pairs])
+
+    plain = tf.function(predict_after, autograph=False)
+    fixed = tf.function(lambda found: predict_after(zip(found, layer.weights, strict=True)), autograph=False)
+    steps = [[tf.constant([[float(n)]])] for n in SIZES]
+    expected, finding = diagnosed(lambda: [plain(zip(found, layer.weights, strict=True)) for found in steps])
+    assert "pass the other items alone and zip inside the function" in finding.fix
+    assert_cured(lambda: [fixed(found) for found in steps], expected, traces=1)
+
+
 def test_a_config_object():
     class Config:
         def __init__(self, rate):

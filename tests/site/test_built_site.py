@@ -148,29 +148,33 @@ def test_rebuilt_model_shows_the_reported_message(site):
     assert "._make_function." in printed  # The page says that the train function warns too.
 
 
-def test_the_reader_picks_two_versions_and_gets_the_net_change(page):
+def test_the_reader_picks_two_versions_and_gets_the_answer_and_the_net_change(page):
     page.goto("versions/")
     picker = page.locator(".upgrade").first
     row = picker.get_by_role("row", name="Gradient lists")
-    picker.get_by_label("From").select_option(label="2.15, Keras 2.15")
-    picker.get_by_label("Code").select_option("bad")
+    expect(picker.locator(".answer")).to_contain_text(
+        re.compile(r"Tracing .*2\.15.*One trace .* ms on 2\.15")
+    )
     expect(row).to_contain_text("→ 0")
     expect(row).to_contain_text(" MB")
+    picker.get_by_label("Code").select_option("fix")
+    expect(row).not_to_contain_text("→ 0")
+    picker.get_by_label("From").select_option("2.21.0")
+    expect(picker.locator(".answer")).to_contain_text("ms on 2.21")
     picker.get_by_label("From").select_option("2.22.1")
-    expect(row.get_by_role("cell")).to_have_text([re.compile("Gradient"), "0", "0%", "0%", "0 MB"])
+    expect(picker.locator(".comparison")).to_have_text("Choose two different versions.")
 
 
-def test_after_back_the_table_shows_the_chosen_versions(page):
+def test_after_back_the_answer_is_for_the_chosen_versions(page):
     page.goto("versions/")
     picker = page.locator(".upgrade").first
-    picker.get_by_label("From").select_option(index=4)
+    picker.get_by_label("From").select_option("2.21.0")
+    expect(picker.locator(".answer")).to_contain_text("ms on 2.21")
     picker.get_by_role("link").first.click()
     page.wait_for_url(re.compile("/cases/"))
     page.go_back()
-    page.wait_for_timeout(300)
-    restored = picker.locator("tbody").inner_text()
-    picker.dispatch_event("change")
-    assert picker.locator("tbody").inner_text() == restored
+    expect(picker.get_by_label("From")).to_have_value("2.21.0")
+    expect(picker.locator(".answer")).to_contain_text("ms on 2.21")
 
 
 def test_the_choice_of_results_reaches_the_folds_and_other_figures_say_whose_they_are(page):

@@ -22,6 +22,7 @@ from tools.site import (
     versions_page,
     warning_page,
     wheel,
+    xla_page,
 )
 from tools.site.builder import Builder
 from tools.site.cache import Job
@@ -60,6 +61,7 @@ _FUNCTIONS: list[Callable[..., str]] = [
     versions_page.unit_cost,
     versions_page.behaviour_changes,
     upgrade_picker.upgrade_picker,
+    xla_page.xla_flags,
 ]
 FUNCTIONS = {function.__name__: function for function in _FUNCTIONS}
 

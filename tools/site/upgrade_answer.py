@@ -70,7 +70,9 @@ def _one_trace(steps: list[Step]) -> str:
         costs = [(build_cost(case, each).value, each) for each in in_shared_rounds(results)]
         known = [f"{seconds(cost)} on {short_version(each.tensorflow)}" for cost, each in costs if cost]
         if len(known) == len(results):
-            return f"One trace of a small function takes {' and '.join(known)}."
+            change = time_change(results[0], results[1], case.first_bad.name)
+            doubt = "" if change and not change.is_noise else ", a difference that may be noise"
+            return f"One trace of a small function takes {' and '.join(known)}{doubt}."
     return ""
 
 
@@ -102,6 +104,7 @@ def _memory(build: Builder, steps: list[Step]) -> str:
     changes = [
         (case, role, change)
         for case, old, new in steps
+        if old.shares_a_run_with(new)
         for role, variant in (("bad code", case.first_bad), ("fix", case.recommended))
         if (change := memory_change(old, new, variant.name))
     ]

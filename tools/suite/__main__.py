@@ -28,6 +28,7 @@ from tools.suite.noise import measure_noise
 from tools.suite.plan import SWEEPS, WORKLOADS, Plan
 from tools.suite.reference import PARTS, record_reference
 from tools.suite.rllib_costs import measure_rllib
+from tools.suite.xla_flags import measure_xla_flags
 
 
 def quick(args: argparse.Namespace) -> int:
@@ -156,6 +157,12 @@ def rllib_costs(args: argparse.Namespace) -> int:
     return 0
 
 
+def xla_flags(args: argparse.Namespace) -> int:
+    """Time XLA's compiles on several versions, under the flags that bear on them."""
+    measure_xla_flags(args.rounds)
+    return 0
+
+
 def _rounds(text: str) -> int:
     if not text.isdigit() or int(text) < 1:
         raise argparse.ArgumentTypeError("must be a whole number of at least 1.")
@@ -208,10 +215,8 @@ def main() -> int:
     options.add_argument("--parts", nargs="*", choices=PARTS, required=True)
     options.add_argument("--rounds", type=_rounds, required=True)
     options.add_argument("--budget", type=float, required=True)
-    command(bias_check).add_argument("--rounds", type=_rounds, required=True)
-    command(noise).add_argument("--rounds", type=_rounds, required=True)
-    command(explain_costs).add_argument("--rounds", type=_rounds, required=True)
-    command(rllib_costs).add_argument("--rounds", type=_rounds, required=True)
+    for measure in (bias_check, noise, explain_costs, rllib_costs, xla_flags):
+        command(measure).add_argument("--rounds", type=_rounds, required=True)
     command(rerun)
     command(contract, "tf")
     command(lock, "tf")

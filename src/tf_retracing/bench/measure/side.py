@@ -53,6 +53,7 @@ class Setting:
     packages: Mapping[str, Path] = field(default_factory=OWN_PACKAGES.copy)
     project: Project | None = None
     is_whole_machine: bool = False
+    variables: Mapping[str, str] = field(default_factory=dict)  # Added to the environment.
 
 
 def _can_pin() -> bool:
@@ -206,7 +207,7 @@ class Side:
         }
         script = Path(__file__).with_name("bootstrap.py")
         # With a hash seed each, one side's dictionaries could be faster in all of its samples.
-        variables = {"PYTHONHASHSEED": "0", **os.environ}
+        variables = {"PYTHONHASHSEED": "0", **os.environ, **setting.variables}
         variables[WHOLE_MACHINE_VARIABLE] = "1" if setting.is_whole_machine else ""
         return subprocess.Popen(
             [setting.python, script, json.dumps(imports, default=str), mode],

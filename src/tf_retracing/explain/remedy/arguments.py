@@ -135,6 +135,8 @@ def _for_object(change: Variation, fault: Fault, function: Function) -> Action:
         return ByHand(words, "The function is Keras's own.")
     if kind in _ITERATORS:
         words = f"Pass list({path}), which is matched by its items. A {kind} can't be used twice."
+        if kind == "zip":
+            words += " If it holds Keras variables, pass the other items alone and zip inside the function."
         return ByHand(words, f"Only you know whether {path} may be read to its end before the call.")
     has_new_weights = len({build.variables for build in fault.culprits}) > max(len(change.texts) / 2, 1)
     is_function = kind in ("function", "method", "partial")

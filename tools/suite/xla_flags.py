@@ -1,0 +1,34 @@
+"""`make xla-flags`: what one XLA compile takes on each version, under the flags that bear on it."""
+
+import contextlib
+
+from tf_retracing.bench.measure.runtime import cpu_name
+from tf_retracing.bench.measure.sampling import Entry, Sampler
+from tf_retracing.bench.measure.side import Setting, Side
+from tf_retracing.bench.metrics import Metric
+from tools.environments import find_version, locked_python
+from tools.figures import write_figures
+from tools.paths import XLA_FLAGS
+
+VERSIONS = ("2.17", "2.18", "2.19", "2.20", "newest")
+FLAGS = ("", "--xla_cpu_use_thunk_runtime=false", "--xla_cpu_parallel_codegen_split_count=1")
+COMPILES = 16
+
+
+def measure_xla_flags(rounds: int) -> None:
+    """All run together. The first version has no flags to try: it is what the others are held against."""
+    versions = [find_version(name) for name in VERSIONS]
+    sampler, entries = Sampler(), {}
+    with contextlib.ExitStack() as stack:
+        for version in versions:
+            python = locked_python(version, version.own_environment)
+            for flag in FLAGS[:1] if version == versions[0] else FLAGS:
+                side = stack.enter_context(Side(Setting(str(python), variables={"XLA_FLAGS": flag})))
+                entries[version.tensorflow, flag] = Entry(side, "xla_shapes", "input_signature", COMPILES)
+        sampler.time(dict.fromkeys(entries.values(), rounds), steady=False)
+    runs = []
+    for (tensorflow, flag), entry in entries.items():
+        # XLA ends a process whose flag it doesn't know, which leaves no samples.
+        seconds = [sample / COMPILES for sample in sampler.cells(entry)[Metric.COLD].samples]
+        runs.append({"tensorflow": tensorflow, "flag": flag, "seconds": seconds})
+    write_figures(XLA_FLAGS, {"compiles": COMPILES, "rounds": rounds, "cpu": cpu_name(), "runs": runs})

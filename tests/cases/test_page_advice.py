@@ -1,6 +1,9 @@
 """What the case pages say in passing, beyond their scripts and variants."""
 
 import functools
+import os
+import subprocess
+import sys
 
 import attrs
 import numpy as np
@@ -9,6 +12,13 @@ import tensorflow as tf
 
 from tf_retracing.case import keras_at_least
 from tf_retracing.recorder import count_work
+from tf_retracing.versions import minor_version
+
+ONE_COMPILE = """
+import tensorflow as tf
+from tf_retracing.cases.xla_shapes import self_attention
+tf.function(self_attention, jit_compile=True)(tf.ones((1, 3, 16)))
+"""
 
 
 def test_a_signature_hides_the_static_length_and_tf_shape_gives_it():
@@ -86,3 +96,13 @@ def test_a_list_of_gradients_and_keras_3_variables_cannot_be_passed_in():
     optimizer.build([variable])
     with pytest.raises(AttributeError, match="Tensor"):
         tf.function(optimizer.apply_gradients)([(tf.constant(1.0), variable)])
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="The page speaks of Linux's builds")
+def test_from_2_18_on_xla_builds_one_function_as_several_modules(tmp_path):
+    environment = {**os.environ, "XLA_FLAGS": f"--xla_dump_to={tmp_path}"}
+    subprocess.run([sys.executable, "-c", ONE_COMPILE], env=environment, check=True)
+    modules = max(len(list(tmp_path.glob(pattern))) for pattern in ("*.o", "*ir-with-opt*.ll"))
+    assert modules > 0
+    assert (modules > 1) == (minor_version(tf.__version__) >= (2, 18))

@@ -96,13 +96,13 @@ def restored_function(service: Service) -> Pass:
     return lambda: [service.loaded.plain(x).numpy() for x in service.requests]
 
 
-@case.variant("fix", traces=1)
+@case.variant("fix", traces=1, best=True)
 def exported_signature(service: Service) -> Pass:
     """Export the function with an input_signature."""
     return lambda: [service.loaded.declared(x).numpy() for x in service.requests]
 
 
-@case.variant("fix", traces=0, best=True)
+@case.variant("fix", traces=0)
 def serving_signature(service: Service) -> Pass:
     """Call the serving signature, which is a finished graph."""
     serve = service.loaded.signatures["serving_default"]

@@ -1,10 +1,15 @@
 """The rule that picks each case's recommended fix. docs/method.md states it."""
 
+import math
+
 from tf_retracing.bench.catalog import CaseInfo, VariantInfo
-from tf_retracing.bench.metrics import Metric
-from tf_retracing.bench.results import CaseResult
+from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Difference, Interval
+from tf_retracing.bench.metrics import Metric, Timing
+from tf_retracing.bench.results import CaseResult, Cell
 
 NEAR_THE_FASTEST = 1.25
+A_TIE = 1.05
+TAIL = 0.025
 
 
 def contenders(case: CaseInfo) -> list[VariantInfo]:
@@ -27,9 +32,23 @@ def deserving(case: CaseInfo, small: CaseResult, real: CaseResult | None) -> Var
     right = [variant for variant in contenders(case) if is_right(variant)]
     if real is None:
         return right[0]
-    times = {v: time for v in case.variants if is_right(v) and (time := real.cell(v.name, Metric.COLD).value)}
-    fastest = min(right, key=times.__getitem__)
-    if fastest.role == "baseline" or fastest.name == "eager":  # Dropping tf.function wins.
-        return fastest
-    limit = min(times[case.first_bad], NEAR_THE_FASTEST * min(times.values()))
-    return next((variant for variant in right if times[variant] <= limit), fastest)
+    times = {variant: real.cell(variant.name, Metric.COLD) for variant in right}
+    fastest = min(right, key=lambda variant: times[variant].value or math.inf)
+    # The fastest was picked from several, so the chance of error is shared among them.
+    tail = TAIL / max(len(right) - 1, 1)
+    ratios = {variant: _ratio(times[variant], times[fastest], real.timing, tail) for variant in right}
+    for variant in right:
+        if (variant.role == "baseline" or variant.name == "eager") and ratios[variant].estimate <= A_TIE:
+            return variant  # Dropping tf.function wins.
+    gaining = [variant for variant in right if (real.speed_up(case, variant.name) or 1) >= 1]
+    return next((variant for variant in gaining if ratios[variant].low <= NEAR_THE_FASTEST), fastest)
+
+
+def _ratio(own: Cell, other: Cell, timing: Timing, tail: float) -> Interval:
+    """Without pairs, both ends are the ratio of the medians."""
+    if timing != Timing.PAIRED or min(len(own.samples), len(other.samples)) < MIN_SAMPLES:
+        assert own.value
+        assert other.value
+        return Interval(*[own.value / other.value] * 3)
+    logarithms = Difference.of_logarithms(other.samples, own.samples, paired=True)
+    return Interval(*map(math.exp, logarithms.interval_at_one_look(tail)))

@@ -32,6 +32,17 @@ def test_the_rule(times, wrong, winner):
     assert deserving(find_case("batch_shapes"), result(times), result(times, wrong)).name == winner
 
 
+@pytest.mark.parametrize(
+    ("simplest", "winner"), [([1.2, 1.3, 1.4], "input_signature"), ([1.3, 1.301, 1.299], "buckets")]
+)
+def test_noise_does_not_move_a_badge(simplest, winner):
+    real = result({"bare": 10, "input_signature": 1, "buckets": 1})
+    for name, samples in (("bare", [10] * 3), ("input_signature", simplest), ("buckets", [1] * 3)):
+        real.cells[name, Metric.COLD] = Cell.of(samples)
+    real.runtime["timing"] = "paired"
+    assert deserving(find_case("batch_shapes"), real, real).name == winner
+
+
 @pytest.mark.parametrize("case", all_cases().values(), ids=lambda case: case.name)
 def test_the_badge_follows_from_the_committed_results(case, reference, in_root):
     headline, *others = reference.shown(case, load_stories()[case.name])

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 
 class Scorer(tf.Module):
-    @tf.function
+    @tf.function(input_signature=[tf.TensorSpec([None, 4])])
     def score(self, x):
         return tf.reduce_sum(tf.tanh(x))
 
@@ -15,8 +15,7 @@ with tempfile.TemporaryDirectory() as folder:
     tf.saved_model.save(scorer, folder, signatures=graph)
     loaded = tf.saved_model.load(folder)
 
-serve = loaded.signatures["serving_default"]
 total = 0.0
 for rows in (3, 7, 5, 12, 6, 9, 20, 11):
-    total += serve(x=tf.ones([rows, 4]))["output_0"]
+    total += loaded.score(tf.ones([rows, 4]))
 print(f"total score: {total:.1f}")

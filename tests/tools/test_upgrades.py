@@ -9,10 +9,14 @@ from tf_retracing.bench.catalog import find_case
 from tf_retracing.bench.compare.intervals import Interval
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import ratio_within
+from tools.figures import read_figures
+from tools.paths import XLA_FLAGS
 from tools.site import directives
 from tools.site.builder import Builder
 from tools.sources import Source, in_shared_rounds
 from tools.stories import load_stories
+from tools.suite.xla_flags import FLAGS
+from tools.upgrades import paired_change
 
 pytestmark = pytest.mark.usefixtures("in_root")
 OLD, NEW = "2.15.1", "2.22.1"
@@ -110,3 +114,19 @@ def test_compare_calls_the_slower_compiles_a_regression_in_time(cli):
     _, printed, _ = cli("compare", OLD, NEW, "--results", "results", "--format", "json")
     cases = {case["case"]: case for case in json.loads(printed)["cases"]}
     assert (cases["xla_shapes"]["counts"], cases["xla_shapes"]["time"]) == ("unchanged", "regression")
+
+
+def test_what_the_page_says_of_xla_s_runtime_follows_from_its_figures():
+    times = {(run["tensorflow"][:4], run["flag"]): run["seconds"] for run in read_figures(XLA_FLAGS)["runs"]}
+    default, old_runtime, one_part = FLAGS
+
+    def over_2_17(version, flag):
+        return paired_change(times["2.17", default], times[version, flag]).interval
+
+    assert over_2_17("2.18", default).low > 1.5
+    assert over_2_17("2.18", old_runtime).holds(1)
+    for version in ("2.19", "2.20"):
+        assert 1 < over_2_17(version, old_runtime).estimate < over_2_17(version, default).low
+    assert over_2_17("2.22", default).low > over_2_17("2.20", default).high
+    for flag in (old_runtime, one_part):
+        assert paired_change(times["2.22", default], times["2.22", flag]).factor > 0.95

@@ -156,10 +156,9 @@ def test_a_reference_run_replaces_only_its_own_cases_and_parts(write_result, tmp
     write_result(
         {"traces": {"eager": 0}}, case="batch_shapes", commit="3" * 40, workload="real", fingerprint="old"
     )
-    write_result({"traces": {"eager": 0}}, case="batch_shapes", commit="1" * 40)
-    drop_other_runs(
-        tmp_path / "results", "1" * 40, [find_version("2.22")], select_cases(["batch_shapes"]), ["small"]
-    )
+    newest = find_version("newest")
+    write_result({"traces": {"eager": 0}}, case="batch_shapes", commit="1" * 40, tensorflow=newest.tensorflow)
+    drop_other_runs(tmp_path / "results", "1" * 40, [newest], select_cases(["batch_shapes"]), ["small"])
     kept = [(table.case, table.commit[0]) for table in load_results(tmp_path / "results")]
     assert kept == [("python_scalars", "0"), ("batch_shapes", "2"), ("batch_shapes", "1")]
 

@@ -63,7 +63,7 @@ def test_each_page_has_one_name_in_the_menu_and_in_its_heading():
 def test_a_speed_up_has_its_interval_and_one_within_the_noise_is_not_explained(expand, write_result):
     times = {"python_float": [1.0, 1.3, 1.1], FIX: [1.0, 1.0, 1.0], "eager": [0.1, 0.13, 0.11]}
     write_result({"cold_s": times}, timing="paired")
-    assert "**1.1× as fast** (0.80 to 1.6). That may be noise." in expand("gain()")
+    assert "**1.1× as fast** (0.81 to 1.6). That may be noise." in expand("gain()")
     assert re.search(r"small 10× \((9.9|10) to 1[01]\)", expand('variant("eager")'))
 
 

@@ -1,6 +1,7 @@
 """The table of what one XLA compile takes under each flag."""
 
 from statistics import median
+from string import ascii_uppercase
 
 from tf_retracing.bench.text import markdown, ratio_within, seconds, short_version
 from tools.figures import read_figures
@@ -18,11 +19,14 @@ def xla_flags(build: Builder) -> str:
     for run in runs:
         interval = paired_change(base["seconds"], run["seconds"]).interval if run["seconds"] else None
         rows.setdefault(run["flag"], []).append(ratio_within(interval) if interval else "fails")
-    table = [[f"`{flag}`" if flag else "None", *cells] for flag, cells in rows.items()]
+    # A flag is too long for a column, so each gets a letter.
+    letters = dict(zip(filter(None, rows), ascii_uppercase, strict=False))
+    table = [[letters.get(flag, "None"), *cells] for flag, cells in rows.items()]
+    key = "\n".join(f"- {letter}: `XLA_FLAGS={flag}`" for flag, letter in letters.items())
     method = (
         f"The time of {found['compiles']} compiles, divided by that on {short_version(base['tensorflow'])} "
         f"({seconds(median(base['seconds']))} each), with 95% intervals. {found['rounds']} samples, "
         f"taken together on one core by `make xla-flags`. {found['cpu']}."
     )
-    headings = ["`XLA_FLAGS`", *map(short_version, versions)]
-    return f"{markdown([headings, *table], left=1)}\n\n{method}\n{{ .provenance }}"
+    headings = ["Flag", *map(short_version, versions)]
+    return f"{key}\n\n{markdown([headings, *table], left=1)}\n\n{method}\n{{ .provenance }}"

@@ -44,7 +44,7 @@ def deserving(case: CaseInfo, small: CaseResult, real: CaseResult | None) -> Var
     return next((variant for variant in gaining if ratios[variant].low <= NEAR_THE_FASTEST), fastest)
 
 
-def _ratio(own: Cell, other: Cell, timing: Timing, tail: float) -> Interval:
+def _ratio(own: Cell, other: Cell, timing: str, tail: float) -> Interval:
     """Without pairs, both ends are the ratio of the medians."""
     if timing != Timing.PAIRED or min(len(own.samples), len(other.samples)) < MIN_SAMPLES:
         assert own.value

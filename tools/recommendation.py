@@ -51,4 +51,4 @@ def _ratio(own: Cell, other: Cell, timing: str, tail: float) -> Interval:
         assert other.value
         return Interval(*[own.value / other.value] * 3)
     logarithms = Difference.of_logarithms(other.samples, own.samples, paired=True)
-    return Interval(*map(math.exp, logarithms.interval_at_one_look(tail)))
+    return logarithms.interval_at_one_look(tail).as_factors()

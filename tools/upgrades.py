@@ -95,4 +95,5 @@ def _are_pairs(old: CaseResult, new: CaseResult, was: Cell, now: Cell) -> bool:
 
 
 def _as_factors(logarithms: Interval) -> TimeChange:
-    return TimeChange(math.exp(logarithms.estimate), Interval(*map(math.exp, logarithms)))
+    factors = logarithms.as_factors()
+    return TimeChange(factors.estimate, factors)

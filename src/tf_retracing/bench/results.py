@@ -1,6 +1,5 @@
 """Measurements, wherever they were taken or stored."""
 
-import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -103,7 +102,7 @@ class CaseResult:
         if not (has_pairs and self.speed_up(case, variant)):
             return None
         gain = Difference.of_logarithms(own.samples, bad.samples, paired=True)
-        return Interval(*map(math.exp, gain.interval_at_one_look(tail=0.025)))
+        return gain.interval_at_one_look(tail=0.025).as_factors()
 
     def recommended_speed_up(self, case: CaseInfo) -> float | None:
         return self.speed_up(case, case.recommended.name)

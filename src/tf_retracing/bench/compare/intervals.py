@@ -18,6 +18,10 @@ class Interval(NamedTuple):
     def holds(self, value: float) -> bool:
         return self.low <= value <= self.high
 
+    def as_factors(self) -> "Interval":
+        """Of an interval of logarithms."""
+        return Interval(*map(math.exp, self))
+
 
 @dataclass(frozen=True)
 class Difference:

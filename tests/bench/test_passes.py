@@ -66,7 +66,8 @@ def bench(monkeypatch):
 def time_passes(subject):
     """The seconds of the cold lap and of the steady one."""
     messages = []
-    steady = server.time_passes({"subject": subject, "core": None}, pause=messages.append)
+    request = {"subject": subject, "core": None, "steady_seconds": 0.1, "partners": 1}
+    steady = server.time_passes(request, pause=messages.append)
     return messages[-1]["cpu"], steady["cpu"] / steady["passes"]
 
 

@@ -14,12 +14,12 @@ from tf_retracing.bench.measure.passes import Reading, Skipped
 from tf_retracing.bench.measure.server import Message
 from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS, JobFailed, Side
 from tf_retracing.bench.measure.together import Answer, Entrant, in_turn, together
-from tf_retracing.bench.measure.turns import SHARE_A_NICE_STEP
 from tf_retracing.bench.metrics import Metric, Timing
 from tf_retracing.bench.results import Cell
 from tf_retracing.case import Workload
 
 CORES = min(os.cpu_count() or 1, 4)  # How many to use at once. Each process can take gigabytes.
+_ABOUT_AS_FAST = 1.25
 
 
 @dataclass(frozen=True)
@@ -118,12 +118,16 @@ class Sampler:
         for entry, outcome in outcomes.items():
             self._note(entry, outcome)
 
-    def _expected(self, entry: Entry, entries: list[Entry]) -> float | None:
-        """Sides that are about as fast get the same share of the core, whichever way rounding would go."""
-        if not (own := self._values(entry, "cpu")):
-            return None
-        slowest = max(self._values(each, "cpu")[-1] for each in entries if each.variant == entry.variant)
-        return slowest if slowest < SHARE_A_NICE_STEP * own[-1] else own[-1]
+    def _expected(self, entry: Entry, entries: list[Entry]) -> dict[Metric, float]:
+        """Sides that are about as fast get as many turns, so that each one's lie beside the other's."""
+        expected = {}
+        for metric, own in self._last_laps(entry).items():
+            slowest = max(self._last_laps(each)[metric] for each in entries if each.variant == entry.variant)
+            expected[metric] = slowest if slowest < _ABOUT_AS_FAST * own else own
+        return expected
+
+    def _last_laps(self, entry: Entry) -> dict[Metric, float]:
+        return next((each["laps"] for each in reversed(self.readings[entry]) if "laps" in each), {})
 
     def _values(self, entry: Entry, name: str) -> list[float]:
         return [reading[name] for reading in self.readings[entry] if name in reading]

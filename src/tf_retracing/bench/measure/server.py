@@ -28,8 +28,6 @@ from tf_retracing.recorder import count_work
 from tf_retracing.recorder.callers import GENERATED, is_users
 from tf_retracing.versions import require_tensorflow
 
-# A single pass of a millisecond is mostly the timer's and the scheduler's noise.
-MIN_STEADY_SECONDS = 0.1
 _REAPING_SECONDS = 0.1
 Message = dict[str, Any]
 
@@ -168,7 +166,7 @@ def _count_calls(request: Message, pause: Callable[[Message], None]) -> Message:
 def time_passes(request: Message, pause: Callable[[Message], None]) -> Message:
     """Pause when set up, and again after the cold pass, so that partners start each lap together."""
     if request["core"] is not None:
-        os.sched_setaffinity(0, {request["core"]})  # Before any thread starts, so that all inherit it.
+        _join_core(request["core"])
     _, variant, inputs = passes.set_up(_subject(request))
     if variant.raises:
         raise passes.Skipped("part of a job has no cost to compare")
@@ -179,10 +177,19 @@ def time_passes(request: Message, pause: Callable[[Message], None]) -> Message:
     run()
     pause({**lap.read(), "passes": 1, "memory": growth.read()})
     lap, count = _Lap(), 0
-    while not count or not lap.is_long_enough():
+    while not count or not lap.is_long_enough(request["steady_seconds"], request["partners"]):
         run()
         count += 1
     return {**lap.read(), "passes": count}
+
+
+def _join_core(core: int) -> None:
+    """This comes before any thread starts, so that all inherit it."""
+    os.sched_setaffinity(0, {core})
+    # Otherwise a thread that is woken runs ahead of the one that woke it. tf.data's autotuner then misses
+    # that it is being stopped, and sleeps for up to a second, which would count as the sample's waiting.
+    with contextlib.suppress(OSError):  # A sandbox may forbid it.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 class _Lap:
@@ -190,10 +197,10 @@ class _Lap:
         self._children = _seconds_in_children()
         self._started, self._cpu = time.perf_counter(), time.process_time()
 
-    def is_long_enough(self) -> bool:
+    def is_long_enough(self, seconds: float, partners: int) -> bool:
         """A pass that mostly waits would take an age to use that much CPU."""
         worked, elapsed = time.process_time() - self._cpu, time.perf_counter() - self._started
-        return worked >= MIN_STEADY_SECONDS or elapsed >= 10 * MIN_STEADY_SECONDS
+        return worked >= seconds or elapsed >= seconds * max(5, 3 * partners)
 
     def read(self) -> Message:
         cpu, ended = time.process_time() - self._cpu, time.perf_counter()

@@ -6,27 +6,31 @@ milliseconds at a time, meet the same changes, so the ratio of their times is fa
 
 import contextlib
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from tf_retracing.bench.measure.passes import Reading, Skipped
 from tf_retracing.bench.measure.server import Message
 from tf_retracing.bench.measure.side import Job, JobFailed, Side
-from tf_retracing.bench.measure.turns import arrange_turns
-from tf_retracing.bench.measure.waiting import Waiting
+from tf_retracing.bench.measure.turns import Turns
 from tf_retracing.bench.metrics import Metric
 
 Key = TypeVar("Key")
 Answer = Reading | Skipped | JobFailed
-LOOK_SECONDS = 0.001  # Between looks for waiting, for each process on the core.
+# Each turn starts with cold caches, which costs some variants more than others. Turns this long hide that.
+LONG_TURN_SECONDS = 0.05
+STEADY_SECONDS = 0.1  # A single pass of a millisecond is mostly the timer's and the scheduler's noise.
+# Two sides of one variant lose alike, and a verdict on them needs the steadier ratio of many short turns.
+SHORT_TURN_SECONDS = 0.005
+STEADY_SECONDS_OF_SIDES = 0.3
 
 
 @dataclass(frozen=True)
 class Entrant:
     side: Side
     subject: Message
-    expected_seconds: float | None = None  # Of CPU, in its cold pass.
+    expected_seconds: Mapping[Metric, float] = field(default_factory=dict)  # Of CPU, in each lap.
 
 
 def in_turn(entrants: Mapping[Key, Entrant], timeout: float, *, steady: bool) -> dict[Key, Answer]:
@@ -40,56 +44,75 @@ def together(
     entrants: Mapping[Key, Entrant], core: int | None, timeout: float, *, steady: bool
 ) -> dict[Key, Answer]:
     """A time is the process's CPU time and its waiting: what it would have taken with the core to itself."""
+    has_sides = len({each.side for each in entrants.values()}) > 1
+    steady_seconds = STEADY_SECONDS_OF_SIDES if has_sides else STEADY_SECONDS
+    request = {"job": "time", "core": core, "steady_seconds": steady_seconds, "partners": len(entrants)}
     outcomes: dict[Key, Answer] = {}
     with contextlib.ExitStack() as stack:
         jobs: dict[Key, Job] = {
-            key: stack.enter_context(each.side.job({**each.subject, "job": "time", "core": core}))
+            key: stack.enter_context(each.side.job({**each.subject, **request}))
             for key, each in entrants.items()
         }
 
-        def answers(*, is_watched: bool) -> dict[Key, Message]:
-            found = _await(jobs, timeout, is_watched=is_watched)
-            for key, answer in found.items():
+        def survivors(answers: Mapping[Key, Answer]) -> dict[Key, Message]:
+            for key, answer in answers.items():
                 if isinstance(answer, Exception):
                     outcomes[key] = answer
                     jobs.pop(key).stop()
-            return {key: answer for key, answer in found.items() if isinstance(answer, dict)}
+            return {key: answer for key, answer in answers.items() if isinstance(answer, dict)}
 
-        readings: dict[Key, Reading] = {key: {} for key in answers(is_watched=False)}
-        if core is not None:
-            expected = {
-                job.process: entrants[key].expected_seconds for key, job in jobs.items() if job.process
-            }
-            # Cold caches cost two sides of one variant alike, and short turns make their ratio steadier.
-            arrange_turns(expected, are_long=len({each.side for each in entrants.values()}) == 1)
+        readings: dict[Key, Reading] = {key: {"laps": {}} for key in survivors(_await(jobs, timeout))}
         for metric in (Metric.COLD, Metric.STEADY) if steady else (Metric.COLD,):
-            for job in jobs.values():
-                job.proceed()
-            for key, lap in answers(is_watched=core is not None).items():
+            if core is None:
+                laps = _free_lap(jobs, timeout)
+            else:
+                expected = {key: entrants[key].expected_seconds.get(metric, 1) for key in jobs}
+                turn_seconds = SHORT_TURN_SECONDS if has_sides else LONG_TURN_SECONDS
+                laps = _shared_lap(jobs, expected, turn_seconds, timeout)
+            for key, lap in survivors(laps).items():
                 seconds = lap["ended"] - lap["started"] if core is None else lap["cpu"] + lap["waiting"]
                 readings[key][metric] = seconds / lap["passes"]
+                readings[key]["laps"][metric] = lap["cpu"]
                 if metric == Metric.COLD:
-                    readings[key] |= {Metric.MEMORY: lap["memory"], "cpu": lap["cpu"]}
+                    readings[key][Metric.MEMORY] = lap["memory"]
     return {**readings, **outcomes}
 
 
-def _await(jobs: Mapping[Key, Job], timeout: float, *, is_watched: bool) -> dict[Key, Answer]:
+def _free_lap(jobs: Mapping[Key, Job], timeout: float) -> dict[Key, Answer]:
+    for job in jobs.values():
+        job.proceed()
+    return _await(jobs, timeout)
+
+
+def _shared_lap(
+    jobs: Mapping[Key, Job], expected_seconds: Mapping[Key, float], turn_seconds: float, timeout: float
+) -> dict[Key, Answer]:
+    pids = {key: job.process.pid for key, job in jobs.items() if job.process}
+    with Turns({pid: expected_seconds[key] for key, pid in pids.items()}, turn_seconds) as turns:
+        for job in jobs.values():
+            job.proceed()
+        laps = _await(jobs, timeout, lambda busy: turns.advance([pids[key] for key in busy]))
+    for key, lap in laps.items():
+        if isinstance(lap, dict):
+            lap["waiting"] = turns.watches[pids[key]].seconds(lap["started"], lap["ended"])
+    return laps
+
+
+def _await(
+    jobs: Mapping[Key, Job],
+    timeout: float,
+    meanwhile: Callable[[list[Key]], None] = lambda busy: time.sleep(0.02),
+) -> dict[Key, Answer]:
     """Each job's next message. Sharing a core stretches them all, so they share their time limits too."""
     deadline = time.monotonic() + timeout * len(jobs)
-    watches = {key: Waiting(job.process.pid) for key, job in jobs.items() if is_watched and job.process}
     while (
         busy := [key for key, job in jobs.items() if not job.has_message()]
     ) and time.monotonic() < deadline:
-        time.sleep(LOOK_SECONDS * len(jobs) if watches else 0.02)
-        for key in watches.keys() & busy:
-            watches[key].look()
+        meanwhile(busy)
     answers: dict[Key, Answer] = {key: JobFailed(f"no result after {timeout:g} s") for key in busy}
     for key in (key for key in jobs if key not in busy):
         try:
-            answers[key] = message = jobs[key].receive(0)
+            answers[key] = jobs[key].receive(0)
         except (Skipped, JobFailed) as error:
             answers[key] = error
-        else:
-            if key in watches:
-                message["waiting"] = watches[key].seconds(message["started"], message["ended"])
     return answers

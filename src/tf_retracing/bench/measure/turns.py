@@ -1,41 +1,74 @@
-"""How the processes on one core take turns. Linux only."""
+"""Gives the processes on one core their turns, by stopping all the others. Linux only.
+
+Left to itself, the kernel switches to a partner whenever a thread hands work to another, as it does in every
+call of a tf.function. Short calls then take several times as long, by a factor that depends on where each
+side's code happens to lie in memory, so that even two sides with the same code differ in all their samples.
+"""
 
 import contextlib
-import ctypes
-import math
 import os
-import platform
-import struct
-from collections.abc import Mapping
+import random
+import signal
+import time
+from collections.abc import Collection, Mapping
 
-import psutil
+from tf_retracing.bench.measure.waiting import Waiting
 
-SHARE_A_NICE_STEP = 1.25  # Linux gives a process this much less of a core for each step.
-# Each turn starts with cold caches, which costs a short partner most. Turns this long hide that.
-LONG_TURN_SECONDS = 0.05
-_NICEST = 19
-_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # The system call, which Python doesn't expose.
-_SCHED_ATTR = struct.Struct("IIQiIQQQ")  # Size, policy, flags, nice, priority, runtime, deadline, period.
+LOOK_SECONDS = 0.002
 
 
-def arrange_turns(expected_seconds: Mapping[psutil.Process, float | None], *, are_long: bool) -> None:
-    """A shorter process gets less of the core, or the longer would go on to meet other noise alone."""
-    longest = max(filter(None, expected_seconds.values()), default=0)
-    for process, seconds in expected_seconds.items():
-        steps = round(math.log(longest / seconds, SHARE_A_NICE_STEP)) if seconds else 0
-        with contextlib.suppress(psutil.NoSuchProcess):
-            nice = min(process.nice() + steps, _NICEST)
-            for thread in process.threads():  # Each has its own settings, which new threads inherit.
-                with contextlib.suppress(OSError):  # It has ended, or a sandbox forbids this.
-                    _schedule(thread.id, nice, is_long=are_long)
+class Turns:
+    """A context manager for one lap. Each process leads a process group, which holds its children.
+
+    One that waits is never stopped: its sleep would pass unseen, and a stopped partner may hold its lock.
+    """
+
+    def __init__(self, expected_seconds: Mapping[int, float], turn_seconds: float) -> None:
+        self._expected, self._turn_seconds = expected_seconds, turn_seconds
+        self._taken = dict.fromkeys(expected_seconds, 0)
+        self._stopped: set[int] = set()
+        self._holder: int | None = None
+        self._turn_ends = 0.0
+        self.watches = {pid: Waiting(pid) for pid in expected_seconds}
+
+    def __enter__(self) -> "Turns":
+        for pid in self._expected:
+            self._stop(pid)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for pid in list(self._stopped):
+            self._resume(pid)
+
+    def advance(self, busy: Collection[int]) -> None:
+        """Pass the core on if that is due, and wait until the next look."""
+        ready = [pid for pid in busy if pid in self._stopped or not self.watches[pid].look()]
+        if ready and (self._holder not in ready or time.perf_counter() >= self._turn_ends):
+            random.shuffle(ready)  # One that always followed another would find the caches as that left them.
+            self._holder = min(ready, key=self._progress)
+            self._taken[self._holder] += 1
+            self._turn_ends = time.perf_counter() + self._turn_seconds
+        for pid in ready:
+            if pid != self._holder and pid not in self._stopped:
+                self._stop(pid)
+        if self._holder in self._stopped:
+            self._resume(self._holder)
+        time.sleep(LOOK_SECONDS)
+
+    def _progress(self, pid: int) -> float:
+        """A shorter process gets fewer turns, or the longer would go on to meet other noise alone."""
+        return (self._taken[pid] + 0.5) / self._expected[pid]
+
+    def _stop(self, pid: int) -> None:
+        self._stopped.add(pid)
+        _send(pid, signal.SIGSTOP)
+
+    def _resume(self, pid: int) -> None:
+        self._stopped.remove(pid)
+        self.watches[pid].note_running()
+        _send(pid, signal.SIGCONT)
 
 
-def _schedule(thread: int, nice: int, *, is_long: bool) -> None:
-    os.setpriority(os.PRIO_PROCESS, thread, nice)
-    # Otherwise a thread that is woken runs ahead of the one that woke it. tf.data's autotuner then misses
-    # that it is being stopped, and sleeps for up to a second, which would count as the sample's waiting.
-    os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0))
-    if is_long and (call := _SCHED_SETATTR.get(platform.machine())):
-        nanoseconds = round(LONG_TURN_SECONDS * 1e9)  # Linux ignores it before 6.12.
-        settings = _SCHED_ATTR.pack(_SCHED_ATTR.size, os.SCHED_BATCH, 0, nice, 0, nanoseconds, 0, 0)
-        ctypes.CDLL(None).syscall(call, thread, settings, 0)
+def _send(group: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError):  # Its job reports that it died.
+        os.killpg(group, number)

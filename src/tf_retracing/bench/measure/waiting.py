@@ -16,8 +16,14 @@ class Waiting:
         self._pid = pid
         self._looks: list[tuple[float, bool]] = [(time.perf_counter(), False)]
 
-    def look(self) -> None:
+    def look(self) -> bool:
+        """Whether it is waiting now."""
         self._looks.append((time.perf_counter(), _is_waiting(self._pid)))
+        return self._looks[-1][1]
+
+    def note_running(self) -> None:
+        """A stopped process can't be looked at. This keeps the time since it was stopped from counting."""
+        self._looks.append((time.perf_counter(), False))
 
     def seconds(self, started: float, ended: float) -> float:
         """Between two readings of `time.perf_counter`, which is the same clock in every process."""

@@ -18,7 +18,7 @@ from tf_retracing.bench.metrics import Timing
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and pinning")
 # Each variant notes down how it was run.
 CASE = """\
-import json, os, pathlib, time
+import fcntl, os, pathlib, time
 import tensorflow as tf
 from tf_retracing.case import Case
 
@@ -29,9 +29,8 @@ def note(name):
     tf.function(lambda x: x + 1, jit_compile=True, autograph=False)(tf.ones(2))
     threads = list(map(int, os.listdir("/proc/self/task")))
     cores = sorted({core for thread in threads for core in os.sched_getaffinity(thread)})
-    nices = sorted({os.getpriority(os.PRIO_PROCESS, thread) for thread in threads})
     assert {os.sched_getscheduler(thread) for thread in threads} == {os.SCHED_BATCH}
-    (HERE / name).write_text(repr((cores, nices)))
+    (HERE / name).write_text(repr(cores))
 
 @case.variant()
 def long(items):
@@ -41,6 +40,19 @@ def long(items):
 def short(items):
     return lambda: note("short")
 
+def work_under_a_shared_lock():
+    with open(HERE / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        sum(range(10**7))
+
+@case.variant()
+def locks(items):
+    return work_under_a_shared_lock
+
+@case.variant()
+def locks_too(items):
+    return work_under_a_shared_lock
+
 @case.variant()
 def dies(items):
     os._exit(7)
@@ -48,19 +60,19 @@ def dies(items):
 
 
 @linux_only
-def test_partners_share_one_core_the_shorter_gets_less_of_it_and_a_crash_stops_no_other(tmp_path):
+def test_partners_share_one_core_and_a_crash_stops_no_other(tmp_path):
     (tmp_path / "notes.py").write_text(CASE)
-    core, nice = max(os.sched_getaffinity(0)), os.nice(0)
+    core = max(os.sched_getaffinity(0))
     with Side(Setting()) as here:
         entrants = {
-            name: Entrant(here, Entry(here, str(tmp_path / "notes.py"), name, 1).subject, seconds)
-            for name, seconds in (("long", 2.0), ("short", 1.0), ("dies", None))
+            name: Entrant(here, Entry(here, str(tmp_path / "notes.py"), name, 1).subject)
+            for name in ("long", "short", "locks", "locks_too", "dies")
         }
         outcomes = together(entrants, core, timeout=100, steady=False)
-    assert (tmp_path / "long").read_text() == repr(([core], [nice]))
-    assert (tmp_path / "short").read_text() == repr(([core], [min(nice + 3, 19)]))
+    assert (tmp_path / "long").read_text() == (tmp_path / "short").read_text() == repr([core])
     assert str(outcomes["dies"]) == "the process died with exit code 7"
-    assert set(outcomes["long"]) == {"cold_s", "memory_bytes", "cpu"}
+    for name in ("long", "short", "locks", "locks_too"):
+        assert set(outcomes[name]) == {"cold_s", "memory_bytes", "laps"}
 
 
 @pytest.mark.slow
@@ -117,7 +129,7 @@ def rounds(monkeypatch):
 
     def take(entrants, *arguments, **options):
         taken.append([entry.variant for entry in entrants])
-        return {entry: {"cold_s": 1, "cpu": 1} for entry in entrants}
+        return {entry: {"cold_s": 1, "laps": {"cold_s": 1}} for entry in entrants}
 
     monkeypatch.setattr(sampling, "together", take)
     monkeypatch.setattr(sampling, "time", SimpleNamespace(monotonic=lambda: len(taken)))

@@ -1,6 +1,7 @@
 """Connects the generators to mkdocs."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -83,7 +84,8 @@ def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
 
 def on_page_content(html: str, page: Page, files: Files, **_: Any) -> str:
     if not page.file.src_uri.endswith(".ipynb"):
-        return html
+        # A plain name has the colour of the text around it, and its markup is an eighth of a long page.
+        return re.sub(r'<span class="n">(\w+)</span>', r"\1", html)
     return notebook_html.tidy(html, page, files, _build.address)
 
 

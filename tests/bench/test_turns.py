@@ -1,0 +1,79 @@
+"""Who has the core, and who is stopped. The clock, the signals and the processes are simulated."""
+
+import signal
+from collections import Counter
+from itertools import pairwise
+from types import SimpleNamespace
+
+import pytest
+
+from tf_retracing.bench.measure import turns, waiting
+from tf_retracing.bench.measure.turns import Turns
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """Each look takes a second."""
+    state = SimpleNamespace(now=0, stopped=set(), asleep=set())
+
+    def sleep(seconds):
+        state.now += 1
+
+    def send(pid, number):
+        (state.stopped.add if number == signal.SIGSTOP else state.stopped.remove)(pid)
+
+    clock = SimpleNamespace(perf_counter=lambda: state.now, sleep=sleep)
+    monkeypatch.setattr(turns, "time", clock)
+    monkeypatch.setattr(waiting, "time", clock)
+    monkeypatch.setattr(turns, "_send", send)
+    # In /proc, a stopped process can't run either.
+    monkeypatch.setattr(waiting, "_is_waiting", lambda pid: pid in state.asleep | state.stopped)
+    return state
+
+
+def holders(machine, lap, pids, looks):
+    found = []
+    for _ in range(looks):
+        lap.advance(pids)
+        [running] = set(pids) - machine.stopped - machine.asleep
+        found.append(running)
+    return found
+
+
+def test_one_runs_at_a_time_for_a_whole_turn_and_all_run_again_afterwards(machine):
+    with Turns({1: 1, 2: 1}, turn_seconds=3) as lap:
+        assert machine.stopped == {1, 2}
+        assert holders(machine, lap, [1, 2], 6) in ([1, 1, 1, 2, 2, 2], [2, 2, 2, 1, 1, 1])
+    assert not machine.stopped
+
+
+def test_none_is_left_stopped_by_an_interruption(machine):
+    with pytest.raises(KeyboardInterrupt), Turns({1: 1, 2: 1}, turn_seconds=3) as lap:
+        lap.advance([1, 2])
+        raise KeyboardInterrupt
+    assert not machine.stopped
+
+
+def test_a_shorter_process_gets_fewer_turns_all_through_the_lap(machine):
+    with Turns({1: 4, 2: 1}, turn_seconds=1) as lap:
+        for _ in range(3):
+            assert Counter(holders(machine, lap, [1, 2], 5)) == {1: 4, 2: 1}
+
+
+def test_equals_come_in_no_fixed_order(machine):
+    with Turns({1: 1, 2: 1, 3: 1}, turn_seconds=1) as lap:
+        order = holders(machine, lap, [1, 2, 3], 600)
+    assert Counter(order) == {1: 200, 2: 200, 3: 200}
+    assert {(1, 2), (2, 1), (1, 3), (3, 1), (2, 3), (3, 2)} <= set(pairwise(order))
+
+
+def test_a_sleeper_hands_the_core_on_and_its_sleep_counts_but_being_stopped_does_not(machine):
+    with Turns({1: 2, 2: 1}, turn_seconds=100) as lap:
+        assert holders(machine, lap, [1, 2], 2) == [1, 1]
+        machine.asleep = {1}
+        assert holders(machine, lap, [1, 2], 10) == [2] * 10
+        assert not machine.stopped
+        machine.asleep = set()
+        assert holders(machine, lap, [1, 2], 20) == [2] * 20
+        assert holders(machine, lap, [1], 5) == [1] * 5
+    assert [lap.watches[pid].seconds(0, machine.now) for pid in (1, 2)] == [10, 0]

@@ -5,12 +5,15 @@ only those names of the package that earlier releases have too.
 """
 
 import contextlib
+import ctypes
 import faulthandler
 import json
 import os
+import platform
 import select
 import signal
 import socket
+import struct
 import sys
 import time
 import traceback
@@ -29,6 +32,9 @@ from tf_retracing.recorder.callers import GENERATED, is_users
 from tf_retracing.versions import require_tensorflow
 
 _REAPING_SECONDS = 0.1
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # The system call, which Python doesn't expose.
+_SCHED_ATTR = struct.Struct("IIQiIQQQ")  # Size, policy, flags, nice, priority, runtime, deadline, period.
+_LONGEST_SLICE_NANOSECONDS = 100_000_000  # Linux ignores it before 6.12.
 Message = dict[str, Any]
 
 
@@ -186,10 +192,13 @@ def time_passes(request: Message, pause: Callable[[Message], None]) -> Message:
 def _join_core(core: int) -> None:
     """This comes before any thread starts, so that all inherit it."""
     os.sched_setaffinity(0, {core})
-    # Otherwise a thread that is woken runs ahead of the one that woke it. tf.data's autotuner then misses
-    # that it is being stopped, and sleeps for up to a second, which would count as the sample's waiting.
+    # A thread that is woken mustn't run ahead of the one that woke it. tf.data's autotuner then misses that
+    # it is being stopped, and sleeps for up to a second, which would count as the sample's waiting.
     with contextlib.suppress(OSError):  # A sandbox may forbid it.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    if call := _SCHED_SETATTR.get(platform.machine()):  # It still would whenever the waker's slice ran out.
+        fields = _SCHED_ATTR.size, os.SCHED_BATCH, 0, os.nice(0), 0, _LONGEST_SLICE_NANOSECONDS, 0, 0
+        ctypes.CDLL(None).syscall(call, 0, _SCHED_ATTR.pack(*fields), 0)
 
 
 class _Lap:

@@ -14,10 +14,12 @@ from tf_retracing.bench.measure.turns import Turns
 @pytest.fixture
 def machine(monkeypatch):
     """Each look takes a second."""
-    state = SimpleNamespace(now=0, stopped=set(), asleep=set())
+    state = SimpleNamespace(now=0, stopped=set(), asleep=set(), cpu=Counter(), share_of_the_core=1)
 
     def sleep(seconds):
         state.now += 1
+        for pid in {1, 2, 3} - state.stopped - state.asleep:
+            state.cpu[pid] += state.share_of_the_core
 
     def send(pid, number):
         (state.stopped.add if number == signal.SIGSTOP else state.stopped.remove)(pid)
@@ -26,6 +28,8 @@ def machine(monkeypatch):
     monkeypatch.setattr(turns, "time", clock)
     monkeypatch.setattr(waiting, "time", clock)
     monkeypatch.setattr(turns, "_send", send)
+    monkeypatch.setattr(turns, "cpu_seconds", lambda pid: state.cpu[pid])
+    monkeypatch.setattr(turns, "_LONGEST_TURN_SECONDS", 50)
     # In /proc, a stopped process can't run either.
     monkeypatch.setattr(waiting, "_is_waiting", lambda pid: pid in state.asleep | state.stopped)
     return state
@@ -45,6 +49,13 @@ def test_one_runs_at_a_time_for_a_whole_turn_and_all_run_again_afterwards(machin
         assert machine.stopped == {1, 2}
         assert holders(machine, lap, [1, 2], 6) in ([1, 1, 1, 2, 2, 2], [2, 2, 2, 1, 1, 1])
     assert not machine.stopped
+
+
+@pytest.mark.parametrize(("share", "looks"), [(0.25, 12), (0, 50)])
+def test_on_a_crowded_core_a_turn_lasts_until_its_cpu_time_is_had_but_not_for_ever(machine, share, looks):
+    machine.share_of_the_core = share
+    with Turns({1: 2, 2: 1}, turn_seconds=3) as lap:
+        assert holders(machine, lap, [1, 2], looks + 1) == [1] * looks + [2]
 
 
 def test_none_is_left_stopped_by_an_interruption(machine):

@@ -12,9 +12,10 @@ import signal
 import time
 from collections.abc import Collection, Mapping
 
-from tf_retracing.bench.measure.waiting import Waiting
+from tf_retracing.bench.measure.waiting import Waiting, cpu_seconds
 
 LOOK_SECONDS = 0.002
+_LONGEST_TURN_SECONDS = 0.1  # By the wall clock, for a process whose children do its work.
 
 
 class Turns:
@@ -28,7 +29,7 @@ class Turns:
         self._taken = dict.fromkeys(expected_seconds, 0)
         self._stopped: set[int] = set()
         self._holder: int | None = None
-        self._turn_ends = 0.0
+        self._turn_started = self._cpu_at_its_start = 0.0
         self.watches = {pid: Waiting(pid) for pid in expected_seconds}
 
     def __enter__(self) -> "Turns":
@@ -43,17 +44,22 @@ class Turns:
     def advance(self, busy: Collection[int]) -> None:
         """Pass the core on if that is due, and wait until the next look."""
         ready = [pid for pid in busy if pid in self._stopped or not self.watches[pid].look()]
-        if ready and (self._holder not in ready or time.perf_counter() >= self._turn_ends):
+        if ready and (self._holder not in ready or self._has_had_its_turn(self._holder)):
             random.shuffle(ready)  # One that always followed another would find the caches as that left them.
             self._holder = min(ready, key=self._progress)
             self._taken[self._holder] += 1
-            self._turn_ends = time.perf_counter() + self._turn_seconds
+            self._turn_started, self._cpu_at_its_start = time.perf_counter(), _used(self._holder)
         for pid in ready:
             if pid != self._holder and pid not in self._stopped:
                 self._stop(pid)
         if self._holder in self._stopped:
             self._resume(self._holder)
         time.sleep(LOOK_SECONDS)
+
+    def _has_had_its_turn(self, pid: int) -> bool:
+        """A turn is so much CPU time. On a crowded core, one by the wall clock may give it none."""
+        is_overdue = time.perf_counter() - self._turn_started >= _LONGEST_TURN_SECONDS
+        return is_overdue or _used(pid) - self._cpu_at_its_start >= self._turn_seconds
 
     def _progress(self, pid: int) -> float:
         """A shorter process gets fewer turns, or the longer would go on to meet other noise alone."""
@@ -67,6 +73,12 @@ class Turns:
         self._stopped.remove(pid)
         self.watches[pid].note_running()
         _send(pid, signal.SIGCONT)
+
+
+def _used(pid: int) -> float:
+    with contextlib.suppress(OSError):  # It has died.
+        return cpu_seconds(pid)
+    return 0
 
 
 def _send(group: int, number: int) -> None:

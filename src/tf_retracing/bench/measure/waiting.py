@@ -34,16 +34,19 @@ class Waiting:
         return sum((later - earlier) * (was + now) / 2 for (earlier, was), (later, now) in pairwise(looks))
 
 
+def cpu_seconds(pid: int) -> float:
+    return time.clock_gettime(~pid << 3 | 2)  # What clock_getcpuclockid gives, which Python doesn't expose.
+
+
 def _is_waiting(pid: int) -> bool:
     """Threads are read one by one, so they must not have passed work to one another meanwhile."""
-    cpu_clock = ~pid << 3 | 2  # What clock_getcpuclockid gives, which Python doesn't expose.
     with contextlib.suppress(OSError):  # Something has just ended, so it wasn't waiting.
-        used = time.clock_gettime_ns(cpu_clock)
+        used = cpu_seconds(pid)
         threads = [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]  # noqa: PTH208
         if any(_read(f"{thread}/stat").rpartition(b") ")[2].startswith(b"R") for thread in threads):
             return False
         children = (int(child) for thread in threads for child in _children(thread))
-        return all(map(_is_waiting, children)) and time.clock_gettime_ns(cpu_clock) == used
+        return all(map(_is_waiting, children)) and cpu_seconds(pid) == used
     return False
 
 

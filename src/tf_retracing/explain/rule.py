@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tf_retracing.explain import noise
-from tf_retracing.explain.builds import grouped, joined
+from tf_retracing.explain.builds import grouped
 from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.changes import Variation
 from tf_retracing.recording import Argument, Build
@@ -65,9 +65,10 @@ def too_many_hidden_shapes(compiles: Sequence[Build]) -> bool:
 def too_many_functions(functions: Sequence[Sequence[Build]]) -> bool:
     """For `tf.function` objects that wrap the same code, each given as its traces."""
     uses = [Use.of(traces) for traces in functions]
-    if _have_own_variables([traces[0] for traces in functions]):
+    firsts = [traces[0] for traces in functions]  # A function's later traces have another cause.
+    if _have_own_variables(firsts):
         return too_many_models(uses)
-    return len(uses) > MANY_GRAPHS or _short_lived(uses) >= FEW or _repeat_their_noise(joined(functions))
+    return len(uses) > MANY_GRAPHS or _short_lived(uses) >= FEW or _repeat_their_noise(firsts)
 
 
 def too_many_models(uses: Sequence[Use]) -> bool:

@@ -66,6 +66,8 @@ plugins:
   - search:
       # Also split a pasted name, such as pfor.<locals>.f, into its parts.
       separator: '[\s\-,:.<>()]+|&[lg]t;'
+      # At the default of 1,000, any heading with a word in "f" outranks the page that has that whole name.
+      fields: { title: { boost: 3 } }
   - mkdocs-jupyter:
       include: ["*.ipynb"]
       include_source: true

@@ -27,6 +27,14 @@ def parsed(path):
     return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
 
 
+def search(page, query):
+    """Pastes the query: typed, its first letters would show results that a test could accept."""
+    page.goto("./")
+    box = page.get_by_role("textbox", name="Search")
+    box.fill(query)
+    box.press("End")
+
+
 def serious_violations(page):
     violations = Axe().run(page).response["violations"]
     return [
@@ -91,8 +99,7 @@ def test_the_theme_switch_swaps_the_charts(page):
     ],
 )
 def test_search_finds_a_function_s_case(page, query, case):
-    page.goto("./")
-    page.get_by_role("textbox", name="Search").press_sequentially(query)
+    search(page, query)
     first_three = page.locator(".md-search-result__item:nth-child(-n+3)")
     expect(first_three.locator(f'a[href*="/cases/{case}/"]').first).to_be_visible(timeout=20_000)
 
@@ -110,8 +117,7 @@ def test_search_finds_a_function_s_case(page, query, case):
     ],
 )
 def test_search_puts_the_answer_first(page, query, address):
-    page.goto("./")
-    page.get_by_role("textbox", name="Search").press_sequentially(query)
+    search(page, query)
     first = page.locator(".md-search-result__item a").first
     expect(first).to_have_attribute("href", re.compile(address), timeout=20_000)
 

@@ -58,6 +58,16 @@ def test_repeated_noise_is_a_finding_that_points_to_its_case(draw, calls):
     assert REPEATS in " ".join(str(report).split())
 
 
+def test_one_function_s_retraces_are_not_taken_for_new_functions():
+    def run(numbers):
+        step = tf.function(lambda number: normal(number))
+        return [step(number) for number in numbers]
+
+    with tf_retracing.record() as report:
+        run(range(6)), run([0])
+    assert [finding.cause for finding in report.findings] == ["python-value"]
+
+
 def test_two_graphs_get_a_note():
     different, report = retraced(normal, calls=2)
     assert (different, report.findings) == (1, [])

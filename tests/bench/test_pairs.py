@@ -31,6 +31,10 @@ def note(name):
     cores = sorted({core for thread in threads for core in os.sched_getaffinity(thread)})
     assert {os.sched_getscheduler(thread) for thread in threads} == {os.SCHED_BATCH}
     (HERE / name).write_text(repr(cores))
+    if tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 12) and os.path.exists("/proc/self/sched"):
+        for thread in threads:
+            [line] = [line for line in open(f"/proc/self/task/{thread}/sched") if line.startswith("se.slice")]
+            assert line.split()[-1] == "100000000"
 
 @case.variant()
 def long(items):

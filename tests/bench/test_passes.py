@@ -66,7 +66,7 @@ def bench(monkeypatch):
 def time_passes(subject):
     """The seconds of the cold lap and of the steady one."""
     messages = []
-    request = {"subject": subject, "core": None, "steady_seconds": 0.1, "partners": 1}
+    request = {"subject": subject, "steady_seconds": 0.1, "steady_wall_seconds": 0.5}
     steady = server.time_passes(request, pause=messages.append)
     return messages[-1]["cpu"], steady["cpu"] / steady["passes"]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tf_retracing
 from tf_retracing.bench.catalog import CASES_DIR
-from tf_retracing.bench.measure.sampling import CORES
+from tf_retracing.bench.measure.cores import CORES
 from tf_retracing.errors import UsageError
 from tf_retracing.files import write_atomically
 from tools.workers import in_new_processes

@@ -10,8 +10,9 @@ from typing import Any
 
 from tf_retracing.bench.catalog import select_cases
 from tf_retracing.bench.compare.intervals import Difference, t_quantile
+from tf_retracing.bench.measure.cores import idlest_core
 from tf_retracing.bench.measure.passes import Reading
-from tf_retracing.bench.measure.sampling import Entry, Sampler, idlest_core
+from tf_retracing.bench.measure.sampling import Entry, Sampler
 from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS, Setting, Side
 from tf_retracing.bench.measure.together import Entrant, together
 from tf_retracing.bench.metrics import Metric

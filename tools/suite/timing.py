@@ -17,7 +17,8 @@ from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.commits import export, git
 from tf_retracing.bench.compare.judge import unsettled_changes
 from tf_retracing.bench.compare.policy import Policy
-from tf_retracing.bench.measure.sampling import CORES, Budget, Entry, Sampler, usable_cores
+from tf_retracing.bench.measure.cores import CORES, usable_cores
+from tf_retracing.bench.measure.sampling import Budget, Entry, Sampler
 from tf_retracing.bench.measure.side import JobFailed, Setting, Side
 from tf_retracing.bench.metrics import SAMPLED, Metric, Timing
 from tf_retracing.bench.results import CaseResult, Cell

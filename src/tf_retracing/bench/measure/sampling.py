@@ -1,6 +1,5 @@
 """Collects the readings of variants, round by round, until there are enough."""
 
-import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -8,8 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 from multiprocessing.pool import ThreadPool
 
-import psutil
-
+from tf_retracing.bench.measure.cores import CORES, idlest_core
 from tf_retracing.bench.measure.passes import Reading, Skipped
 from tf_retracing.bench.measure.server import Message
 from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS, JobFailed, Side
@@ -18,7 +16,6 @@ from tf_retracing.bench.metrics import Metric, Timing
 from tf_retracing.bench.results import Cell
 from tf_retracing.case import Workload
 
-CORES = min(os.cpu_count() or 1, 4)  # How many to use at once. Each process can take gigabytes.
 _ABOUT_AS_FAST = 1.25
 
 
@@ -137,12 +134,3 @@ class Sampler:
             self.dropped[entry] = outcome
         else:
             self.readings[entry].append(outcome)
-
-
-def usable_cores() -> list[int]:
-    return psutil.Process().cpu_affinity()
-
-
-def idlest_core() -> int:
-    busy = dict(enumerate(psutil.cpu_percent(interval=0.05, percpu=True)))
-    return min(usable_cores(), key=lambda core: busy.get(core, 0))

@@ -5,15 +5,12 @@ only those names of the package that earlier releases have too.
 """
 
 import contextlib
-import ctypes
 import faulthandler
 import json
 import os
-import platform
 import select
 import signal
 import socket
-import struct
 import sys
 import time
 import traceback
@@ -32,9 +29,6 @@ from tf_retracing.recorder.callers import GENERATED, is_users
 from tf_retracing.versions import require_tensorflow
 
 _REAPING_SECONDS = 0.1
-_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # The system call, which Python doesn't expose.
-_SCHED_ATTR = struct.Struct("IIQiIQQQ")  # Size, policy, flags, nice, priority, runtime, deadline, period.
-_LONGEST_SLICE_NANOSECONDS = 100_000_000  # Linux ignores it before 6.12.
 Message = dict[str, Any]
 
 
@@ -170,9 +164,8 @@ def _count_calls(request: Message, pause: Callable[[Message], None]) -> Message:
 
 
 def time_passes(request: Message, pause: Callable[[Message], None]) -> Message:
-    """Pause when set up, and again after the cold pass, so that partners start each lap together."""
-    if request["core"] is not None:
-        _join_core(request["core"])
+    """Pauses to be given a core, and before each lap, so that partners start it together."""
+    pause({})
     _, variant, inputs = passes.set_up(_subject(request))
     if variant.raises:
         raise passes.Skipped("part of a job has no cost to compare")
@@ -183,22 +176,10 @@ def time_passes(request: Message, pause: Callable[[Message], None]) -> Message:
     run()
     pause({**lap.read(), "passes": 1, "memory": growth.read()})
     lap, count = _Lap(), 0
-    while not count or not lap.is_long_enough(request["steady_seconds"], request["partners"]):
+    while not count or not lap.is_long_enough(request["steady_seconds"], request["steady_wall_seconds"]):
         run()
         count += 1
     return {**lap.read(), "passes": count}
-
-
-def _join_core(core: int) -> None:
-    """This comes before any thread starts, so that all inherit it."""
-    os.sched_setaffinity(0, {core})
-    # A thread that is woken mustn't run ahead of the one that woke it. tf.data's autotuner then misses that
-    # it is being stopped, and sleeps for up to a second, which would count as the sample's waiting.
-    with contextlib.suppress(OSError):  # A sandbox may forbid it.
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    if call := _SCHED_SETATTR.get(platform.machine()):  # It still would whenever the waker's slice ran out.
-        fields = _SCHED_ATTR.size, os.SCHED_BATCH, 0, os.nice(0), 0, _LONGEST_SLICE_NANOSECONDS, 0, 0
-        ctypes.CDLL(None).syscall(call, 0, _SCHED_ATTR.pack(*fields), 0)
 
 
 class _Lap:
@@ -206,10 +187,9 @@ class _Lap:
         self._children = _seconds_in_children()
         self._started, self._cpu = time.perf_counter(), time.process_time()
 
-    def is_long_enough(self, seconds: float, partners: int) -> bool:
-        """A pass that mostly waits would take an age to use that much CPU."""
+    def is_long_enough(self, cpu_seconds: float, wall_seconds: float) -> bool:
         worked, elapsed = time.process_time() - self._cpu, time.perf_counter() - self._started
-        return worked >= seconds or elapsed >= seconds * max(5, 3 * partners)
+        return worked >= cpu_seconds or elapsed >= wall_seconds
 
     def read(self) -> Message:
         cpu, ended = time.process_time() - self._cpu, time.perf_counter()

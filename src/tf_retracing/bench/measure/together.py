@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from tf_retracing.bench.measure.cores import hold_to_core
 from tf_retracing.bench.measure.passes import Reading, Skipped
 from tf_retracing.bench.measure.server import Message
 from tf_retracing.bench.measure.side import Job, JobFailed, Side
@@ -24,6 +25,8 @@ STEADY_SECONDS = 0.1  # A single pass of a millisecond is mostly the timer's and
 # Two sides of one variant lose alike, and a verdict on them needs the steadier ratio of many short turns.
 SHORT_TURN_SECONDS = 0.005
 STEADY_SECONDS_OF_SIDES = 0.3
+# A pass that mostly waits would take an age to use that much CPU, so the wall clock ends its lap too.
+_STRETCH_FOR_EACH_PARTNER, _LEAST_STRETCH = 3, 5
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,8 @@ def together(
     """A time is the process's CPU time and its waiting: what it would have taken with the core to itself."""
     has_sides = len({each.side for each in entrants.values()}) > 1
     steady_seconds = STEADY_SECONDS_OF_SIDES if has_sides else STEADY_SECONDS
-    request = {"job": "time", "core": core, "steady_seconds": steady_seconds, "partners": len(entrants)}
+    wall_seconds = steady_seconds * max(_LEAST_STRETCH, _STRETCH_FOR_EACH_PARTNER * len(entrants))
+    request = {"job": "time", "steady_seconds": steady_seconds, "steady_wall_seconds": wall_seconds}
     outcomes: dict[Key, Answer] = {}
     with contextlib.ExitStack() as stack:
         jobs: dict[Key, Job] = {
@@ -61,10 +65,13 @@ def together(
                     jobs.pop(key).stop()
             return {key: answer for key, answer in answers.items() if isinstance(answer, dict)}
 
-        readings: dict[Key, Reading] = {key: {"laps": {}} for key in survivors(_await(jobs, timeout))}
+        survivors(_await(jobs, timeout))
+        if core is not None:
+            _hold(jobs, core)
+        readings: dict[Key, Reading] = {key: {"laps": {}} for key in survivors(_run_freely(jobs, timeout))}
         for metric in (Metric.COLD, Metric.STEADY) if steady else (Metric.COLD,):
             if core is None:
-                laps = _free_lap(jobs, timeout)
+                laps = _run_freely(jobs, timeout)
             else:
                 expected = {key: entrants[key].expected_seconds.get(metric, 1) for key in jobs}
                 turn_seconds = SHORT_TURN_SECONDS if has_sides else LONG_TURN_SECONDS
@@ -78,7 +85,13 @@ def together(
     return {**readings, **outcomes}
 
 
-def _free_lap(jobs: Mapping[Key, Job], timeout: float) -> dict[Key, Answer]:
+def _hold(jobs: Mapping[Key, Job], core: int) -> None:
+    for process in (job.process for job in jobs.values() if job.process):
+        with contextlib.suppress(ProcessLookupError):  # Its job reports that it died.
+            hold_to_core(process.pid, core)
+
+
+def _run_freely(jobs: Mapping[Key, Job], timeout: float) -> dict[Key, Answer]:
     for job in jobs.values():
         job.proceed()
     return _await(jobs, timeout)

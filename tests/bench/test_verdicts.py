@@ -7,6 +7,10 @@ import random
 import pytest
 
 from tf_retracing.bench.catalog import find_case, select_cases
+from tf_retracing.bench.compare.headline import headline
+from tf_retracing.bench.compare.judge import compare
+from tf_retracing.bench.compare.overview import case_verdicts
+from tf_retracing.bench.compare.policy import Policy
 from tf_retracing.bench.compare.samples import CONFIDENCE, FALSE_ALARM_RATE, Standard, judge_samples
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult, Cell
@@ -99,6 +103,18 @@ def test_a_case_s_verdict_and_the_exit_status(run_compare, after, arguments, ver
 )
 def test_the_first_sentence(run_compare, after, options, sentence):
     assert run_compare(after, **options)[1].startswith(sentence)
+
+
+def test_the_first_sentence_counts_a_case_once_however_many_sizes_it_has():
+    def results(traces):
+        cells = {("tensor", Metric.TRACES): Cell.of([traces])}
+        sizes = [("first", 2), ("first", 4), ("second", 2)]
+        return {(case, size, "small"): CaseResult(case, size, "", {}, cells=cells) for case, size in sizes}
+
+    changes = compare(results(1), results(2), Policy())
+    assert headline(case_verdicts(changes), changes, 0.05) == (
+        "Worse in 2 of 2 cases: first goes from 1 to 2 traces; second goes from 1 to 2 traces."
+    )
 
 
 def test_what_decides_nothing_is_still_shown(run_compare):

@@ -14,7 +14,7 @@ _TELLING_FIRST = ("output", "counts", "time", "memory", "python-calls")
 
 def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], threshold: float) -> str:
     def having(*verdicts: str) -> list[CaseVerdict]:
-        return [case for case in cases if case.verdict in verdicts]
+        return _once_each([case for case in cases if case.verdict in verdicts])
 
     def described(chosen: list[CaseVerdict]) -> str:
         parts = [_described(case, changes) for case in chosen[:MOST_NAMED]]
@@ -23,7 +23,8 @@ def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], threshold:
         return "; ".join(parts)
 
     def share(chosen: list[CaseVerdict]) -> str:
-        return f" in {len(chosen)} of {len(cases)} cases" if len(cases) > 1 else ""
+        total = len(_once_each(cases))
+        return f" in {len(chosen)} of {total} cases" if total > 1 else ""
 
     if worse := having("regression", "missing"):
         return f"Worse{share(worse)}: {described(worse)}."
@@ -36,6 +37,14 @@ def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], threshold:
     if all(case.time == "unchanged" for case in same):
         return f"No regression: counts are the same, and times within {text.percent(threshold)}."
     return "No regression in what both sides measured, which leaves out some times."
+
+
+def _once_each(cases: Sequence[CaseVerdict]) -> list[CaseVerdict]:
+    """A case has a verdict for each size and workload. The first speaks for it."""
+    firsts: dict[str, CaseVerdict] = {}
+    for case in cases:
+        firsts.setdefault(case.case, case)
+    return list(firsts.values())
 
 
 def _remedy(changes: Sequence[Change]) -> str:

@@ -148,16 +148,30 @@ def entries(names):
     return [Entry(PinnedSide, "case", name, 1) for name in names]
 
 
+def cold(names):
+    return [(entry, "cold_s") for entry in entries(names)]
+
+
 def sample(budget):
     Sampler().time(dict.fromkeys(entries("ab"), 2), steady=False, budget=budget, core=0)
 
 
 def test_only_the_unsettled_go_on_and_none_comes_back(rounds):
-    sample(Budget(99, 0, lambda: entries({1: "ab", 2: "a", 3: "ab", 4: "b"}[len(rounds)])))
+    sample(Budget(99, 0, lambda: cold({1: "ab", 2: "a", 3: "ab", 4: "b"}[len(rounds)])))
     assert rounds == [["b", "a"], ["a", "b"], ["a"], ["a"]]
+
+
+def test_the_steady_lap_ends_for_good_once_its_times_are_settled(monkeypatch):
+    laps = []
+    monkeypatch.setattr(sampling, "together", lambda *arguments, steady: laps.append(steady) or {})
+    [entry] = entries("a")
+    asked = iter(["cold_s", "steady_s", "cold_s", "steady_s"])
+    budget = Budget(0, 5, lambda: [(entry, next(asked))])
+    Sampler().time({entry: 2}, steady=True, budget=budget, core=0)
+    assert laps == [True, True, True, False, False]
 
 
 @pytest.mark.parametrize(("seconds", "at_least", "taken"), [(0, 0, 2), (5, 3, 5), (3, 6, 6)])
 def test_a_budget_lasts_until_both_its_seconds_and_its_rounds_are_spent(rounds, seconds, at_least, taken):
-    sample(Budget(seconds, at_least, lambda: entries("a")))
+    sample(Budget(seconds, at_least, lambda: cold("a")))
     assert len(rounds) == taken

@@ -71,6 +71,11 @@ def test_a_shorter_process_gets_fewer_turns_all_through_the_lap(machine):
             assert Counter(holders(machine, lap, [1, 2], 5)) == {1: 4, 2: 1}
 
 
+def test_two_equals_alternate(machine):
+    with Turns({1: 1, 2: 1}, turn_seconds=1) as lap:
+        assert holders(machine, lap, [1, 2], 40) in ([1, 2] * 20, [2, 1] * 20)
+
+
 def test_equals_come_in_no_fixed_order(machine):
     with Turns({1: 1, 2: 1, 3: 1}, turn_seconds=1) as lap:
         order = holders(machine, lap, [1, 2, 3], 600)

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, product
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from tf_retracing.bench.commits import export, git
 from tf_retracing.bench.compare.judge import unsettled_changes
 from tf_retracing.bench.compare.policy import Policy
 from tf_retracing.bench.measure.cores import CORES, usable_cores
-from tf_retracing.bench.measure.sampling import Budget, Entry, Sampler
+from tf_retracing.bench.measure.sampling import Budget, Entry, Question, Sampler
 from tf_retracing.bench.measure.side import JobFailed, Setting, Side
 from tf_retracing.bench.metrics import SAMPLED, Metric, Timing
 from tf_retracing.bench.results import CaseResult, Cell
@@ -148,18 +148,19 @@ def _timed(groups: list[_Group], parties: list[_Party], plan: Plan, rows: int) -
         yield from pool.imap_unordered(time, groups)
 
 
-def _unsettled(group: _Group, parties: list[_Party], plan: Plan, rows: int) -> list[Entry]:
+def _unsettled(group: _Group, parties: list[_Party], plan: Plan, rows: int) -> list[Question]:
     """Both sides of each open question about an upgrade to the last target, or about a large step."""
     *earlier, last = parties
     upgrades = [(old, last) for old in earlier if not plan.upgrades_from or old.target in plan.upgrades_from]
     wanted = {
-        (party.side, change.variant)
+        (party.side, change.variant, change.metric)
         for pair in {*upgrades, *pairwise(parties)}
         for change in unsettled_changes(group.result(pair[0]), group.result(pair[1]), Policy(), rows)
         if pair in upgrades or not 1 / _LARGE_STEP < change.factor < _LARGE_STEP
         for party in pair
     }
-    return [entry for entry in group.samples if (entry.side, entry.variant) in wanted]
+    questions = product(group.samples, group.metrics)
+    return [(entry, metric) for entry, metric in questions if (entry.side, entry.variant, metric) in wanted]
 
 
 def _cores(groups: list[_Group], timing: Timing) -> list[int] | list[None]:

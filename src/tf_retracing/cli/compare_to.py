@@ -9,7 +9,7 @@ from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.commits import commit_of
 from tf_retracing.bench.compare.judge import unsettled_changes
 from tf_retracing.bench.measure.other import OtherCommit, OtherPython, other_side
-from tf_retracing.bench.measure.sampling import Budget, Entry
+from tf_retracing.bench.measure.sampling import Budget, Question
 from tf_retracing.bench.measure.session import Measurement, Session
 from tf_retracing.bench.measure.side import Side
 from tf_retracing.bench.metrics import SAMPLED
@@ -85,10 +85,10 @@ class _Duet:
             # An edited case is still compared, or a change inside it would pass unseen.
             return replace(measurement.result(side), fingerprint=case.fingerprint, commit=self._commits[side])
 
-        def unsettled() -> list[Entry]:
+        def unsettled() -> list[Question]:
             rule = verdicts.policy(self._args)
             changes = unsettled_changes(result(self._before), result(self._after), rule, rows)
-            return measurement.entries_of({change.variant for change in changes})
+            return [(entry, row.metric) for row in changes for entry in measurement.entries_of(row.variant)]
 
         measurement.count()
         if self._before in copies:

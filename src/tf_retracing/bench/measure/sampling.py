@@ -34,13 +34,16 @@ class Entry:
         return {"case": self.case, "variant": self.variant, "size": self.size, "workload": self.workload}
 
 
+Question = tuple[Entry, Metric]  # A figure that still lacks a verdict.
+
+
 @dataclass(frozen=True)
 class Budget:
     """What may be spent on settling verdicts. It lasts until both the seconds and the rounds are used up."""
 
     seconds: float
     rounds: int
-    unsettled: Callable[[], Collection[Entry]]  # Those that still lack a verdict.
+    unsettled: Callable[[], Collection[Question]]
 
 
 class Sampler:
@@ -80,13 +83,15 @@ class Sampler:
     ) -> None:
         """Take each entry's number of samples, then more of the unsettled ones while the budget lasts.
 
-        An entry that sits out one round sits out the rest, so samples with one index were taken together.
+        What is left out of one round, an entry or the steady lap, is left out of the rest. So samples with
+        one index were taken together.
         """
         started, entries = time.monotonic(), list(samples)
         for done in count():
-            further: Collection[Entry] = ()
+            questions: Collection[Question] = ()
             if budget and (done < budget.rounds or time.monotonic() - started < budget.seconds):
-                further = budget.unsettled() if done else ()
+                questions = budget.unsettled() if done else ()
+            further = {entry for entry, _ in questions}
             entries = [
                 entry
                 for entry in reversed(entries)  # So that none always starts first.
@@ -94,6 +99,9 @@ class Sampler:
             ]
             if not entries:
                 return
+            steady = steady and any(
+                done < samples[entry] or (entry, Metric.STEADY) in questions for entry in entries
+            )
             self._take_round(entries, steady, core)
             self._progress(f"sample {done + 1}")
 

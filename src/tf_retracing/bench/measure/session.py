@@ -1,7 +1,7 @@
 """Measures whole cases without asv, on one side or on two."""
 
 import uuid
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from tf_retracing.bench.catalog import CaseInfo
@@ -61,8 +61,8 @@ class Measurement:
         }
         self._sampler.time(samples, steady=self._blank.workload == "small", budget=budget)
 
-    def entries_of(self, variants: Collection[str]) -> list[Entry]:
-        return [entry for entry in self._entries if entry.variant in variants]
+    def entries_of(self, variant: str) -> list[Entry]:
+        return [entry for entry in self._entries if entry.variant == variant]
 
     def result(self, side: Side) -> CaseResult:
         case, runtime = self._cases[side], self._session.runtimes[side]

@@ -46,7 +46,7 @@ class Turns:
         ready = [pid for pid in busy if pid in self._stopped or not self.watches[pid].look()]
         if ready and (self._holder not in ready or self._has_had_its_turn(self._holder)):
             random.shuffle(ready)  # One that always followed another would find the caches as that left them.
-            self._holder = min(ready, key=self._progress)
+            self._holder = min(ready, key=lambda pid: (self._progress(pid), pid == self._holder))
             self._taken[self._holder] += 1
             self._turn_started, self._cpu_at_its_start = time.perf_counter(), _used(self._holder)
         for pid in ready:

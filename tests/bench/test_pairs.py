@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tf_retracing.bench.measure import sampling, side, waiting
-from tf_retracing.bench.measure.sampling import Budget, Entry, Sampler
+from tf_retracing.bench.measure.sampling import Budget, Entry, Question, Sampler
 from tf_retracing.bench.measure.side import JobFailed, Setting, Side
 from tf_retracing.bench.measure.together import Entrant, together
 from tf_retracing.bench.metrics import Timing
@@ -148,8 +148,8 @@ def entries(names):
     return [Entry(PinnedSide, "case", name, 1) for name in names]
 
 
-def cold(names):
-    return [(entry, "cold_s") for entry in entries(names)]
+def cold(names, looks_worse=False):
+    return [Question(entry, "cold_s", looks_worse) for entry in entries(names)]
 
 
 def sample(budget):
@@ -161,12 +161,17 @@ def test_only_the_unsettled_go_on_and_none_comes_back(rounds):
     assert rounds == [["b", "a"], ["a", "b"], ["a"], ["a"]]
 
 
+def test_only_what_looks_worse_gets_more_than_its_budget_and_not_for_ever(rounds):
+    sample(Budget(4, 0, lambda: cold("a", looks_worse=True) + cold("b")))
+    assert [sorted(each) for each in rounds] == [["a", "b"]] * 4 + [["a"]] * 8
+
+
 def test_the_steady_lap_ends_for_good_once_its_times_are_settled(monkeypatch):
     laps = []
     monkeypatch.setattr(sampling, "together", lambda *arguments, steady: laps.append(steady) or {})
     [entry] = entries("a")
     asked = iter(["cold_s", "steady_s", "cold_s", "steady_s"])
-    budget = Budget(0, 5, lambda: [(entry, next(asked))])
+    budget = Budget(0, 5, lambda: [Question(entry, next(asked), looks_worse=False)])
     Sampler().time({entry: 2}, steady=True, budget=budget, core=0)
     assert laps == [True, True, True, False, False]
 

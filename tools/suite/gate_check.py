@@ -51,7 +51,7 @@ def yardstick(histories):
     return lambda: front.hashlib.pbkdf2_hmac("sha256", b"", b"", 200_000)
 """
 _YARDSTICK_HASHES = 200_000
-_CALIBRATION_ROUNDS = 10
+_CALIBRATION_ROUNDS = 30
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise, product
+from itertools import pairwise
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
@@ -152,15 +152,15 @@ def _unsettled(group: _Group, parties: list[_Party], plan: Plan, rows: int) -> l
     """Both sides of each open question about an upgrade to the last target, or about a large step."""
     *earlier, last = parties
     upgrades = [(old, last) for old in earlier if not plan.upgrades_from or old.target in plan.upgrades_from]
-    wanted = {
-        (party.side, change.variant, change.metric)
-        for pair in {*upgrades, *pairwise(parties)}
-        for change in unsettled_changes(group.result(pair[0]), group.result(pair[1]), Policy(), rows)
-        if pair in upgrades or not 1 / _LARGE_STEP < change.factor < _LARGE_STEP
-        for party in pair
-    }
-    questions = product(group.samples, group.metrics)
-    return [(entry, metric) for entry, metric in questions if (entry.side, entry.variant, metric) in wanted]
+    policy = Policy()
+    return [
+        Question(entry, change.metric, looks_worse=change.factor > 1 + policy.threshold)
+        for old, new in {*upgrades, *pairwise(parties)}
+        for change in unsettled_changes(group.result(old), group.result(new), policy, rows)
+        if (old, new) in upgrades or not 1 / _LARGE_STEP < change.factor < _LARGE_STEP
+        for entry in group.samples
+        if entry.variant == change.variant and entry.side in (old.side, new.side)
+    ]
 
 
 def _cores(groups: list[_Group], timing: Timing) -> list[int] | list[None]:

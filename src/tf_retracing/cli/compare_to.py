@@ -88,7 +88,11 @@ class _Duet:
         def unsettled() -> list[Question]:
             rule = verdicts.policy(self._args)
             changes = unsettled_changes(result(self._before), result(self._after), rule, rows)
-            return [(entry, row.metric) for row in changes for entry in measurement.entries_of(row.variant)]
+            return [
+                Question(entry, change.metric, looks_worse=change.factor > 1 + rule.threshold)
+                for change in changes
+                for entry in measurement.entries_of(change.variant)
+            ]
 
         measurement.count()
         if self._before in copies:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from multiprocessing.pool import ThreadPool
+from typing import NamedTuple
 
 from tf_retracing.bench.measure.cores import CORES, idlest_core
 from tf_retracing.bench.measure.passes import Reading, Skipped
@@ -16,6 +17,7 @@ from tf_retracing.bench.metrics import Metric, Timing
 from tf_retracing.bench.results import Cell
 from tf_retracing.case import Workload
 
+OVERTIME = 3  # Giving up on what looks like a regression would let it pass, so that gets so many budgets.
 _ABOUT_AS_FAST = 1.25
 
 
@@ -34,7 +36,12 @@ class Entry:
         return {"case": self.case, "variant": self.variant, "size": self.size, "workload": self.workload}
 
 
-Question = tuple[Entry, Metric]  # A figure that still lacks a verdict.
+class Question(NamedTuple):
+    """A figure that still lacks a verdict."""
+
+    entry: Entry
+    metric: Metric
+    looks_worse: bool
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,13 @@ class Budget:
     seconds: float
     rounds: int
     unsettled: Callable[[], Collection[Question]]
+
+    def affordable(self, rounds_done: int, seconds_spent: float) -> Collection[Question]:
+        if rounds_done < self.rounds or seconds_spent < self.seconds:
+            return self.unsettled()
+        if seconds_spent < OVERTIME * self.seconds:
+            return [question for question in self.unsettled() if question.looks_worse]
+        return ()
 
 
 class Sampler:
@@ -88,10 +102,8 @@ class Sampler:
         """
         started, entries = time.monotonic(), list(samples)
         for done in count():
-            questions: Collection[Question] = ()
-            if budget and (done < budget.rounds or time.monotonic() - started < budget.seconds):
-                questions = budget.unsettled() if done else ()
-            further = {entry for entry, _ in questions}
+            questions = budget.affordable(done, time.monotonic() - started) if budget and done else ()
+            further = {question.entry for question in questions}
             entries = [
                 entry
                 for entry in reversed(entries)  # So that none always starts first.
@@ -99,9 +111,8 @@ class Sampler:
             ]
             if not entries:
                 return
-            steady = steady and any(
-                done < samples[entry] or (entry, Metric.STEADY) in questions for entry in entries
-            )
+            for_steady = {question.entry for question in questions if question.metric == Metric.STEADY}
+            steady = steady and any(done < samples[entry] or entry in for_steady for entry in entries)
             self._take_round(entries, steady, core)
             self._progress(f"sample {done + 1}")
 

@@ -3,7 +3,7 @@
 import json
 
 from tf_retracing.bench.compare import intervals, judge, policy, samples
-from tf_retracing.bench.measure import together
+from tf_retracing.bench.measure import sampling, together
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import describe, figure, markdown
 from tf_retracing.cli import compare_to
@@ -28,7 +28,7 @@ OVERHEADS = {
 _MODULES = {
     module.__name__.rpartition(".")[2]: module
     for module in (
-        *(judge, policy, samples, intervals, compare_to, together),
+        *(judge, policy, samples, intervals, compare_to, sampling, together),
         *(rule, arguments, trace_reads, values, watch, recommendation),
         *(search, runner, mirror, calls, evidence, files, verdict, file, observer, summaries),
     )

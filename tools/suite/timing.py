@@ -154,7 +154,7 @@ def _unsettled(group: _Group, parties: list[_Party], plan: Plan, rows: int) -> l
     upgrades = [(old, last) for old in earlier if not plan.upgrades_from or old.target in plan.upgrades_from]
     policy = Policy()
     return [
-        Question(entry, change.metric, looks_worse=change.factor > 1 + policy.threshold)
+        Question(entry, change.metric, change.looks_worse(policy))
         for old, new in {*upgrades, *pairwise(parties)}
         for change in unsettled_changes(group.result(old), group.result(new), policy, rows)
         if (old, new) in upgrades or not 1 / _LARGE_STEP < change.factor < _LARGE_STEP

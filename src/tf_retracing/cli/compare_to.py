@@ -89,7 +89,7 @@ class _Duet:
             rule = verdicts.policy(self._args)
             changes = unsettled_changes(result(self._before), result(self._after), rule, rows)
             return [
-                Question(entry, change.metric, looks_worse=change.factor > 1 + rule.threshold)
+                Question(entry, change.metric, change.looks_worse(rule))
                 for change in changes
                 for entry in measurement.entries_of(change.variant)
             ]

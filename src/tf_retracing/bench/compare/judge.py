@@ -44,6 +44,10 @@ class Change:
     def factor(self) -> float:
         return (self.ratio and self.ratio.estimate) or (1 + (self.after or 0)) / (1 + (self.before or 0))
 
+    def looks_worse(self, policy: Policy) -> bool:
+        """By its estimate alone, which earns no verdict."""
+        return self.factor > 1 + policy.threshold
+
     @property
     def is_open(self) -> bool:
         """Whether it was measured on both sides, and yet may hide a regression."""

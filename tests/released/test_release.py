@@ -22,7 +22,7 @@ FLAGS = {
     "run": ["--size", "--samples", "--timeout", "--json", "--plot", "--workload"],
     "explain": ["--json", "--fail-on-findings", "-m", "--html", "--save", "--baseline"],
     "report": ["--json", "--html"],
-    "fix": ["--apply", "--json", "--max-calls", "-m"],
+    "fix": ["--apply", "--json", "--max-calls", "-m", "--unsafe", "--in-place"],
     "compare": ["--results", "--case", "--tensorflow", "--format", "--json", "--all"],
 }
 MAKE_TARGETS = """all setup quick site pages serve test test-slow test-site contract lint lint-workflows bench
@@ -92,11 +92,18 @@ def test_a_report_keeps_every_field():
 
 
 @pytest.mark.slow
-def test_the_json_of_fix_keeps_every_field_and_its_diff_applies(tmp_path):
-    shutil.copy(HERE / "programs/three_findings.py", tmp_path)
-    command = [sys.executable, "-m", "tf_retracing", "fix", "--json", "fix.json", "three_findings.py"]
+@pytest.mark.parametrize(
+    ("release", "program", "flags"),
+    [
+        ("fix_1", "programs/three_findings.py", []),
+        ("release_3_fix", "release_3_fix/cooling.py", ["--unsafe"]),
+    ],
+)
+def test_the_json_of_fix_keeps_every_field_and_its_diff_applies(tmp_path, release, program, flags):
+    script = shutil.copy(HERE / program, tmp_path)
+    command = [sys.executable, "-m", "tf_retracing", "fix", *flags, "--json", "fix.json", script]
     diff = subprocess.check_output(command, cwd=tmp_path)
-    old, new = (json.loads((folder / "fix.json").read_text()) for folder in (HERE / "fix_1", tmp_path))
+    old, new = (json.loads((folder / "fix.json").read_text()) for folder in (HERE / release, tmp_path))
 
     def verdicts(document):
         return {each["function"]: each["edit"] and each["edit"]["verdict"] for each in document["findings"]}

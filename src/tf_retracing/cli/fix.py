@@ -16,7 +16,15 @@ from tf_retracing.cli.program import add_program, named_target
 from tf_retracing.errors import UsageError
 from tf_retracing.explain.render import counted, printable
 from tf_retracing.fix.patches import RefusedError, apply_edits
-from tf_retracing.fix.protection import REFUSED, Folders, Protection, protect, remove_tree, scratch_parent
+from tf_retracing.fix.protection import (
+    REFUSED,
+    SCRATCH_PREFIX,
+    Folders,
+    Protection,
+    protect,
+    remove_tree,
+    scratch_parent,
+)
 from tf_retracing.fix.source import Project
 from tf_retracing.fix.trial import Trial
 from tf_retracing.launch import PipedInput, Target
@@ -95,12 +103,13 @@ def _search(target: Target, args: argparse.Namespace) -> "Summary":
     from tf_retracing.fix.summary import Summary
 
     with contextlib.ExitStack() as stack:
-        scratch = Path(tempfile.mkdtemp(prefix="tf-retracing-", dir=scratch_parent(target)))
+        scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=scratch_parent(target)))
         stack.callback(remove_tree, scratch)
         folders = Folders.of(target, scratch)
         protection = Protection(folders) if args.in_place else protect(folders)
+        promise = "on your real files" if args.in_place else "and keeps what it writes away from your files"
         _say(
-            f"tf-retracing: this runs {printable(target.name)} several times, {protection.promise}.\n"
+            f"tf-retracing: this runs {printable(target.name)} several times, {promise}.\n"
             "Databases, the network and other services are never protected. Ctrl-C stops it."
         )
         stdin = PipedInput(stack.enter_context((scratch / "stdin").open("w+b")))

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from tf_retracing.explain.diagnosis import find_problems
-from tf_retracing.fix.protection import Protection
+from tf_retracing.fix.protection import Protection, protect_otherwise
 from tf_retracing.fix.trial import Sources, Trial
 from tf_retracing.fix.verify.files import read_written
 from tf_retracing.launch import Ending, PipedInput, Target, run_unattended
@@ -44,7 +44,7 @@ class Runner:
 
     def first_run(self) -> Trial:
         first = self.run({}, "as it is")
-        while first.failure and (other := self.protection.remedy(first.stderr)):
+        while first.failure and (other := protect_otherwise(self.protection, first.stderr)):
             self.protection = other
             first = self.run({}, "as it is, with a private copy of what it couldn't change")
         self._time_limit = PATIENCE * (first.span[1] - first.span[0]) + PATIENCE_SECONDS
@@ -95,6 +95,10 @@ class Runner:
             is_cut,
         )
         written = self.protection.written()
+        if written:
+            written = {
+                path: copy for path, copy in written.items() if self.protection.folders.holds_results(path)
+            }
         return Trial(
             sources=sources,
             status=ending.status,
@@ -113,6 +117,7 @@ class Runner:
             seconds=max((clock.started + clock.seconds for clock in clocks), default=ending.time) - imported,
             cpu_seconds=sum(clock.cpu_seconds for clock in clocks),
             peak_bytes=ending.peak_bytes,
+            has_gpu=any(ended.has_gpu for ended in _of(Ended, entries)),
             span=(start, ending.time),
         )
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from tf_retracing.explain.finding import Finding
 from tf_retracing.explain.problem import Problem
+from tf_retracing.explain.remedy.actions import ByHand, DropXla
 from tf_retracing.fix.edits import Candidate, candidates_for
 from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.runner import Runner
-from tf_retracing.fix.safety import shape_assumptions
 from tf_retracing.fix.source import Project
 from tf_retracing.fix.trial import Sources, Trial
 from tf_retracing.fix.verify.evidence import Different, Runs
@@ -25,6 +25,11 @@ MAX_TRIES = 7  # For each approach to a finding.
 MAX_HIDDEN = 2  # Faults of one function that may lie behind its first.
 # A finding isn't worth a run if it costs less than this share of the time, and holds less than this memory.
 NEGLIGIBLE_SHARE, NEGLIGIBLE_BYTES = 0.01, 20_000_000
+_SEEDED = (
+    "No run has to repeat the random numbers of an earlier one. Under a seed, each new graph starts them "
+    "afresh, and one graph doesn't."
+)
+_UNTIMED = "The program is no slower on your GPU without XLA. Only CPU time was measured."
 
 
 class Attempt(NamedTuple):
@@ -33,7 +38,7 @@ class Attempt(NamedTuple):
     assumptions: tuple[str, ...]  # Empty for a safe edit.
     before: Trial
     after: Trial
-    changes_noise: bool = False
+    stops: tuple[str, ...] = ()
 
     @property
     def is_verified(self) -> bool:
@@ -70,7 +75,10 @@ class Search:
             chosen = outcome.chosen
             if chosen and chosen.is_verified and (self._takes_unsafe or not chosen.assumptions):
                 outcome.cure, current = chosen, chosen.after
-            outcomes.append(replace(outcome, finding=as_first_seen.get(problem.identity, problem.finding)))
+            finding = as_first_seen.get(problem.identity, problem.finding)
+            if outcome.others and not chosen:
+                finding = replace(finding, fix=_untried_advice(problem))
+            outcomes.append(replace(outcome, finding=finding))
         return outcomes
 
     def _cure(self, before: Trial, problem: Problem, hidden: int) -> Outcome:
@@ -79,19 +87,15 @@ class Search:
         except NoEditError as reason:
             return Outcome(problem.finding, why_no_edit=str(reason))
         attempts: list[Attempt] = []
-        held: dict[str, Attempt] = {}
-        tries = Counter[str]()
+        held: set[str] = set()  # The approaches of which some edit has held up.
+        tries = Counter[object]()
         for candidate in candidates:
-            earlier = held.get(candidate.approach)
-            may_be_safer = (
-                earlier and earlier.is_verified and earlier.assumptions and not candidate.assumptions
-            )
-            if (earlier and not may_be_safer) or tries[candidate.approach] == MAX_TRIES:
+            if candidate.approach in held or tries[candidate.approach, candidate.leaves] == MAX_TRIES:
                 continue
-            tries[candidate.approach] += 1
+            tries[candidate.approach, candidate.leaves] += 1
             attempts.append(attempt := self._attempt(before, problem, candidate, hidden))
             if attempt.ruling.verdict is not Verdict.REJECTED:
-                held[candidate.approach] = attempt
+                held.add(candidate.approach)
             elif isinstance(evidence := attempt.ruling.evidence, Different) and evidence.is_side_effect:
                 break  # Any edit that saves the traces would lose it too.
         chosen = _choose(attempts)
@@ -102,23 +106,27 @@ class Search:
         probed = candidate.claim.affects if candidate.relaxes_shapes else None
         after = self._run({**before.sources, **candidate.sources}, candidate.description, probed=probed)
         assumptions = candidate.assumptions
-        if probed:
-            assumptions += shape_assumptions(after.probes)
-        is_noisy = any(
-            call.draws_noise or call.is_random
-            for call in before.calls
-            if call.function == candidate.claim.affects
-        )
-        changes_noise = is_noisy and after.traces < before.traces and candidate.shares_graphs
+        if probed and not after.probes:
+            assumptions += ("It can be traced for any shape, which couldn't be tried.",)
+        assumptions += tuple(dict.fromkeys(f"{limit}." for probe in after.probes for limit in probe.limits))
+        affected = (call for call in before.calls if call.function == candidate.claim.affects)
+        if any(call.draws_noise or call.is_random for call in affected):
+            assumptions = (_SEEDED, *assumptions)
+        if candidate.claim.must_win and before.has_gpu:
+            assumptions += (_UNTIMED,)
         attempt = Attempt(
-            candidate.description, Ruling(Verdict.VERIFIED), assumptions, before, after, changes_noise
+            candidate.description, Ruling(Verdict.VERIFIED), assumptions, before, after, candidate.stops
         )
-        left = [each for each in after.problems if each.identity == problem.identity]
+        left = [
+            other
+            for other in after.problems
+            if other.identity == problem.identity and other.finding.argument not in candidate.leaves
+        ]
         if left and not after.failure:
             return attempt.rejected(_still(left[0].finding))
         attempt = self._with_ruling(attempt, candidate)
         if attempt.is_verified:
-            attempt = self._with_hidden_faults_cured(attempt, before, hidden)
+            attempt = self._with_hidden_faults_cured(attempt, before, hidden, candidate.leaves)
         return self._with_cost_judged(attempt, candidate) if attempt.is_verified else attempt
 
     def _with_ruling(self, attempt: Attempt, candidate: Candidate) -> Attempt:
@@ -134,9 +142,15 @@ class Search:
             ruling = rule_on_meaning(Runs(attempt.before, after, again), candidate.claim)
         return attempt._replace(ruling=ruling)
 
-    def _with_hidden_faults_cured(self, attempt: Attempt, before: Trial, hidden: int) -> Attempt:
-        known = {each.identity for each in before.problems}
-        while uncovered := [each for each in attempt.after.problems if each.identity not in known]:
+    def _with_hidden_faults_cured(
+        self, attempt: Attempt, before: Trial, hidden: int, leaves: frozenset[str]
+    ) -> Attempt:
+        known = {problem.identity for problem in before.problems}
+        while uncovered := [
+            problem
+            for problem in attempt.after.problems
+            if problem.identity not in known and problem.finding.argument not in leaves
+        ]:
             further = self._cure(attempt.after, uncovered[0], hidden - 1).chosen if hidden else None
             if not (further and further.is_verified):
                 return attempt.rejected(_still(uncovered[0].finding))
@@ -144,6 +158,7 @@ class Search:
                 description=f"{attempt.description}; {further.description}",
                 assumptions=tuple(dict.fromkeys(attempt.assumptions + further.assumptions)),
                 after=further.after,
+                stops=tuple(dict.fromkeys(attempt.stops + further.stops)),
             )
         return attempt
 
@@ -172,6 +187,15 @@ class Search:
         return self._trials[key]
 
 
+def _untried_advice(problem: Problem) -> str:
+    """Return what is left of a finding's advice once every edit that follows it has been rejected."""
+    sentences = ["The usual remedy was tried, and didn't hold. The reasons above say what stands in its way."]
+    sentences += [action.words for action in problem.remedy.only(ByHand)]
+    if problem.remedy.only(DropXla):
+        sentences.append("Padding the inputs to a few fixed sizes wasn't tried.")
+    return " ".join(sentences)
+
+
 def _too_cheap(problem: Problem, run: Trial) -> Outcome | None:
     finding = problem.finding
     is_measured = problem.fault and not finding.is_lower_bound and not run.is_cut
@@ -190,7 +214,11 @@ def _choose(attempts: list[Attempt]) -> Attempt | None:
     verified = [each for each in attempts if each.is_verified]
     verified = [each for each in verified if not each.assumptions] or verified
     best = min((each.after.cpu_seconds for each in verified), default=0)
-    quick = [each for each in verified if not is_clearly_slower(each.after.cpu_seconds, best)]
+    quick = [
+        attempt
+        for attempt in verified
+        if attempt.after.has_gpu or not is_clearly_slower(attempt.after.cpu_seconds, best)
+    ]
     return next(
         iter(quick or [each for each in attempts if each.ruling.verdict is Verdict.NOT_VERIFIED]), None
     )

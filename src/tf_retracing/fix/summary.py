@@ -15,10 +15,6 @@ from tf_retracing.fix.verify.evidence import Same
 from tf_retracing.fix.verify.verdict import Verdict
 
 JSON_FORMAT = 1
-_NEW_NOISE = (
-    "It draws random numbers. Under a fixed seed, each new graph repeated the same ones, and one graph "
-    "draws on, so a seeded run will give other figures."
-)
 Row = tuple[str, str, bool]  # A label, a text, and whether the text is code.
 
 
@@ -83,7 +79,8 @@ class Summary:
             covered = "only the calls before the cut" if self.first.is_cut else "this run"
             yield (
                 "Verified means that results, variables, output and files matched to within rounding, "
-                f"in {covered}. Safe means that nothing was found on which other inputs could go wrong."
+                f"in {covered}. Safe means that fix understands all the code that the edit affects, so "
+                "the edit also holds for other inputs."
             )
         if self._withheld:
             yield "If an unsafe edit's assumptions hold for your program, pass --unsafe to take it."
@@ -93,10 +90,10 @@ class Summary:
         if chosen := outcome.chosen:
             rows.append(("Edit", f"{chosen.description}. {_standing(chosen, bool(outcome.cure))}", False))
             rows += [("Assumes", each, False) for each in chosen.assumptions]
+            rows += [("Stops", output, False) for output in chosen.stops]
             if chosen.is_verified:
                 rows.append(("Gain", _gain(chosen.before, chosen.after), False))
                 rows.append(("Checked", _extent(chosen), False))
-                rows.append(("Note", _NEW_NOISE if chosen.changes_noise else "", False))
             if not outcome.cure:
                 diff = self._own_diff(chosen).replace("\r\n", "\n").expandtabs(4).removesuffix("\n")
                 rows += [("", line, True) for line in diff.split("\n")]
@@ -131,6 +128,7 @@ class Summary:
             "verdict": attempt.ruling.verdict.value,
             "reason": attempt.ruling.reason or None,
             "assumptions": list(attempt.assumptions),
+            "stops": list(attempt.stops),
             "diff": self._own_diff(attempt),
             "before": _figures(attempt.before),
             "after": _figures(attempt.after),

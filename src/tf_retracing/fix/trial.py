@@ -44,6 +44,7 @@ class Trial:
     seconds: float = 0.0  # Without importing TensorFlow, observing the calls and shutting Python down.
     cpu_seconds: float = 0.0  # Likewise, and of all its processes.
     peak_bytes: int = 0
+    has_gpu: bool = False
     span: tuple[float, float] = (0.0, 0.0)  # When it started and ended, in seconds since 1970.
 
     @property

@@ -26,6 +26,16 @@ class NumberFinder:
 
     def uses(self, concrete: Any, code: CodeType | None, build: Build) -> tuple[NumberUse, ...]:
         self._traces += 1
+        return (*self._text_uses(code, build), *self._number_uses(concrete, code, build))
+
+    def _text_uses(self, code: CodeType | None, build: Build) -> Iterator[NumberUse]:
+        """Yield what the source does with each string, which has one dtype and so needs no search."""
+        if code and build.arguments and self._traces <= _LAST_SAMPLED:
+            for path, argument in build.arguments.children:
+                if argument.type_name == "str" and (syntax := _syntax(code, path)):
+                    yield NumberUse(path, (), (), syntax)
+
+    def _number_uses(self, concrete: Any, code: CodeType | None, build: Build) -> tuple[NumberUse, ...]:
         if self._traces > _LAST_SAMPLED or not (build.arguments and build.previous):
             return ()
         before = dict(_numbers("", build.previous))

@@ -4,7 +4,6 @@ These files live only as long as the command, so they have no versioned format.
 """
 
 import contextlib
-import enum
 import pickle
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -51,6 +50,9 @@ class Batches(NamedTuple):
     site: tuple[str, int]
     types: frozenset[str]  # Of its data: "array", "tensor", "nest" for a container of those, or "other".
     rows: int
+    dtypes: frozenset[str]
+    has_labels: bool
+    keras: str  # The package of the model's Keras: "keras" or "tf_keras".
 
 
 class Clock(NamedTuple):
@@ -80,6 +82,7 @@ class Ended(NamedTuple):
 
     clock: Clock
     variables: tuple[Value, ...]
+    has_gpu: bool = False
 
 
 class Imported(NamedTuple):
@@ -88,43 +91,18 @@ class Imported(NamedTuple):
     files: tuple[str, ...]
 
 
-class Holds(enum.Enum):
-    """What a name in traced code stood for."""
-
-    NUMBER = enum.auto()
-    CONSTANT = enum.auto()  # Text, None and the like.
-    FLOATS = enum.auto()  # A tensor or a variable.
-    TENSOR = enum.auto()  # One of any other dtype.
-    ARRAY = enum.auto()
-    CONTAINER = enum.auto()  # A list, dict or set.
-    TENSORFLOW = enum.auto()  # Any other object of TensorFlow's or Keras's.
-    USERS = enum.auto()  # A function, class, module or object of the user's.
-    OTHER = enum.auto()
-
-    @property
-    def is_tensor(self) -> bool:
-        return self in (Holds.FLOATS, Holds.TENSOR)
-
-
 class Traced(NamedTuple):
     """A function of the user's that ran while a graph was traced."""
 
     outermost: str  # The function whose eager call set that off, if there was one.
     site: Site
-    names: dict[str, Holds]  # Such as "self.config.rate".
-    keras_settings: frozenset[str]  # The attributes of the Keras layers among those.
-
-
-class ShapeLimit(NamedTuple):
-    """A graph for many shapes goes wrong where a graph for each would work."""
-
-    subject: str  # Such as "x always has 2 axes".
-    read_at: tuple[Site, ...] = ()  # Lines that found None for a size. With none, the trace raised.
 
 
 class Probed(NamedTuple):
+    """The result of tracing a function with shapes that the program never gave it."""
+
     function: str
-    limits: tuple[ShapeLimit, ...]
+    limits: tuple[str, ...]  # What one graph for many shapes needs, such as "x always has rank 2".
 
 
 Entry = Call | Ended | Imported | Batches | Traced | Probed

@@ -26,6 +26,9 @@ def action_for(change: Variation, builds: Sequence[Build]) -> AsTensor | ByHand:
             f"{path} takes values that no one tensor can hold: {', '.join(sorted(types))}.",
         )
     dtypes = tuple(_dtypes_met(uses, types))
+    if Syntax.INDEX in syntax and types == {"str"}:
+        catch = f"{path} is used as a key, which a tensor can't be."
+        return ByHand(f"{catch} Leave it as it is, which costs one trace for each of its values.", catch)
     if Syntax.INDEX in syntax and not dtypes:
         catch = f"{path} indexes something of Python's, which a tensor can't."
         return ByHand(f"{catch} Do that part before the call, and pass its result as a tensor.", catch)

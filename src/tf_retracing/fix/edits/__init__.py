@@ -1,9 +1,12 @@
 """The edits that might cure a finding. Each is only a guess until it has been run."""
 
 import contextlib
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+
+import libcst as cst
 
 from tf_retracing.explain.diagnosis import find_problems
 from tf_retracing.explain.problem import Problem
@@ -20,11 +23,13 @@ from tf_retracing.explain.remedy.actions import (
 )
 from tf_retracing.fix.edits import arguments, made_once, on_batch, xla
 from tf_retracing.fix.edits.candidate import Candidate, Recipe
-from tf_retracing.fix.edits.exact_numbers import InexactError
+from tf_retracing.fix.edits.exact import InexactError
+from tf_retracing.fix.edits.wrappers import find_wrapper, traced_definitions
 from tf_retracing.fix.errors import NoEditError
-from tf_retracing.fix.safety import TracedSource, marker_patterns, read_traced_source, sharing_assumptions
+from tf_retracing.fix.safety import Program, marker_text, sharing_assumptions
 from tf_retracing.fix.source import Project, Proposal
-from tf_retracing.recording import Recording
+from tf_retracing.fix.source.file import find
+from tf_retracing.recording import Argument, Kind, Recording
 
 __all__ = ["Candidate", "candidates_for", "count_editable"]
 
@@ -32,34 +37,73 @@ _MEMORY_MODULES = ("psutil", "getrusage", "tracemalloc", "get_memory_info", "/pr
 
 
 def candidates_for(problem: Problem, project: Project) -> list[Candidate]:
-    """The safe ones first, and then the simplest. Raises NoEditError if there is none."""
+    """Return the edits to try, the one that can be safe first. Raises NoEditError if there is none."""
     candidates: list[Candidate] = []
     reasons: list[NoEditError] = []
-    recipes = _recipes(problem)
-    source = read_traced_source(problem, project)
+    recipes, program = _recipes(problem), _program(problem, project)
     for recipe in recipes:
         try:
-            candidate = recipe(Proposal(project), source)
+            candidate = recipe(proposal := Proposal(project), program)
         except InexactError:  # An unsafe form follows.
             continue
         except NoEditError as reason:
             reasons.append(reason)
             continue
-        if candidate.sources and all(candidate.sources != each.sources for each in candidates):
-            candidates.append(candidate)
+        if candidate.sources and all(candidate.sources != other.sources for other in candidates):
+            candidates.append(_with_assumptions(candidate, problem, proposal, program))
     if not candidates:
         raise reasons[0] if reasons else NoEditError("The code already has the usual cure.")
-    candidates.sort(key=lambda candidate: bool(candidate.assumptions))
-    shared, general = sharing_assumptions(source), problem.remedy.assumptions
-    markers, reports_memory = marker_patterns(source), source.has_word(*_MEMORY_MODULES)
-    return [
-        replace(
-            each,
-            claim=each.claim._replace(markers=markers, reports_memory=reports_memory),
-            assumptions=general + each.assumptions + (shared if each.shares_graphs else ()),
-        )
-        for each in candidates
-    ]
+    return candidates
+
+
+def _program(problem: Problem, project: Project) -> Program:
+    function = problem.function
+    sites = [function.source, function.maker and function.maker.site, function.asked_at, *problem.sites]
+    sites += [entry.site for entry in problem.observed.traced]
+    return Program([*(site.file for site in sites if site), *problem.observed.files], project)
+
+
+def _with_assumptions(
+    candidate: Candidate, problem: Problem, proposal: Proposal, program: Program
+) -> Candidate:
+    """Add what follows from running the function's Python less often, which is the same for every edit."""
+    assumptions = [*problem.remedy.assumptions, *candidate.assumptions]
+    markers: dict[str, cst.Call] = {}
+    if candidate.shares_graphs:
+        try:
+            wrapper = find_wrapper(proposal, problem.function).node
+        except NoEditError:
+            assumptions.append("The function's Python has no side effect, and reads nothing that changes.")
+        else:
+            is_read_late = proposal.is_read_late if candidate.relaxes_shapes else None
+            assumptions += sharing_assumptions(program, wrapper, is_read_late)
+        calls = [build.arguments for build in problem.culprits if build.arguments]
+        if objects := sorted({name for call in calls for name in _objects(call)}):
+            assumptions.append(
+                f"The objects that it is passed never change between calls: {', '.join(objects)}."
+            )
+        bodies = (definition.body for _, definition in traced_definitions(proposal, problem))
+        inner = (call for body in bodies for call in find(body, cst.Call))
+        markers = {text: call for call in inner if (text := marker_text(program, call))}
+    return replace(
+        candidate,
+        claim=candidate.claim._replace(
+            markers=tuple(map(re.escape, markers)), reports_memory=program.has_word(*_MEMORY_MODULES)
+        ),
+        assumptions=tuple(dict.fromkeys(assumptions)),
+        stops=candidate.stops
+        + tuple(
+            f"{program.quoted(call)} prints only for the traces that remain." for call in markers.values()
+        ),
+    )
+
+
+def _objects(argument: Argument) -> Iterator[str]:
+    """Yield the type of each argument that TensorFlow matches without looking inside it."""
+    if argument.kind in (Kind.OBJECT, Kind.OPAQUE):
+        yield argument.type_name
+    for _, child in argument.children:
+        yield from _objects(child)
 
 
 def count_editable(processes: Sequence[Recording]) -> int:
@@ -67,12 +111,14 @@ def count_editable(processes: Sequence[Recording]) -> int:
     count = 0
     for problem in find_problems(processes):
         with contextlib.suppress(NoEditError):
-            count += any(_is_possible(recipe) for recipe in _recipes(problem))
+            count += any(_is_possible(recipe, problem) for recipe in _recipes(problem))
     return count
 
 
 def _recipes(problem: Problem) -> list[Recipe]:
-    """For the first action. If the others matter, the trial shows a finding behind this one."""
+    """Return the edits for the first action. If others matter, a trial shows a finding behind this one."""
+    if problem.remedy.only(AsTensor) and problem.finding.argument in arguments.changing_strings(problem):
+        return arguments.recipes(problem)  # The string may have to stay, but the numbers needn't.
     match action := problem.remedy.actions[0]:
         case AsTensor() | Cast() | FreeSizes():
             return arguments.recipes(problem)
@@ -91,8 +137,9 @@ def _recipes(problem: Problem) -> list[Recipe]:
     raise NoEditError(action.why_no_edit)
 
 
-def _is_possible(recipe: Recipe) -> bool:
+def _is_possible(recipe: Recipe, problem: Problem) -> bool:
+    project = Project()
     try:
-        return bool(recipe(Proposal(Project()), TracedSource()).sources)
+        return bool(recipe(Proposal(project), _program(problem, project)).sources)
     except NoEditError:
         return False

@@ -1,24 +1,28 @@
 """Edits for a function whose arguments keep changing: tensors, casts, a signature, or no XLA."""
 
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+
+import libcst as cst
 
 from tf_retracing.explain.problem import Problem
 from tf_retracing.explain.remedy.actions import AsTensor
 from tf_retracing.explain.remedy.python_values import with_tensors
 from tf_retracing.explain.remedy.signature import calls_to_accept, input_signature
-from tf_retracing.fix.edits.assumptions import other_callees, other_callers, plan_assumptions
+from tf_retracing.fix.edits.assumptions import other_calls, plain_callers, plan_assumptions
 from tf_retracing.fix.edits.bodies import mend_bodies, mend_body_exactly
-from tf_retracing.fix.edits.call_sites import calls_of, convert_argument
+from tf_retracing.fix.edits.call_sites import argument_at, calls_of, convert_argument
 from tf_retracing.fix.edits.candidate import Candidate, Recipe, logged_name
-from tf_retracing.fix.edits.exact_numbers import InexactError
+from tf_retracing.fix.edits.exact import ExactBody, InexactError, pass_as_number, tensor_parameters
 from tf_retracing.fix.edits.plans import Declaration, Plan, plans_for
 from tf_retracing.fix.edits.wrappers import find_wrapper
 from tf_retracing.fix.errors import NoEditError
-from tf_retracing.fix.safety import TracedSource, unseen_size_assumptions
-from tf_retracing.fix.source import Proposal
-from tf_retracing.fix.source.file import code, last_name
+from tf_retracing.fix.safety import Program, uses_of_wrapper
+from tf_retracing.fix.source import Draft, Proposal
+from tf_retracing.fix.source.file import Definition, code, last_name
 from tf_retracing.fix.source.moving import name_once
 from tf_retracing.fix.verify.evidence import Claim
 from tf_retracing.recording import Argument, Origin
@@ -30,38 +34,73 @@ def recipes(problem: Problem) -> list[Recipe]:
     ]
 
 
-def _exactly(problem: Problem, plan: Plan, proposal: Proposal, source: TracedSource) -> Candidate:
-    """Raises InexactError unless each number can stay what it was, whatever its value and what it meets."""
+def _exactly(problem: Problem, plan: Plan, proposal: Proposal, program: Program) -> Candidate:
+    """Raises InexactError unless each number and size stays what it was, for any input."""
     function = problem.function
-    if function.origin is not Origin.USER or not source.pieces:
+    if function.origin is not Origin.USER:
         raise InexactError
-    piece = source.pieces[0]
-    line = piece.file.line_of(piece.node)
-    if sum(each.file is piece.file and piece.file.line_of(each.node) == line for each in source.pieces) > 1:
-        raise InexactError  # A recording doesn't say which lambda of a line it is.
-    draft = proposal.draft(str(piece.file.path))
-    conversions = mend_body_exactly(draft, piece.node, problem, plan, source)
-    calls = list(calls_of(proposal, problem)) if conversions else []
-    for caller, call in calls:
-        tf = caller.tensorflow(call)
-        for path, dtype in conversions.items():
-            hint = f", dtype_hint={tf}.{dtype}" if dtype else ""
-            convert_argument(caller, call, function, path, f"{tf}.convert_to_tensor({{it}}{hint})")
-    steps = [f"Pass {path} as a tensor" for path in conversions]
-    assumptions = list(other_callers(problem, source)) if draft.reads_dtypes else []
-    assumptions += other_callees(problem, source, calls) if calls else ()
+    wrapper = find_wrapper(proposal, function).node
+    definition = _wrapped_definition(program, wrapper)
+    uses = uses_of_wrapper(program, wrapper)
+    tensors = tensor_parameters(
+        program, definition, function, [program.call_of(use) for use in uses] or [None]
+    )
+    draft = proposal.draft(str(program.file_of(definition).path))
+    # An option that was there already takes effect only once calls can share a graph.
+    relaxes = plan.declaration is not Declaration.NONE or function.reduce_retracing
+    mend_body_exactly(ExactBody(draft, program, definition, tensors), draft, definition, problem, relaxes)
+    assumptions = list(plain_callers(program, definition, wrapper)) if draft.has_changes else []
+    steps = [f"Pass {path} as a tensor" for path in plan.tensors]
+    if plan.tensors:
+        calls = list(calls_of(proposal, problem))
+        _convert_exactly(calls, problem)
+        assumptions += other_calls(program, uses, [call for _, call in calls])
     if plan.declaration is not Declaration.NONE:
         steps.append(_declare(proposal, problem, plan))
-    # An option that was there already takes effect only once calls can share a graph.
-    if relaxes := plan.declaration is not Declaration.NONE or function.reduce_retracing:
-        assumptions += unseen_size_assumptions(source, proposal)
-    claim = Claim(logged_name(function))
-    return Candidate("; ".join(steps), proposal.sources(), claim, tuple(assumptions), relaxes_shapes=relaxes)
+    return Candidate(
+        "; ".join(steps),
+        proposal.sources(),
+        Claim(logged_name(function)),
+        tuple(assumptions),
+        relaxes_shapes=relaxes,
+        leaves=changing_strings(problem).difference(plan.tensors),
+    )
 
 
-def _by_guessing(problem: Problem, plan: Plan, proposal: Proposal, source: TracedSource) -> Candidate:
+def _wrapped_definition(program: Program, wrapper: cst.BaseExpression) -> Definition:
+    wrapped: cst.CSTNode | None = None
+    if isinstance(program.parent(wrapper), cst.Decorator):
+        wrapped = program.function_around(wrapper)
+    elif isinstance(wrapper, cst.Call) and wrapper.args:
+        wrapped = program.binding(wrapper.args[0].value) or wrapper.args[0].value
+    if not isinstance(wrapped, cst.FunctionDef | cst.Lambda):
+        raise InexactError
+    return wrapped
+
+
+def _convert_exactly(calls: Sequence[tuple[Draft, cst.Call]], problem: Problem) -> None:
+    numbers: dict[Draft, list[cst.BaseExpression]] = defaultdict(list)
+    for (draft, call), action in itertools.product(calls, problem.remedy.only(AsTensor)):
+        argument = argument_at(call, problem.function, action.path)
+        if action.types <= {"int", "float"}:
+            numbers[draft].append(argument)
+        else:
+            draft.wrap(argument, f"{draft.tensorflow(call)}.convert_to_tensor({{it}})")
+    for draft, arguments in numbers.items():
+        pass_as_number(draft, arguments)
+
+
+def changing_strings(problem: Problem) -> frozenset[str]:
+    """Return the arguments that are strings and that change."""
+    changes = problem.fault.changes if problem.fault else ()
+    return frozenset(
+        change.path for change in changes if any(node.type_name == "str" for node in change.nodes)
+    )
+
+
+def _by_guessing(problem: Problem, plan: Plan, proposal: Proposal, program: Program) -> Candidate:
     function, steps = problem.function, []
-    reads_sizes = mend_bodies(proposal, problem, plan, source)
+    reads_sizes = mend_bodies(proposal, problem, plan)
     if plan.casts or (plan.tensors and plan.converts_in_call):
         steps += _convert_in_calls(proposal, problem, plan)
     if plan.declaration is not Declaration.NONE:
@@ -79,6 +118,7 @@ def _by_guessing(problem: Problem, plan: Plan, proposal: Proposal, source: Trace
         tuple(plan_assumptions(function, plan, calls, reads_sizes=reads_sizes)),
         approach="no XLA" if plan.drops_xla else "usual",
         shares_graphs=function.origin is Origin.USER,
+        leaves=changing_strings(problem).difference(plan.tensors),
     )
 
 

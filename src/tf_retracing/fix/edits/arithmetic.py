@@ -7,10 +7,9 @@ from collections.abc import Collection
 
 import libcst as cst
 
-from tf_retracing.fix.edits.python_uses import derived_names, mentions
-from tf_retracing.fix.safety.traced import Definition
+from tf_retracing.fix.edits.derived import derived_names, mentions
 from tf_retracing.fix.source import Draft, SourceFile
-from tf_retracing.fix.source.file import code, find
+from tf_retracing.fix.source.file import Definition, code, find
 
 _KEEP_INTEGERS = (cst.Add, cst.Subtract, cst.Multiply, cst.FloorDivide, cst.Modulo)
 _MAKE_FLOATS = (cst.Divide, cst.DivideAssign, cst.Power)
@@ -92,7 +91,7 @@ def mend_arithmetic(
     floats = derived_names(file, definition, floats)
     for node in find(definition.body, cst.BaseExpression):
         parent = file.parents[node]
-        if isinstance(node, cst.Call) and (name := maths_function(file, node)):
+        if isinstance(node, cst.Call) and (name := _maths_function(file, node)):
             inside = find(node.args[0], cst.BaseExpression)
             if mentions(file, node.args[0], floats) or any(map(integers.holds, inside)):
                 draft.replace(node.func, f"{draft.tensorflow(node)}.math.{name}")
@@ -107,7 +106,7 @@ def _meets_float(file: SourceFile, node: cst.CSTNode, if_unsure: bool) -> bool:
     match parent := file.parents[node]:
         case cst.Arg():
             call = file.parents[parent]
-            return isinstance(call, cst.Call) and bool(maths_function(file, call))
+            return isinstance(call, cst.Call) and bool(_maths_function(file, call))
         case cst.AugAssign() if parent.value is node:
             other: cst.CSTNode = parent.target
         case cst.BinaryOperation():
@@ -124,7 +123,7 @@ def _meets_float(file: SourceFile, node: cst.CSTNode, if_unsure: bool) -> bool:
     )
 
 
-def maths_function(file: SourceFile, call: cst.Call) -> str | None:
+def _maths_function(file: SourceFile, call: cst.Call) -> str | None:
     if len(call.args) != 1 or not isinstance(call.func, cst.Name | cst.Attribute):
         return None
     package, _, name = file.imported_name(call.func).partition(".")

@@ -4,13 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from tf_retracing.explain.problem import Problem
 from tf_retracing.fix.edits import xla
 from tf_retracing.fix.edits.plans import Declaration, Plan
-from tf_retracing.fix.edits.wrappers import is_tf_function
-from tf_retracing.fix.safety.traced import TracedSource, quoted
-from tf_retracing.fix.source import Draft, SourceFile
-from tf_retracing.fix.source.file import code, find, last_name
+from tf_retracing.fix.safety import Program
+from tf_retracing.fix.source.file import Definition
 from tf_retracing.recording import Argument, Function, Kind
 
 
@@ -35,48 +32,24 @@ def plan_assumptions(
         yield xla.ASSUMPTION
 
 
-def other_callers(problem: Problem, source: TracedSource) -> Iterator[str]:
-    """A cast to another argument's dtype needs that to be a tensor, and rounds a bare float."""
-    name = problem.function.name.rpartition(".")[2]
-    seen = [
-        build.site
-        for build in problem.builds
-        if build.site and build.function.source == problem.function.source
-    ]
-    for file, call in source.nodes(cst.Call):
-        if last_name(call.func) == name:
-            first, last = file.line_of(call), file.positions[call].end.line
-            if not any(first <= site.line <= last and file.has_path(site.file) for site in seen):
-                yield f"{quoted(file, call)} passes tensors wherever the calls that were traced now do."
+def plain_callers(program: Program, definition: Definition, wrapper: cst.BaseExpression) -> Iterator[str]:
+    """Yield an assumption for each use of an edited function that goes round its `tf.function`."""
+    if isinstance(definition, cst.FunctionDef) and not definition.decorators:
+        for use in program.uses(definition):
+            if program.call_with(use) is not wrapper:
+                yield f"{program.quoted(use)}, which isn't traced, also works with the edited body."
 
 
-def other_callees(
-    problem: Problem, source: TracedSource, calls: Sequence[tuple[Draft, cst.Call]]
-) -> Iterator[str]:
-    """Whatever else gets an edited call's arguments would get tensors too."""
-    own = source.pieces[0]
-    name = problem.function.name.rpartition(".")[2]
-    namesakes = [
-        each
-        for file in source.files
-        for each in find(file.module, cst.FunctionDef)
-        if each.name.value == name
-    ]
-    for draft, call in calls:
-        bindings = draft.file.bindings(call.func.value, call) if isinstance(call.func, cst.Name) else []
-        assigned = [draft.file.enclosing(each, cst.Assign) for each in bindings if isinstance(each, cst.Name)]
-        is_wrapper = bool(assigned) and all(each and _wraps(draft.file, each.value) for each in assigned)
-        is_itself = last_name(call.func) == name and not assigned
-        if len(bindings) > 1 or len(namesakes) > 1 or not (is_itself or is_wrapper):
-            yield f"{quoted(draft.file, call.func)} is always this function."
-    for decorator in getattr(own.node, "decorators", ()):
-        expression = decorator.decorator
-        if not (is_tf_function(own.file, expression) or code(expression) in ("staticmethod", "classmethod")):
-            yield f"The decorator {quoted(own.file, expression)} does the same when it is given tensors."
-
-
-def _wraps(file: SourceFile, value: cst.BaseExpression) -> bool:
-    return isinstance(value, cst.Call) and is_tf_function(file, value) and not any(find(value, cst.IfExp))
+def other_calls(program: Program, uses: Sequence[cst.CSTNode], edited: Sequence[cst.Call]) -> Iterator[str]:
+    """Yield assumptions unless the edited calls are exactly the calls of the function, in every run."""
+    callees = [call.func for call in edited]
+    for use in uses:
+        if use not in callees:
+            yield f"{program.quoted(use)}, which wasn't edited, passes tensors where the edited calls now do."
+    for callee in callees:
+        is_certain = program.binding(callee) or program.file_of(callee).is_tf_function(callee)
+        if not (is_certain and callee in uses):
+            yield f"{program.quoted(callee)} is always this function."
 
 
 def _pinned(path: str, nodes: Sequence[Argument]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tf_retracing.fix.safety import TracedSource
+from tf_retracing.fix.safety import Program
 from tf_retracing.fix.source import Proposal
 from tf_retracing.fix.verify.evidence import Claim
 from tf_retracing.recording import Function
@@ -20,11 +20,13 @@ class Candidate:
     # Edits with one approach differ only in form and run alike, so the first of them that holds is enough.
     approach: str = "usual"
     shares_graphs: bool = True  # Whether the user's Python is then traced less often.
+    leaves: frozenset[str] = frozenset()  # Changing arguments that it doesn't touch, and that still retrace.
+    stops: tuple[str, ...] = ()  # The output that it ends, which only showed the waste.
     relaxes_shapes: bool = False  # Whether any size may then be unknown, which its trial looks into.
     newly_traced: str | None = None  # A plain function that it makes a `tf.function`.
 
 
-Recipe = Callable[[Proposal, TracedSource], Candidate]  # It may raise NoEditError.
+Recipe = Callable[[Proposal, Program], Candidate]  # It may raise NoEditError.
 
 
 def logged_name(function: Function) -> str:

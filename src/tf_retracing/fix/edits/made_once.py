@@ -8,13 +8,11 @@ from tf_retracing.explain.problem import Problem
 from tf_retracing.explain.remedy.actions import CallOnce, MakeOnce, TraceCaller, WrapOnce
 from tf_retracing.fix.edits.call_sites import argument_at, calls_of
 from tf_retracing.fix.edits.candidate import Candidate, logged_name
-from tf_retracing.fix.edits.python_uses import refuse_effects, refuse_python_uses
 from tf_retracing.fix.edits.wrappers import Wrapper, find_definition, find_helper_call, find_wrapper
 from tf_retracing.fix.errors import NoEditError
-from tf_retracing.fix.safety import TracedSource, unseen_size_assumptions
-from tf_retracing.fix.safety.traced import quoted
+from tf_retracing.fix.safety import Program
 from tf_retracing.fix.source import Draft, Proposal
-from tf_retracing.fix.source.file import code, find, last_name
+from tf_retracing.fix.source.file import LOOPS, code, find, last_name
 from tf_retracing.fix.source.moving import move_statement, name_once
 from tf_retracing.fix.verify.evidence import Claim
 from tf_retracing.recording.calls import LIBRARY
@@ -22,12 +20,11 @@ from tf_retracing.recording.calls import LIBRARY
 _VECTORISING = ("jacobian", "batch_jacobian", "vectorized_map")
 
 
-def wrap_once(action: WrapOnce, proposal: Proposal, source: TracedSource) -> Candidate:
+def wrap_once(action: WrapOnce, proposal: Proposal, program: Program) -> Candidate:
     function = action.function
     wrapper = find_helper_call(proposal, function) or find_wrapper(proposal, function)
     draft, node = wrapper.draft, wrapper.node
-    if found := find_definition(proposal, function):
-        refuse_effects(found[0].file, found[1])
+    found = find_definition(proposal, function)
     statement = draft.file.statement_of(node)
     if wrapper.decorated or (
         _is_plain_assignment(statement) and isinstance(draft.file.parents[node], cst.Assign)
@@ -40,38 +37,28 @@ def wrap_once(action: WrapOnce, proposal: Proposal, source: TracedSource) -> Can
             _name_wrapper(draft, node)
     else:
         _name_wrapper(draft, node)
-    assumptions = tuple(_moving_assumptions(wrapper))
-    if function.asked_at:
-        helper = quoted(draft.file, node.func if isinstance(node, cst.Call) else node)
-        assumptions += (f"{helper} does the same each time, and has no side effect.",)
-    if "self." in code(node) and source.has_word(
-        "pickle", "copy", "saved_model", "joblib", "multiprocessing"
-    ):
-        assumptions += ("The object that now holds the tf.function is never copied, pickled or exported.",)
-    if function.reduce_retracing:  # It takes effect only now that calls share the function.
-        assumptions += tuple(unseen_size_assumptions(source, proposal))
     return Candidate(
         f"Wrap {function.name} once",
         proposal.sources(),
         Claim(logged_name(function)),
-        assumptions,
-        relaxes_shapes=function.reduce_retracing,
+        tuple(_moving_assumptions(program, wrapper)),
+        relaxes_shapes=function.reduce_retracing,  # It takes effect only now that calls share the function.
     )
 
 
-def _moving_assumptions(wrapper: Wrapper) -> Iterator[str]:
-    """The wrapper's own options are now worked out once, and earlier."""
-    file = wrapper.draft.file
-    for option in find(wrapper.node, cst.Arg):
-        if file.parents[option] is wrapper.node:
-            roots = file.variables(option.value)
-            is_fixed = all(
-                file.imported_name(each) or each.value in ("True", "False", "None") for each in roots
-            )
-            is_function = option.keyword is None and not any(find(option.value, cst.Call))
-            is_function &= not any(find(option.value, cst.Subscript))
-            if not (is_fixed or is_function or isinstance(option.value, cst.Lambda)):
-                yield f"{quoted(file, option.value)} is the same each time, and can be worked out earlier."
+def _moving_assumptions(program: Program, wrapper: Wrapper) -> Iterator[str]:
+    """Yield what is assumed by making the wrapper once, and earlier than the program made it."""
+    file, node = wrapper.draft.file, wrapper.node
+    if not file.is_tf_function(node):
+        yield f"{program.quoted(getattr(node, 'func', node))} always does the same, and has no side effect."
+    names = [name for name in file.variables(node) if not program.library_name(name)]
+    if any(name.value == "self" for name in names):
+        yield "The object that now holds the tf.function is never copied, pickled or exported."
+    for binding in (binding for name in names for binding in file.bindings(name.value, name)):
+        # The wrapper may leave a branch or a loop behind, and whatever it names must exist by then.
+        blocks = (block for block in file.ancestors(binding) if isinstance(block, (cst.If, cst.Try, *LOOPS)))
+        if not all(file.is_inside(node, block) for block in blocks):
+            yield f"{program.quoted(file.statement_of(binding))} always runs before the tf.function is made."
 
 
 def _definition_above(
@@ -93,7 +80,7 @@ def _name_wrapper(draft: Draft, node: cst.BaseExpression) -> None:
     name_once(draft, [node], f"traced_{(wrapped or 'function').strip('_')}", code(node))
 
 
-def call_once(action: CallOnce, proposal: Proposal, source: TracedSource) -> Candidate:
+def call_once(action: CallOnce, proposal: Proposal, program: Program) -> Candidate:
     method, site = action.method, action.site
     if site is None:
         raise NoEditError(f"Only you know whether one call of the library's {method}() would do.")
@@ -107,10 +94,13 @@ def call_once(action: CallOnce, proposal: Proposal, source: TracedSource) -> Can
         raise NoEditError(f"The call to {method}() depends on a condition or a context.")
     # Loading a model as a module is imported would surprise its other users.
     move_statement(draft, statement, leaves_functions=method == "compile")
-    return Candidate(f"Call {method}() once", proposal.sources(), Claim(LIBRARY), shares_graphs=False)
+    assumption = f"{method}() gets the same arguments each time, and nothing needs its result to be new."
+    return Candidate(
+        f"Call {method}() once", proposal.sources(), Claim(LIBRARY), (assumption,), shares_graphs=False
+    )
 
 
-def trace_caller(action: TraceCaller, proposal: Proposal, source: TracedSource) -> Candidate:
+def trace_caller(action: TraceCaller, proposal: Proposal, program: Program) -> Candidate:
     if (site := action.site) is None:
         raise NoEditError("The call isn't in your code.")
     draft = proposal.draft(site.file)
@@ -120,20 +110,19 @@ def trace_caller(action: TraceCaller, proposal: Proposal, source: TracedSource) 
         raise NoEditError("That line isn't in a plain function of its own, which could become a tf.function.")
     if any(last_name(each.func) == "numpy" for each in find(caller.body, cst.Call)):
         raise NoEditError(f"{caller.name.value} calls numpy(), which a tf.function can't.")
-    refuse_effects(draft.file, caller)
-    refuse_python_uses(
-        draft.file, caller, [each.name.value for each in caller.params.params if each.name.value != "self"]
-    )
     decorator = cst.Decorator(draft.expression(f"{draft.tensorflow(caller)}.function"))
     draft.rewrite(caller, lambda node: node.with_changes(decorators=[decorator]))
     name = caller.name.value
     owner = draft.file.parents.get(draft.file.parents[caller])
     logged = f"{owner.name.value}.{name}" if isinstance(owner, cst.ClassDef) else name
     description = f"Make {name} a tf.function"
-    return Candidate(description, proposal.sources(), Claim(logged), shares_graphs=False, newly_traced=name)
+    assumption = f"The Python in {name} has no side effect, and reads nothing that changes between calls."
+    return Candidate(
+        description, proposal.sources(), Claim(logged), (assumption,), shares_graphs=False, newly_traced=name
+    )
 
 
-def make_once(problem: Problem, action: MakeOnce, proposal: Proposal, source: TracedSource) -> Candidate:
+def make_once(problem: Problem, action: MakeOnce, proposal: Proposal, program: Program) -> Candidate:
     path = action.path
     for draft, call in calls_of(proposal, problem):
         argument = argument_at(call, problem.function, path)

@@ -1,6 +1,6 @@
 """Edits for Keras's predict, evaluate and fit of one batch in a loop."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,21 +10,30 @@ from tf_retracing.explain.problem import Problem
 from tf_retracing.explain.remedy.actions import OnBatch
 from tf_retracing.fix.edits.candidate import Candidate
 from tf_retracing.fix.errors import NoEditError
-from tf_retracing.fix.safety import TracedSource
-from tf_retracing.fix.safety.traced import quoted
+from tf_retracing.fix.safety import Program, calling_path_assumptions
 from tf_retracing.fix.source import Draft, Proposal
 from tf_retracing.fix.source.arguments import without_keywords
-from tf_retracing.fix.source.file import code, find, keyword_argument, last_name
+from tf_retracing.fix.source.file import code, keyword_argument
 from tf_retracing.fix.verify.evidence import Claim
 from tf_retracing.recording.calls import LIBRARY, Batches
 
 BATCH_SIZE = 32  # Keras's default.
 MAX_ROWS = 4 * BATCH_SIZE  # For predict. Taking more at once could cost too much memory.
 _DROPPED = ("verbose", "batch_size", "epochs", "shuffle")
+# Between them, these make a call of the method and of its form for one batch.
+_PARTS = {
+    "predict": ("predict", "predict_on_batch", "predict_step", "make_predict_function"),
+    "evaluate": ("evaluate", "test_on_batch", "test_step", "make_test_function"),
+    "fit": ("fit", "train_on_batch", "train_step", "make_train_function"),
+}
+_ONLY_FIT = (
+    "Nothing needs what only fit() does: shuffling the rows, which changes seeded draws such as dropout's, "
+    "setting model.history, and following a change to the optimizer's use_ema."
+)
 _KEPT = ("x", "y", "sample_weight", "return_dict")
 
 
-def use_on_batch(problem: Problem, action: OnBatch, proposal: Proposal, source: TracedSource) -> Candidate:
+def use_on_batch(problem: Problem, action: OnBatch, proposal: Proposal, program: Program) -> Candidate:
     site, method, quick = action.site, action.method, action.replacement
     if site is None:
         raise NoEditError(f"The call to {method}() isn't in your code.")
@@ -35,45 +44,43 @@ def use_on_batch(problem: Problem, action: OnBatch, proposal: Proposal, source: 
     for call in calls:
         _refuse_other_uses(draft, call, method)
     seen = [each for each in problem.observed.batches if _was_made_by(each, draft, calls)]
-    types = {kind for each in seen for kind in each.types} or {"array"}
-    rows = max((each.rows for each in seen), default=0)
+    # `explain` only counts the edits, and has no trial that noted the batches.
+    seen = seen or [
+        Batches(site[:2], frozenset({"array"}), 0, frozenset({"float64"}), method != "predict", "keras")
+    ]
+    rows = max(batches.rows for batches in seen)
     limit = _batch_size(calls[0])
     fits = limit is None or rows <= limit
     if not fits and (method != "predict" or keyword_argument(calls[0], "batch_size") or rows > MAX_ROWS):
         raise NoEditError("Each call takes several batches.")
-    assumptions = list(_catches(source, draft, calls, action))
-    is_guarded = fits and "other" not in types
-    if _is_spread(calls) and not is_guarded:
-        raise NoEditError("The call doesn't write out its arguments, and its input isn't one batch.")
-    if is_guarded:
-        _call_helper(draft, calls, action, _guard(draft, calls, types, method))
+    assumptions = list(calling_path_assumptions(program, [call.func for call in calls]))[:1]
+    assumptions += [_ONLY_FIT] if method == "fit" else []
+    if program.has_word("steps_per_execution"):
+        assumptions.append("The model always runs one step for each execution.")
+    if fits and not any("other" in batches.types for batches in seen):
+        _call_helper(draft, calls, action, _guard(draft, calls, seen, method))
         description = f"Call {quick} in place of {method} where the input is one batch"
+    elif _is_spread(calls):
+        raise NoEditError("The call doesn't write out its arguments, and its input isn't one batch.")
     else:
         _call_directly(draft, calls, action)
-        assumptions.insert(
-            0, f"The input on line {draft.file.original_line_of(calls[0])} always fits in one batch."
-        )
+        line = draft.file.original_line_of(calls[0])
+        assumptions.insert(0, f"The call on line {line} always gives one batch to a plain Keras model.")
         description = f"Call {quick} in place of {method}"
-    claim = Claim(LIBRARY if method == "fit" else method)
-    return Candidate(description, proposal.sources(), claim, tuple(assumptions), shares_graphs=False)
+    bars = (call for call in calls if not _is_quiet(call))
+    return Candidate(
+        description,
+        proposal.sources(),
+        Claim(LIBRARY if method == "fit" else method),
+        tuple(assumptions),
+        shares_graphs=False,
+        stops=tuple(f"{program.quoted(call.func)} shows no progress bar for one batch." for call in bars),
+    )
 
 
-def _catches(source: TracedSource, draft: Draft, calls: Sequence[cst.Call], action: OnBatch) -> Iterator[str]:
-    """The ways in which the two forms differ, where the program shows a sign of meeting one."""
-    if source.has_word("Strategy", "get_strategy", "distribute_dataset"):
-        yield "No distribution strategy is in use, which would give each replica the whole batch."
-    if action.method != "fit":
-        return
-    if source.has_word("use_ema"):
-        yield (
-            f"The optimizer {'always has' if action.after else 'never has'} use_ema, whose averages fit() "
-            "writes back."
-        )
-    models = {last_name(call.func.value) for call in calls}  # type: ignore[attr-defined]
-    for file, node in source.nodes(cst.Attribute):
-        is_models = node.attr.value == "history" and last_name(node.value) in {"model", *models}
-        if is_models or (node.attr.value == "params" and _uses_result(draft, calls)):
-            yield f"{quoted(file, node)} needs nothing that only fit() sets."
+def _is_quiet(call: cst.Call) -> bool:
+    verbose = keyword_argument(call, "verbose")
+    return verbose is not None and code(verbose.value) in ("0", "False")
 
 
 def _is_spread(calls: Sequence[cst.Call]) -> bool:
@@ -111,8 +118,7 @@ def _refuse_other_uses(draft: Draft, call: cst.Call, method: str) -> None:
     if epochs and code(epochs.value) != "1":
         raise NoEditError("Each call takes several batches.")
     is_discarded = isinstance(draft.file.parents[call], cst.Expr)
-    verbose = keyword_argument(call, "verbose")
-    is_quiet = code(verbose.value) in ("0", "False") if verbose else _is_spread([call])
+    is_quiet = _is_quiet(call) or (_is_spread([call]) and not keyword_argument(call, "verbose"))
     if (method == "fit" or (method == "evaluate" and is_discarded)) and not is_quiet:
         raise NoEditError("Its progress bar is the only place where the loss is shown.")
 
@@ -126,63 +132,71 @@ def _call_directly(draft: Draft, calls: Sequence[cst.Call], action: OnBatch) -> 
         draft.rewrite(call, lambda node: without_keywords(node, *_DROPPED))
 
 
-def _guard(draft: Draft, calls: Sequence[cst.Call], types: set[str], method: str) -> list[str]:
-    """Lines that test for one batch. Other kinds of input, such as a dataset, go the old way."""
-    top = draft.top_statement(calls[0])
-    classes = {"array": ("numpy", "ndarray"), "tensor": ("tensorflow", "Tensor")}
-    names = [
-        f"{draft.package(classes[each][0], top)}.{classes[each][1]}" for each in classes if each in types
+def _guard(draft: Draft, calls: Sequence[cst.Call], seen: Sequence[Batches], method: str) -> list[str]:
+    """Return the lines that send any call unlike the verified ones the old way."""
+    types = {name for batches in seen for name in batches.types}
+    packages = {"keras": seen[0].keras, "array": "numpy", "tensor": "tensorflow", "nest": "tensorflow"}
+    names = {key: draft.package_in_helper(packages[key], calls[0]) for key in ("keras", *sorted(types))}
+    lines = sorted({line for _, imports in names.values() for line in imports})
+    classes = [
+        f"{names[key][0]}.{name}"
+        for key, name in (("array", "ndarray"), ("tensor", "Tensor"))
+        if key in types
     ]
-    kinds = names[0] if len(names) == 1 else f"({', '.join(names)})"
-    keywords = {each.keyword.value for call in calls for each in call.args if each.keyword}
-    lines, limit = [], str(BATCH_SIZE)
-    if "batch_size" in keywords or _is_spread(calls):
-        lines, limit = [f'batch_size = options.get("batch_size") or {BATCH_SIZE}'], "batch_size"
-    if "nest" in types:
-        lines.append(f"parts = {draft.tensorflow(top)}.nest.flatten(x)")
-        test = f"all(isinstance(each, {kinds}) and 0 < len(each) <= {limit} for each in parts)"
-    else:
-        test = f"isinstance(x, {kinds}) and 0 < len(x) <= {limit}"
-    if not keywords & set(_DROPPED):  # Other libraries' models have a method of the same name.
-        test += ' and hasattr(model, "predict_on_batch")'
+    kinds = classes[0] if len(classes) == 1 else f"({', '.join(classes)})"
+    dtypes = ", ".join(
+        f'"{dtype}"' for dtype in sorted({dtype for batches in seen for dtype in batches.dtypes})
+    )
+    keywords = {argument.keyword.value for call in calls for argument in call.args if argument.keyword}
+    data = ["x", *(["y"] if any(batches.has_labels for batches in seen) else [])]
+    data += ['options.get("sample_weight")'] if "sample_weight" in keywords else []
+    parts = (
+        f"{names['nest'][0]}.nest.flatten([{', '.join(data)}])" if "nest" in types else f"[{', '.join(data)}]"
+    )
+    limit = (
+        f'(options.get("batch_size") or {BATCH_SIZE})'
+        if "batch_size" in keywords or _is_spread(calls)
+        else BATCH_SIZE
+    )
+    indent, methods = draft.file.module.default_indent, ", ".join(f'"{name}"' for name in _PARTS[method])
+    own = f"getattr({names['keras'][0]}.Model, name)"
+    lines += [
+        "is_stock = all(",
+        f'{indent}getattr(getattr(model, name, None), "__func__", None) is {own}',
+        f"{indent}for name in ({methods})",
+        ")",
+        "is_one_batch = all(",
+        f"{indent}isinstance(part, {kinds}) and part.dtype.name in {{{dtypes}}} and 0 < len(part) <= {limit}",
+        f"{indent}for part in {parts}",
+        ")",
+    ]
+    tests = ["is_stock", "is_one_batch", "model.distribute_strategy.num_replicas_in_sync == 1"]
+    tests += ["y is None"] if method != "predict" and "y" not in data else []
     if _is_spread(calls):
-        known = ", ".join(f'"{each}"' for each in dict.fromkeys(["verbose", "batch_size", *sorted(keywords)]))
+        known = ", ".join(f'"{name}"' for name in dict.fromkeys(["verbose", "batch_size", *sorted(keywords)]))
         is_quiet = "" if method == "predict" else ' and options.get("verbose") == 0'
         lines.append(f"is_plain = not more and options.keys() <= {{{known}}}{is_quiet}")
-        test = f"is_plain and {test}"
-    return [*lines, f"if {test}:"]
+        tests.insert(0, "is_plain")
+    return [*lines, f"if {' and '.join(tests)}:"]
 
 
 def _call_helper(draft: Draft, calls: Sequence[cst.Call], action: OnBatch, guard: list[str] | None) -> None:
-    """Calls that need the same helper share it."""
-    file, method = draft.file, action.method
-    keywords = [each.keyword.value for call in calls for each in call.args if each.keyword]
-    kept = [each for each in _KEPT[2:] if each in keywords]
+    method = action.method
+    keywords = [argument.keyword.value for call in calls for argument in call.args if argument.keyword]
     data = "x" if method == "predict" else "x, y"
-    passed = ", ".join([data, *(f'{each}=options.get("{each}")' for each in kept)])
+    passed = ", ".join([data, *(f'{name}=options.get("{name}")' for name in _KEPT[2:] if name in keywords)])
     body = _quick_lines(draft, calls, action, passed)
-    indent = file.module.default_indent
     rest = "*more, **options" if _is_spread(calls) else "**options"
     if guard:
+        indent = draft.file.module.default_indent
         body = [*guard, *(indent + line for line in body), f"return model.{method}({data}, {rest})"]
-    body.insert(0, f'"""{method}() builds a pipeline on every call, which one batch doesn\'t need."""')
-
-    def helper(name: str) -> str:
-        header = f"def {name}(model, {data.replace('y', 'y=None')}, {rest}):"
-        return file.module.default_newline.join([header, *(indent + line for line in body)])
-
-    top = draft.top_statement(calls[0])
-    earlier = [
-        each for each in find(file.module, cst.FunctionDef) if each.name.value.startswith(f"quick_{method}")
-    ]
-    twins = [each for each in earlier if helper(each.name.value) in file.module.code_for_node(each)]
-    name = twins[0].name.value if twins else file.unused_name(f"quick_{method}")
-    if not twins or file.line_of(twins[0]) > file.line_of(top):
-        draft.insert(draft.statement(helper(name)), beside=top)
-        for twin in twins:
-            draft.remove(twin)
+    docstring = f'"""{method}() builds a pipeline on every call, which one batch doesn\'t need."""'
+    parameters = f"model, {data.replace('y', 'y=None')}, {rest}"
+    helper = draft.define(
+        f"quick_{method}", lambda name: [f"def {name}({parameters}):", docstring, *body], before=calls[0]
+    )
     for call in calls:
-        draft.rewrite(call, partial(_through, name))
+        draft.rewrite(call, partial(_through, helper))
 
 
 def _quick_lines(draft: Draft, calls: Sequence[cst.Call], action: OnBatch, passed: str) -> list[str]:

@@ -65,9 +65,13 @@ def plans_for(problem: Problem) -> Iterator[Plan]:
     if not any(each.is_needed for each in remedy.only(DropXla)):
         if not casts:
             declaration = Declaration.REDUCE_RETRACING if has_shapes else Declaration.NONE
-            exact = Plan(first.tensors, declaration=declaration, is_exact=True)
-            yield from (exact, replace(exact, reach=Reach.EVERY_AXIS))
+            yield Plan(first.tensors, declaration=declaration, is_exact=True)
         yield from plans
+        # Python often uses a string as a key or a switch, and the numbers alone may save most of the traces.
+        numbers = {path: dtype for path, dtype in first.tensors.items() if dtype != "string"}
+        if numbers and numbers != first.tensors:
+            declaration = Declaration.REDUCE_RETRACING if has_shapes else Declaration.NONE
+            yield replace(first, tensors=numbers, declaration=declaration)
     if remedy.only(DropXla):
         yield from (replace(plan, drops_xla=True) for plan in plans)
 

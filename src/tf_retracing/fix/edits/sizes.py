@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from tf_retracing.fix.edits.python_uses import derived_names, mentions
-from tf_retracing.fix.safety.traced import Definition
+from tf_retracing.fix.edits.derived import derived_names, mentions
 from tf_retracing.fix.source import Draft, SourceFile
-from tf_retracing.fix.source.file import code, find, last_name
+from tf_retracing.fix.source.file import Definition, code, find, last_name
 
 Axes = Mapping[str, set[int]]  # For each tensor, as the function names it: from the front and from the back.
 
@@ -39,12 +38,11 @@ def bodies(file: SourceFile, definition: Definition, axes: Axes) -> list[Body]:
 
 
 def read_sizes_late(
-    draft: Draft, body: Body, usual_axes: set[int] | None, *, every_axis: bool = False
+    draft: Draft, body: Body, usual_axes: set[int] | None
 ) -> tuple[set[cst.CSTNode], set[str]]:
     """Returns the expressions and the variables that now hold an integer tensor.
 
     A tensor that is computed from an argument is taken to vary in `usual_axes`, or in all if that is None.
-    With `every_axis`, so is an argument itself.
     """
     file = draft.file
     sizes: set[cst.CSTNode] = set()
@@ -52,7 +50,7 @@ def read_sizes_late(
 
     def varies(tensor: cst.BaseExpression, axis: int) -> bool:
         known = body.axes.get(code(tensor).replace('"', "'"))
-        if known is not None and not every_axis and not (usual_axes is None and _is_reassigned(file, tensor)):
+        if known is not None and not (usual_axes is None and _is_reassigned(file, tensor)):
             return axis in known
         return mentions(file, tensor, body.derived) and (usual_axes is None or axis in usual_axes)
 

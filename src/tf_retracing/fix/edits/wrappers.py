@@ -1,11 +1,14 @@
 """Finds the `tf.function` around a user's function, and changes its options."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import libcst as cst
 
+from tf_retracing.explain.problem import Problem
 from tf_retracing.fix.errors import NoEditError
-from tf_retracing.fix.source import Draft, Proposal, SourceFile
+from tf_retracing.fix.source import Draft, Proposal
 from tf_retracing.fix.source.arguments import with_keyword, without_keywords
 from tf_retracing.fix.source.file import keyword_argument, last_name
 from tf_retracing.recording import Function
@@ -54,16 +57,29 @@ def find_definition(proposal: Proposal, function: Function) -> tuple[Draft, cst.
     return (draft, definition) if definition else None
 
 
+def traced_definitions(proposal: Proposal, problem: Problem) -> Iterator[tuple[Draft, cst.FunctionDef]]:
+    """Yield the user's functions that ran while a problem's function was traced."""
+    own, traced = problem.function.source, problem.observed.traced
+    # The recorder knows each function by the eager call that led to it.
+    callers = {entry.outermost for entry in traced if own and entry.site[:2] == own[:2]}
+    sites = [*([own] if own else []), *(entry.site for entry in traced if entry.outermost in callers)]
+    for file, line in dict.fromkeys((site.file, site.line) for site in sites):
+        with contextlib.suppress(NoEditError):
+            draft = proposal.draft(file)
+            if definition := draft.file.definition_at(line):
+                yield draft, definition
+
+
 def find_wrapper(proposal: Proposal, function: Function) -> Wrapper:
     if found := find_definition(proposal, function):
         draft, definition = found
         for decorator in definition.decorators:
-            if is_tf_function(draft.file, decorator.decorator):
+            if draft.file.is_tf_function(decorator.decorator):
                 return Wrapper(draft, decorator.decorator)
     if function.maker and not function.maker.call:
         draft = proposal.draft(function.maker.site.file)
         calls = draft.file.calls_on_line(function.maker.site.line)
-        calls = [call for call in calls if is_tf_function(draft.file, call)]
+        calls = [call for call in calls if draft.file.is_tf_function(call)]
         named = [call for call in calls if call.args and last_name(call.args[0].value) == function.name]
         if len(named or calls) == 1:
             return Wrapper(draft, (named or calls)[0])
@@ -84,11 +100,6 @@ def find_helper_call(proposal: Proposal, function: Function) -> Wrapper | None:
         ):
             return Wrapper(draft, call)
     raise NoEditError(f"Line {site.line} doesn't name the function that it wraps.")
-
-
-def is_tf_function(file: SourceFile, node: cst.BaseExpression) -> bool:
-    callee = node.func if isinstance(node, cst.Call) else node
-    return isinstance(callee, cst.Name | cst.Attribute) and file.is_tensorflow(callee, "function")
 
 
 def _as_call(node: cst.BaseExpression) -> cst.Call:

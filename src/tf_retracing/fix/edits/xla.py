@@ -5,7 +5,7 @@ from tf_retracing.explain.remedy.actions import DropXla, XlaSwitch
 from tf_retracing.fix.edits.candidate import Candidate, logged_name
 from tf_retracing.fix.edits.wrappers import find_wrapper
 from tf_retracing.fix.errors import NoEditError
-from tf_retracing.fix.safety import TracedSource
+from tf_retracing.fix.safety import Program
 from tf_retracing.fix.source import Proposal
 from tf_retracing.fix.source.arguments import with_keyword
 from tf_retracing.fix.verify.evidence import Claim
@@ -14,7 +14,7 @@ from tf_retracing.recording import Site
 ASSUMPTION = "Nothing relies on XLA, which is faster for some inputs and accepts an index out of range."
 
 
-def drop_xla(problem: Problem, action: DropXla, proposal: Proposal, source: TracedSource) -> Candidate:
+def drop_xla(problem: Problem, action: DropXla, proposal: Proposal, program: Program) -> Candidate:
     function = problem.function
     if action.switch is XlaSwitch.AUTO_CLUSTERING:
         raise NoEditError("Auto-clustering is on for the whole program, and not for this function alone.")

@@ -10,22 +10,36 @@ from tf_retracing.fix.protection.method import Protection
 from tf_retracing.fix.protection.mirror import Mirror
 from tf_retracing.fix.protection.overlay import Overlay
 
+METHODS: tuple[type[Protection], ...] = (Overlay, Mirror) if sys.platform == "linux" else (Mirror,)
+_IN_PLACE = "Pass --in-place to run it several times on its real files."
+
 
 def protect(folders: Folders) -> Protection:
+    """Return the first method that works here. Raises UsageError if none does."""
     reasons = []
-    for method in (Overlay, Mirror) if sys.platform == "linux" else (Mirror,):
+    for method in METHODS:
         protection = method(folders)
         if not (reason := _failure(protection)):
             return protection
         reasons.append(reason)
     raise UsageError(
-        f"can't protect your files here, so the program wasn't run: {'; '.join(reasons)}. "
-        "Pass --in-place to run it several times on its real files."
+        f"can't protect your files here, so the program wasn't run: {'; '.join(reasons)}. {_IN_PLACE}"
     )
 
 
+def protect_otherwise(protection: Protection, errors: str) -> Protection | None:
+    """Return another protection to try, if this one may have caused a run's errors.
+
+    Raises UsageError if that other one doesn't work here.
+    """
+    other = protection.remedy(errors)
+    if other and (reason := _failure(other)):
+        raise UsageError(f"the program makes a write that can't be kept private here: {reason}. {_IN_PLACE}")
+    return other
+
+
 def _failure(protection: Protection) -> str | None:
-    """Why it can't be set up, going by a command that does nothing."""
+    """Return why a protection can't be set up, going by a command that does nothing."""
     try:
         command, environment = protection.prepare(["true"], os.environ)
     except OSError as error:

@@ -9,6 +9,7 @@ import json
 import os
 import struct
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,9 @@ _MOUNT_SETATTR, _READ_ONLY, _AT_RECURSIVE, _AT_WORKING_FOLDER = 442, 1, 0x8000, 
 
 _LANDLOCK_CREATE, _LANDLOCK_ADD, _LANDLOCK_RESTRICT = 444, 445, 446
 _ASK_VERSION, _RULE_FOR_PATH, _NO_NEW_PRIVILEGES = 1, 1, 38
-# The rights to write, remove and make files, and those that versions 2 and 3 added: to move and to truncate.
-_WRITE_RIGHTS = (0x1FF2, 0x2000, 0x4000)
+_LANDLOCK_VERSION = 3  # The first that can stop truncation.
+_WRITE_RIGHTS = 0x7FF2  # To write, truncate, remove, make and move files and folders.
+_FILE_RIGHTS = 0x4002  # To write and truncate, which are all that apply to a single file.
 
 
 def main() -> None:
@@ -31,9 +33,9 @@ def main() -> None:
         if "overlays" in plan:
             _mount_overlays(plan)
         elif sys.platform == "darwin":
-            command = [*_macos_sandbox(plan["shared"]), *command]
+            command = [*_macos_sandbox(plan["scratch"]), *command]
         else:
-            _deny_writes(plan["shared"])
+            _deny_writes(plan["scratch"])
         os.chdir(directory)  # The old one still leads below the new mounts.
         os.execvp(command[0], command)
     except OSError as error:
@@ -41,30 +43,39 @@ def main() -> None:
 
 
 def _mount_overlays(plan: dict[str, Any]) -> None:
-    """Everything is then an overlay, read-only or shared."""
+    """Cover each folder with an overlay, and make everything else but the scratch folder read-only."""
     options = "userxattr" if _enter_namespace() else "redirect_dir=on,metacopy=off,index=off"
     _mount("", "/", _RECURSIVE | _PRIVATE)
     # An overlay may cover these, and a descriptor's name has none of the commas that end an option.
-    layers, shared = _held(plan["layers"]), {each: _held(each) for each in plan["shared"]}
-    covered = []
-    for index, lower in enumerate(plan["overlays"]):
-        upper, work = Path(f"{layers}/upper-{index}"), Path(f"{layers}/work-{index}")
-        with contextlib.suppress(OSError):  # It stays read-only.
-            status = Path(lower).stat()
+    scratch = _held(plan["scratch"])
+    real = {folder: _held(folder) for folder, _ in plan["overlays"] if os.access(folder, os.X_OK)}
+    covered: list[str] = []
+    for index, (folder, layer) in enumerate(plan["overlays"]):
+        upper, work = Path(scratch, layer), Path(scratch, f"layers/work-{index}")
+        with contextlib.suppress(OSError):  # The folder then stays read-only.
             work.mkdir()
-            upper.mkdir()
-            upper.chmod(status.st_mode | 0o700)
-            folders = f"lowerdir={_held(lower)},upperdir={upper},workdir={work}"
-            _mount("overlay", lower, 0, f"{folders},volatile,{options}")
-            covered.append(lower)
-    for project in plan["projects"]:
-        if not any(map(Path(project).is_relative_to, covered)):
-            raise OSError(0, "its file system, or a mount inside it, allows none", f"an overlay on {project}")
-    for folder, held in shared.items():
-        _mount(held, folder, _BIND | _RECURSIVE)
+            upper.mkdir(exist_ok=True)
+            if folder in real:
+                upper.chmod(Path(real[folder]).stat().st_mode | 0o700)
+                layers = f"lowerdir={real[folder]},upperdir={upper},workdir={work}"
+                _mount("overlay", folder, 0, f"{layers},volatile,{options}")
+            elif _is_in(folder, covered):  # A cache that doesn't exist yet is made inside another overlay.
+                Path(folder).mkdir(parents=True)
+                _mount(str(upper), folder, _BIND)
+            else:
+                continue
+            covered.append(folder)
+    for folder in plan["required"]:
+        if not _is_in(folder, covered):
+            raise OSError(0, "its file system, or a mount inside it, allows none", f"an overlay on {folder}")
+    _mount(scratch, plan["scratch"], _BIND)
     _set_read_only("/", True)
-    for folder in [*covered, *shared]:
+    for folder in [*covered, plan["scratch"], "/proc"]:
         _set_read_only(folder, False)
+
+
+def _is_in(folder: str, others: list[str]) -> bool:
+    return any(map(Path(folder).is_relative_to, others))
 
 
 def _enter_namespace() -> bool:
@@ -94,23 +105,40 @@ def _set_read_only(mount: str, is_read_only: bool) -> None:
     change = struct.pack("4Q", *((_READ_ONLY, 0) if is_read_only else (0, _READ_ONLY)), 0, 0)
     flags = _AT_RECURSIVE if is_read_only else 0
     result = _system_call(_MOUNT_SETATTR, _AT_WORKING_FOLDER, os.fsencode(mount), flags, change, len(change))
-    if is_read_only:  # A cache that was read-only before stays so.
+    if is_read_only:  # A container's /proc may be read-only already, and then stays so.
         _checked("making other mounts read-only", result)
 
 
-def _deny_writes(shared: list[str]) -> None:
+def _deny_writes(scratch: str) -> None:
     version = _checked("Landlock", _system_call(_LANDLOCK_CREATE, 0, 0, _ASK_VERSION))
-    rights = sum(_WRITE_RIGHTS[:version])
-    rules = _checked("Landlock", _system_call(_LANDLOCK_CREATE, struct.pack("Q", rights), 8, 0))
-    for folder in shared:
-        rule = struct.pack("=Qi", rights, os.open(folder, os.O_PATH))
+    if version < _LANDLOCK_VERSION:
+        raise OSError(0, "before Linux 6.2, it can't stop a program from emptying a file", "Landlock")
+    rules = _checked("Landlock", _system_call(_LANDLOCK_CREATE, struct.pack("Q", _WRITE_RIGHTS), 8, 0))
+    for path in [Path(scratch), Path("/proc"), *_devices()]:
+        rights = _WRITE_RIGHTS if path.is_dir() else _FILE_RIGHTS
+        rule = struct.pack("=Qi", rights, descriptor := os.open(path, os.O_PATH))
         _checked("Landlock", _system_call(_LANDLOCK_ADD, rules, _RULE_FOR_PATH, rule, 0))
+        os.close(descriptor)
     _checked("Landlock", _libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0))))
     _checked("Landlock", _system_call(_LANDLOCK_RESTRICT, rules, 0))
 
 
-def _macos_sandbox(shared: list[str]) -> list[str]:
-    allowed = " ".join(f"(subpath {json.dumps(folder, ensure_ascii=False)})" for folder in shared)
+def _devices() -> Iterator[Path]:
+    """Yield the parts of /dev that hold none of the user's files.
+
+    multiprocessing needs /dev/shm for its locks, but Landlock can't allow only new files there.
+    """
+    for path in Path("/dev").iterdir():
+        if path.name == "shm":
+            files = (file for file in path.glob("*") if not file.name.startswith("sem."))
+            if not any(os.access(file, os.W_OK) or file.lstat().st_uid == os.geteuid() for file in files):
+                yield path
+        elif not path.is_symlink() and (path.is_char_device() or path.is_dir()):
+            yield path
+
+
+def _macos_sandbox(scratch: str) -> list[str]:
+    allowed = f'(subpath "/dev") (subpath {json.dumps(scratch, ensure_ascii=False)})'
     profile = f"(version 1) (allow default) (deny file-write*) (allow file-write* {allowed})"
     return ["/usr/bin/sandbox-exec", "-p", profile]
 

@@ -1,59 +1,73 @@
-"""Which folders are the project's, and which a run may really write in."""
+"""Names the folders that a run is expected to write in: the project, the temporary folder and the caches."""
 
 import os
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from tf_retracing.launch import Target
 
-# Every run would otherwise download its data sets and models again.
-_CACHES = ("~/.cache", "~/.keras/datasets", "~/.keras/models", "~/.nv", "~/Library/Caches")
-_CACHE_VARIABLES = ("XDG_CACHE_HOME", "HF_HOME", "TFHUB_CACHE_DIR", "TFDS_DATA_DIR")
-_SYSTEM = ("/dev", "/dev/shm", "/proc")
+_CACHES = ("~/.cache", "~/.keras", "~/tensorflow_datasets", "~/.nv", "~/Library/Caches")
+_CACHE_VARIABLES = ("XDG_CACHE_HOME", "KERAS_HOME", "HF_HOME", "TFHUB_CACHE_DIR", "TFDS_DATA_DIR")
+_TEMPORARY_CACHES = ("tfhub_modules", ".keras")
+SHARED_MEMORY = Path("/dev/shm")
 
 
 @dataclass(frozen=True)
 class Folders:
     projects: tuple[Path, ...]  # The working folder and the script's, or the repositories that hold them.
-    scratch: Path  # This command's own.
+    temporary: Path
+    # A run's writes here are kept for the later runs, so that a dataset is downloaded only once.
+    caches: tuple[Path, ...]
+    scratch: Path  # This command's own, and the only one in which a run's writes are real.
 
     @staticmethod
     def of(target: Target, scratch: Path) -> "Folders":
-        return Folders(_projects(target), scratch.resolve())
-
-    @property
-    def has_own_temporary(self) -> bool:
-        """Whether the temporary folder can't be shared, since the project is in it or it in the project."""
-        return self._touches_project(Path(tempfile.gettempdir()).resolve())
-
-    def shared(self) -> list[Path]:
-        """The folders in which a run's writes are real."""
-        names = [tempfile.gettempdir(), *_CACHES, *filter(None, map(os.getenv, _CACHE_VARIABLES))]
+        projects, scratch = _projects(target), scratch.resolve()
+        temporary = Path(tempfile.gettempdir()).resolve()
+        names = [*_CACHES, *filter(None, map(os.getenv, _CACHE_VARIABLES))]
         paths = [Path(name).expanduser().resolve() for name in names]
-        usable = [each for each in paths if os.access(each, os.X_OK) and not self._touches_project(each)]
-        return [*filter(Path.exists, map(Path, _SYSTEM)), *usable, self.scratch]
+        paths += [temporary / name for name in _TEMPORARY_CACHES]
+        caches = (path for path in paths if not any(is_in(other, [path]) for other in (*projects, scratch)))
+        return Folders(projects, temporary, outermost(caches), scratch)
 
-    def _touches_project(self, folder: Path) -> bool:
-        return any(each.is_relative_to(folder) or folder.is_relative_to(each) for each in self.projects)
+    def holds_results(self, path: Path) -> bool:
+        """Return whether a written file is compared between runs. Temporary files and downloads aren't."""
+        around = (
+            folder for folder in (self.temporary, SHARED_MEMORY, *self.projects) if is_in(path, [folder])
+        )
+        is_temporary = max(around, key=lambda folder: len(folder.parts), default=None) not in (
+            None,
+            *self.projects,
+        )
+        return not (is_temporary or is_in(path, self.caches) or path.name.startswith("__autograph_generated"))
+
+
+def is_in(path: Path, folders: Iterable[Path]) -> bool:
+    return any(map(path.is_relative_to, folders))
+
+
+def outermost(folders: Iterable[Path]) -> tuple[Path, ...]:
+    """Return the distinct folders that aren't inside another of them."""
+    distinct = dict.fromkeys(folders)
+    return tuple(folder for folder in distinct if not any(other in folder.parents for other in distinct))
 
 
 def scratch_parent(target: Target) -> str:
-    """A temporary folder outside the project, where SIGKILL leaves nothing among the user's files."""
+    """Return a temporary folder outside the project, where SIGKILL leaves nothing among the user's files."""
     choices = [tempfile.gettempdir(), "/tmp", "/var/tmp"]
-    projects = _projects(target)
-    outside = (each for each in choices if not any(map(Path(each).resolve().is_relative_to, projects)))
-    return next((each for each in outside if os.access(each, os.W_OK)), choices[0])
+    outside = (choice for choice in choices if not is_in(Path(choice).resolve(), _projects(target)))
+    return next((choice for choice in outside if os.access(choice, os.W_OK)), choices[0])
 
 
 def _projects(target: Target) -> tuple[Path, ...]:
     starts = [Path.cwd()]
     if target.is_script:
         starts.append(Path(target.name).resolve().parent)
-    found = dict.fromkeys(_repository(start) or start for start in starts)
-    return tuple(each for each in found if not any(other in each.parents for other in found))
+    return outermost(_repository(start) or start for start in starts)
 
 
 def _repository(folder: Path) -> Path | None:
-    holders = (each for each in (folder, *folder.parents) if each != Path.home())
-    return next((each for each in holders if os.path.lexists(each / ".git")), None)
+    holders = (holder for holder in (folder, *folder.parents) if holder != Path.home())
+    return next((holder for holder in holders if os.path.lexists(holder / ".git")), None)

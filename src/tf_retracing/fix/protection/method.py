@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,11 +12,12 @@ from pathlib import Path
 from tf_retracing.fix.protection.folders import Folders
 
 Written = dict[Path, Path | None]  # For each file that a run changed, its private copy, or None if deleted.
+REFUSED = re.compile(
+    "Permission denied|Operation not permitted|Read-only file system|Invalid cross-device|Value too large for"
+)
 
 
 class Protection:
-    promise = "on your real files"
-
     def __init__(self, folders: Folders) -> None:
         self.folders = folders
 
@@ -34,7 +36,7 @@ class Protection:
         return path
 
     def with_private_paths(self, text: bytes) -> bytes:
-        """With each absolute path into the project leading to where a run finds it."""
+        """Return a file's text, with any path that the run couldn't write to leading to a private place."""
         return text
 
     def with_real_paths(self, text: bytes) -> bytes:
@@ -52,13 +54,8 @@ class Protection:
 
     def _confined(self, plan: Mapping[str, object], command: Sequence[str]) -> list[str]:
         path = self.folders.scratch / "plan.json"
-        path.write_text(json.dumps({**plan, "shared": self.folders.shared()}, default=str))
+        path.write_text(json.dumps({**plan, "scratch": self.folders.scratch}, default=str))
         return [sys.executable, "-I", "-S", str(Path(__file__).with_name("confine.py")), str(path), *command]
-
-    def _with_temporary(self, environment: Mapping[str, str]) -> dict[str, str]:
-        if self.folders.has_own_temporary:
-            return {**environment, "TMPDIR": str(self._emptied("tmp"))}
-        return dict(environment)
 
 
 def remove_tree(folder: Path) -> None:

@@ -1,53 +1,50 @@
-"""A copy of the project's small files with links to the rest, while the system refuses writes elsewhere."""
+"""Runs the program among stand-ins for its folders, while the system refuses a write anywhere else."""
 
-import contextlib
 import os
 import re
 import shutil
-import stat
 import sys
-from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tf_retracing.fix.protection.folders import Folders
-from tf_retracing.fix.protection.method import Protection, Written, files_under
+from tf_retracing.fix.protection.folders import Folders, is_in
+from tf_retracing.fix.protection.layout import Budget, Layout
+from tf_retracing.fix.protection.method import REFUSED, Protection, Written, files_under, remove_tree
 
-COPIED_BYTES = 200_000_000  # The smallest files are copied, up to this much in all.
-MAX_ENTRIES = 20_000  # Past that, a folder is linked as a whole.
-REFUSED = re.compile("Permission denied|Operation not permitted|Read-only file system|Invalid cross-device")
+PROJECT = Budget(copied_bytes=200_000_000, entries=20_000)
+ELSEWHERE = Budget(copied_bytes=10_000_000, entries=1_000)  # For the temporary folder and for each cache.
 _MAY_HOLD_PATHS = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".json", ".env", ".gin")
-_LINKED_FOLDERS = (".git", "node_modules", "site-packages")
+# An absolute path that starts a quoted string or a word, and isn't being appended to something.
+_SPELLED_PATH = re.compile(rb"""(?<=["'])(?<!\+ ["'])(?<!\+["'])/[^"'{%\n]*|(?<=[\s=])/[^\s"'{]*""")
 
 
 class Mirror(Protection):
-    promise = "in a copy of your project's folder"
+    """`errors` are the refusals that earlier runs met. They show what else the program has to write to."""
 
-    def __init__(self, folders: Folders, needed: frozenset[Path] = frozenset()) -> None:
+    def __init__(self, folders: Folders, errors: str = "", needed: frozenset[Path] = frozenset()) -> None:
         super().__init__(folders)
-        self._needed = needed  # Copied whatever their size, since the program was seen to write to them.
+        self._errors, self._needed = errors, needed
         self._root = folders.scratch / "copy"
-        self._linked: list[Path] = []
+        self._private = (*folders.projects, folders.temporary, *folders.caches)
+        self._caches = Layout(folders.scratch / "cache-copies", needed, self._copy)
+        self._files = Layout(self._root, needed, self._copy)
         self._states: dict[Path, tuple[int, ...]] = {}
+        self._has_caches = False
+        self._spelled: set[bytes] = set()  # Every path into those folders that a copied file spells out.
 
     def prepare(
         self, command: Sequence[str], environment: Mapping[str, str]
     ) -> tuple[Sequence[str], Mapping[str, str]]:
-        self._emptied(self._root.name)
         self._lay_out()
         self._states = {path: _state(path) for path in files_under(self._root)}
         moved = {name: value if name == "PATH" else self._moved(value) for name, value in environment.items()}
+        moved |= {"HOME": str(self.seen_as(_home())), "TMPDIR": str(self.seen_as(self.folders.temporary))}
         # An editable install would otherwise be imported from the real folder.
-        editable = [
-            self._moved(each)
-            for each in sys.path[1:]
-            if "-packages" not in each and self._moved(each) != each
-        ]
-        if editable:
-            moved["PYTHONPATH"] = os.pathsep.join(filter(None, [moved.get("PYTHONPATH"), *editable]))
+        editable = (path for path in sys.path[1:] if "-packages" not in path)
+        editable = (self._moved(path) for path in editable if is_in(Path(path), self.folders.projects))
+        moved["PYTHONPATH"] = os.pathsep.join(filter(None, [moved.get("PYTHONPATH"), *editable]))
         words = [command[0], *map(self._moved, command[1:])]
-        confined = self._confined({"directory": self.seen_as(Path.cwd())}, words)
-        return confined, self._with_temporary(moved)
+        return self._confined({"directory": self.seen_as(Path.cwd())}, words), moved
 
     def written(self) -> Written:
         now = {path: _state(path) for path in files_under(self._root)}
@@ -58,88 +55,77 @@ class Mirror(Protection):
         return {"/" / path.relative_to(self._root): copy for path, copy in found.items()}
 
     def seen_as(self, path: Path) -> Path:
-        return self._root / path.relative_to("/")
+        return self._files.stand_in(path)
 
     def with_real_paths(self, text: bytes) -> bytes:
         return text.replace(os.fsencode(self._root), b"")
 
-    def remedy(self, errors: str) -> Protection | None:
-        refusals = [line for line in errors.splitlines() if REFUSED.search(line)]
-        words = {word for line in refusals for word in re.split(r"""[\s'"/,;:]+""", line)}
-        named = {path for path in self._linked if path.name in words} - self._needed
-        return Mirror(self.folders, self._needed | named) if named else None
-
     def with_private_paths(self, text: bytes) -> bytes:
-        for project in (os.fsencode(each) for each in self.folders.projects if each != Path("/")):
-            pattern = rb"(?<![\w./~-])" + re.escape(project) + rb"(?![\w.-])"
-            text = re.sub(pattern, lambda found: os.fsencode(self._root) + found[0], text)
-        return text
+        def redirected(found: re.Match[bytes]) -> bytes:
+            if not self._is_private(os.fsdecode(found[0])):
+                return found[0]
+            self._spelled.add(found[0])
+            return os.fsencode(self._root) + found[0] if _names(self._errors, found[0]) else found[0]
 
-    def _moved(self, text: str) -> str:
-        return os.fsdecode(self.with_private_paths(os.fsencode(text)))
+        return _SPELLED_PATH.sub(redirected, text)
 
-    def _copy(self, path: Path) -> None:
-        copy = self.seen_as(path)
-        shutil.copyfile(path, copy)
-        if path.name.endswith(_MAY_HOLD_PATHS):
-            copy.write_bytes(self.with_private_paths(copy.read_bytes()))
-        shutil.copystat(path, copy)
+    def remedy(self, errors: str) -> Protection | None:
+        refusals = "\n".join(line for line in errors.splitlines() if REFUSED.search(line))
+        words = set(re.split(r"""[\s'"/,;:]+""", refusals))
+        linked = (*self._files.linked, *self._caches.linked)
+        needed = {path for path in linked if path.name in words and is_in(path, self._private)} - self._needed
+        spelled = [
+            path for path in self._spelled if _names(refusals, path) and not _names(self._errors, path)
+        ]
+        if needed or spelled:
+            return Mirror(self.folders, f"{self._errors}\n{refusals}", self._needed | needed)
+        return None
 
     def _lay_out(self) -> None:
-        self._linked = []
-        for project in self.folders.projects:
-            self.seen_as(project).mkdir(parents=True, exist_ok=True)
-        for parent in {parent for project in self.folders.projects for parent in project.parents}:
-            for path in _entries(parent):  # For paths such as ../data.
-                if not os.path.lexists(self.seen_as(path)):
-                    self.seen_as(path).symlink_to(path)
-        copied = 0
-        for size, path in sorted(self._make_folders()):
-            copied += size
-            if (copied <= COPIED_BYTES or path in self._needed) and os.access(path, os.R_OK):
-                self._copy(path)
+        """Make every stand-in afresh, except those of the caches. Inner folders come first."""
+        self._emptied(self._root.name)
+        self._files.linked.clear()
+        if not self._has_caches:
+            remove_tree(self._caches.stand_in(Path("/")))
+            for cache in self.folders.caches:
+                self._caches.fill(cache, ELSEWHERE)
+            self._has_caches = True
+        for cache in self.folders.caches:
+            self.seen_as(cache).parent.mkdir(parents=True, exist_ok=True)
+            self.seen_as(cache).symlink_to(self._caches.stand_in(cache))
+        self.seen_as(_home()).mkdir(parents=True, exist_ok=True)
+        budgets = {self.folders.temporary: ELSEWHERE, **dict.fromkeys(self.folders.projects, PROJECT)}
+        # A folder that was made only to hold another of these is filled like the one that it is in.
+        holders = {parent for folder in (*self._private, _home() / "_") for parent in folder.parents}
+        for folder in sorted({*budgets, *holders}, key=lambda path: -len(path.parts)):
+            outer = [budget for top, budget in budgets.items() if folder.is_relative_to(top)]
+            if outer:
+                self._files.fill(folder, max(outer))
             else:
-                self._link(path)
+                self._files.link_entries(folder)  # For paths such as ../data and ~/.netrc.
 
-    def _make_folders(self) -> list[tuple[int, Path]]:
-        """Returns the regular files in them, with their sizes."""
-        files, count = [], 0
-        waiting = deque(path for project in self.folders.projects for path in _entries(project))
-        while waiting:
-            path = waiting.popleft()
-            with contextlib.suppress(FileNotFoundError):
-                status = path.lstat()
-                if stat.S_ISLNK(status.st_mode):
-                    self.seen_as(path).symlink_to(self._moved(str(path.readlink())))
-                elif stat.S_ISREG(status.st_mode):
-                    files.append((status.st_size, path))
-                elif (
-                    not stat.S_ISDIR(status.st_mode)
-                    or self._stays_whole(path)
-                    or (count + len(inside := _entries(path)) > MAX_ENTRIES and path not in self._needed)
-                ):
-                    self._link(path)
-                else:
-                    self.seen_as(path).mkdir()
-                    count += len(inside)
-                    waiting.extend(inside)
-        return files
+    def _is_private(self, path: str) -> bool:
+        is_outside_scratch = not is_in(Path(path), [self.folders.scratch])
+        return is_outside_scratch and is_in(Path(path), (top for top in self._private if top != Path("/")))
 
-    def _stays_whole(self, folder: Path) -> bool:
-        is_environment = os.path.lexists(folder / "pyvenv.cfg")
-        is_system = folder.parent == Path("/") and folder.is_mount()  # The project may be all of /.
-        return is_environment or is_system or folder.name in _LINKED_FOLDERS or folder == self.folders.scratch
+    def _moved(self, text: str) -> str:
+        """Redirect an argument or a variable that is a path, a list of paths, or `name=path`."""
+        parts = re.split("([=:](?=/))", text)
+        return "".join(f"{self._root}{part}" if self._is_private(part) else part for part in parts)
 
-    def _link(self, path: Path) -> None:
-        self.seen_as(path).symlink_to(path)
-        self._linked.append(path)
+    def _copy(self, path: Path, copy: Path) -> None:
+        shutil.copyfile(path, copy)
+        if path.name.endswith(_MAY_HOLD_PATHS) and is_in(path, self.folders.projects):
+            copy.write_bytes(self.with_private_paths(copy.read_bytes()))
 
 
-def _entries(folder: Path) -> list[Path]:
-    try:
-        return list(folder.iterdir())
-    except OSError:
-        return []
+def _names(errors: str, path: bytes) -> bool:
+    """Return whether some refused path starts with the one given."""
+    return re.search(rf"(?<![\w./~-]){re.escape(os.fsdecode(path))}", errors) is not None
+
+
+def _home() -> Path:
+    return Path.home().resolve()
 
 
 def _state(path: Path) -> tuple[int, ...]:

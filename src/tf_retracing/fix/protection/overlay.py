@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from tf_retracing.fix.protection.folders import Folders
+from tf_retracing.fix.protection.folders import SHARED_MEMORY, Folders, is_in
 from tf_retracing.fix.protection.method import Protection, Written, files_under
 from tf_retracing.fix.protection.mirror import Mirror
 
@@ -19,21 +19,27 @@ _OWN_ERRORS = re.compile("Invalid cross-device link|Value too large for defined 
 
 
 class Overlay(Protection):
-    promise = "and keeps what it writes away from your files"
-
     def __init__(self, folders: Folders) -> None:
         super().__init__(folders)
-        mounts = [Path(each.mountpoint) for each in psutil.disk_partitions(all=True)]
+        mounts = [Path(partition.mountpoint) for partition in psutil.disk_partitions(all=True)]
         holders = {parent for mount in mounts for parent in mount.parents}
-        self._lowers = list(_coverable(Path("/"), holders, {*_LEFT_ALONE, *folders.shared()}))
+        self._lowers = [*_coverable(Path("/"), holders), *filter(Path.is_dir, [SHARED_MEMORY])]
+        self._caches = [folder for cache in folders.caches for folder in _coverable(cache, holders)]
         self._layers = folders.scratch / "layers"
 
     def prepare(
         self, command: Sequence[str], environment: Mapping[str, str]
     ) -> tuple[Sequence[str], Mapping[str, str]]:
         self._emptied(self._layers.name)
-        plan = {"overlays": self._lowers, "layers": self._layers, "projects": self.folders.projects}
-        return self._confined(plan, command), self._with_temporary(environment)
+        required = list(self.folders.projects)
+        if is_in(self.folders.temporary, self._lowers):
+            required.append(self.folders.temporary)
+        else:  # It has a mount inside it, so it stays read-only.
+            environment = {**environment, "TMPDIR": str(self._emptied("tmp"))}
+        # Each folder to cover, with the folder in the scratch folder that takes its writes.
+        overlays = [(lower, f"layers/upper-{index}") for index, lower in enumerate(self._lowers)]
+        overlays += [(cache, f"cache-{index}") for index, cache in enumerate(self._caches)]
+        return self._confined({"overlays": overlays, "required": required}, command), environment
 
     def written(self) -> Written:
         found: Written = {}
@@ -49,14 +55,12 @@ class Overlay(Protection):
         return Mirror(self.folders) if _OWN_ERRORS.search(errors) else None
 
 
-def _coverable(folder: Path, holders: set[Path], left_alone: set[Path]) -> Iterator[Path]:
-    """The largest folders that have no mount inside them, which an overlay would hide."""
+def _coverable(folder: Path, holders: set[Path]) -> Iterator[Path]:
+    """Yield the folder, or else its largest subfolders that have no mount inside for an overlay to hide."""
+    if folder not in holders:
+        yield folder
+        return
     with contextlib.suppress(OSError):
         for entry in list(os.scandir(folder)):
-            path = Path(entry.path)
-            if path in left_alone or not entry.is_dir(follow_symlinks=False):
-                continue
-            if path in holders:
-                yield from _coverable(path, holders, left_alone)
-            elif os.access(path, os.X_OK):
-                yield path
+            if entry.is_dir(follow_symlinks=False) and Path(entry.path) not in _LEFT_ALONE:
+                yield from _coverable(Path(entry.path), holders)

@@ -15,6 +15,8 @@ from tf_retracing.fix.source.file import Project, SourceFile, code, find
 _PACKAGES = {  # Each with its usual short name, and the modules that stand for it.
     "tensorflow": ("tf", ("tensorflow", "tensorflow.compat.v2", "tensorflow.compat.v1")),
     "numpy": ("np", ("numpy",)),
+    "keras": ("keras", ("keras",)),
+    "tf_keras": ("tf_keras", ("tf_keras",)),
 }
 
 
@@ -28,8 +30,11 @@ class Draft(cst.CSTTransformer):
         self._after: dict[cst.CSTNode, list[cst.BaseStatement]] = defaultdict(list)
         self._removed: set[cst.CSTNode] = set()
         self.late_sizes: set[cst.CSTNode] = set()  # Sizes that are now read when the graph runs.
-        self.reads_dtypes = False  # Whether some number is now cast to the dtype of what it meets.
-        self._imported_as: dict[str, str] = {}
+        self._added_import: str | None = None  # The name under which this draft imports TensorFlow.
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._rewrites)
 
     def rewrite(self, node: cst.CSTNode, change: Callable[[Any], Any]) -> None:
         self._rewrites[node].append(change)
@@ -61,24 +66,55 @@ class Draft(cst.CSTTransformer):
             text + self.file.module.default_newline, self.file.module.config_for_parsing
         )
 
-    def tensorflow(self, place: cst.CSTNode) -> str:
-        return self.package("tensorflow", place)
+    def define(self, wanted: str, lines: Callable[[str], list[str]], *, before: cst.CSTNode) -> str:
+        """Add a helper above the code that calls it, unless an earlier edit did, and return its name.
 
-    def package(self, package: str, place: cst.CSTNode) -> str:
-        """The user's name for TensorFlow or NumPy there. It is imported if there is none."""
+        `lines` is given a name, and returns the helper's first line and then its body, not yet indented.
+        """
+        file, top = self.file, self.top_statement(before)
+
+        def text(name: str) -> str:
+            header, *body = lines(name)
+            return file.module.default_newline.join(
+                [header, *(file.module.default_indent + line for line in body)]
+            )
+
+        helpers = (node for node in file.module.body if isinstance(node, cst.FunctionDef))
+        twin = next(
+            (node for node in helpers if text(node.name.value) in file.module.code_for_node(node)), None
+        )
+        name = twin.name.value if twin else file.unused_name(wanted)
+        if twin is None or file.line_of(twin) > file.line_of(top):
+            self.insert(self.statement(text(name)), beside=top)
+            if twin:
+                self.remove(twin)
+        return name
+
+    def tensorflow(self, place: cst.CSTNode) -> str:
+        """Return the user's name for TensorFlow at a place, and import it if there is none."""
+        if name := self._name_of("tensorflow", place):
+            return name
+        self._added_import = self._added_import or self._import_tensorflow(place)
+        return self._added_import
+
+    def package_in_helper(self, package: str, caller: cst.CSTNode) -> tuple[str, list[str]]:
+        """Return the name by which a new helper can use a package, and the import that it needs, if any.
+
+        An import at the top of the file could come before the program has set up its environment.
+        """
+        name = self._name_of(package, self.top_statement(caller))
+        return (name, []) if name else (package, [f"import {package}"])
+
+    def _name_of(self, package: str, place: cst.CSTNode) -> str | None:
         short, modules = _PACKAGES[package]
         for alias in find(self.file.module, cst.ImportAlias):
             name, statement = alias.evaluated_alias or alias.evaluated_name, self.file.parents[alias]
-            is_plain = isinstance(statement, cst.Import)
-            if alias.evaluated_name in (modules if is_plain else (short,)):
+            if alias.evaluated_name in (modules if isinstance(statement, cst.Import) else (short,)):
                 bindings = self.file.bindings(name, place)
-                if statement in bindings and all(
-                    isinstance(each, cst.Import | cst.ImportFrom) for each in bindings
-                ):
+                is_only_imported = all(isinstance(other, cst.Import | cst.ImportFrom) for other in bindings)
+                if statement in bindings and is_only_imported:
                     return name
-        if package not in self._imported_as:
-            self._imported_as[package] = self._import(package, place)
-        return self._imported_as[package]
+        return None
 
     def top_statement(self, place: cst.CSTNode) -> cst.CSTNode:
         return next(each for each in self.file.module.body if self.file.is_inside(place, each))
@@ -104,11 +140,10 @@ class Draft(cst.CSTTransformer):
             before, updated_node = _spaced(before, updated_node, is_top_level)
         return cst.FlattenSentinel([*before, updated_node, *after]) if before or after else updated_node
 
-    def _import(self, package: str, place: cst.CSTNode) -> str:
-        """After the other imports, so that whatever sets TensorFlow's environment still comes first."""
-        short = _PACKAGES[package][0]
-        name = short if self.file.unused_name(short) == short else package
-        new = self.statement(f"import {package} as {short}" if name == short else f"import {package}")
+    def _import_tensorflow(self, place: cst.CSTNode) -> str:
+        """Add the import after the others, so that whatever sets up TensorFlow still comes first."""
+        name = "tf" if self.file.unused_name("tf") == "tf" else "tensorflow"
+        new = self.statement("import tensorflow as tf" if name == "tf" else "import tensorflow")
         body = self.file.module.body
         top = body.index(self.top_statement(place))
         imports = [
@@ -129,10 +164,10 @@ class Proposal:
         file = self._project.open(name)
         return self._drafts.setdefault(file.path, Draft(file))
 
-    def accounts_for(self, file: SourceFile, node: cst.CSTNode) -> bool:
-        """Whether it is part of a size that is now read when the graph runs."""
-        draft = self._drafts.get(file.path)
-        return draft is not None and any(file.is_inside(node, each) for each in draft.late_sizes)
+    def is_read_late(self, node: cst.CSTNode) -> bool:
+        """Return whether a node is part of a size that is now read when the graph runs."""
+        sizes = (size for draft in self._drafts.values() for size in draft.late_sizes)
+        return any(node in find(size, cst.CSTNode) for size in sizes)
 
     def sources(self) -> dict[Path, bytes]:
         contents = {path: draft.content() for path, draft in self._drafts.items()}

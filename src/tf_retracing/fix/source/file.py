@@ -16,6 +16,7 @@ Node = TypeVar("Node", bound=cst.CSTNode)
 LOOPS = (cst.For, cst.While, cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 FUNCTIONS = (cst.FunctionDef, cst.Lambda)
 MAX_BYTES = 500_000
+Definition = cst.FunctionDef | cst.Lambda
 
 
 def find(root: cst.CSTNode, kind: type[Node]) -> Iterator[Node]:
@@ -48,7 +49,7 @@ class SourceFile:
         self._wrapper = metadata.MetadataWrapper(cst.parse_module(content), unsafe_skip_copy=True)
         self.module = self._wrapper.module
 
-    # Most of a large project's files are only searched, which needs none of these three.
+    # Most of a large project's files are only searched, which needs none of these.
     @functools.cached_property
     def parents(self) -> Mapping[cst.CSTNode, cst.CSTNode]:
         return self._wrapper.resolve(metadata.ParentNodeProvider)
@@ -60,6 +61,21 @@ class SourceFile:
     @functools.cached_property
     def _scopes(self) -> Mapping[cst.CSTNode, Any]:
         return self._wrapper.resolve(metadata.ScopeProvider)
+
+    @functools.cached_property
+    def _contexts(self) -> Mapping[cst.CSTNode, Any]:
+        return self._wrapper.resolve(metadata.ExpressionContextProvider)
+
+    def is_read(self, node: cst.CSTNode) -> bool:
+        """Return whether a name, an attribute or an item is evaluated there. An import only names it."""
+        is_loaded = self._contexts.get(node) is metadata.ExpressionContext.LOAD
+        return is_loaded and not any(
+            isinstance(outer, cst.Import | cst.ImportFrom | cst.NameItem) for outer in self.ancestors(node)
+        )
+
+    def is_written(self, node: cst.CSTNode) -> bool:
+        """Return whether a name, an attribute or an item is assigned or deleted there."""
+        return self._contexts.get(node) in (metadata.ExpressionContext.STORE, metadata.ExpressionContext.DEL)
 
     def ancestors(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
         while node in self.parents:
@@ -112,7 +128,14 @@ class SourceFile:
 
     def bindings(self, name: str, seen_from: cst.CSTNode) -> list[cst.CSTNode]:
         """Every node that assigns, defines or imports what a name means there. None for a builtin."""
-        return [each.node for each in self.scope_of(seen_from)[name] if isinstance(each, metadata.Assignment)]
+        return sorted(
+            (
+                found.node
+                for found in self.scope_of(seen_from)[name]
+                if isinstance(found, metadata.Assignment)
+            ),
+            key=self.line_of,
+        )
 
     def variables(self, root: cst.CSTNode) -> list[cst.Name]:
         """The names under a node that are variables, and not attributes or keywords."""
@@ -125,9 +148,16 @@ class SourceFile:
         names = self.scope_of(node).get_qualified_names_for(node)
         return next((each.name for each in names if each.source is metadata.QualifiedNameSource.IMPORT), "")
 
-    def is_tensorflow(self, node: cst.CSTNode, name: str) -> bool:
-        parts = self.imported_name(node).split(".")
-        return parts[-1] == name and (parts[0] == "tensorflow" or parts[-2:-1] == ["tf"])
+    def external_names(self, name: cst.Name) -> set[str]:
+        """Return the imports and builtins that a name may be, or nothing if this file also assigns it."""
+        found = self.scope_of(name).get_qualified_names_for(name.value)
+        is_assigned = any(meaning.source is metadata.QualifiedNameSource.LOCAL for meaning in found)
+        return set() if is_assigned else {meaning.name for meaning in found}
+
+    def is_tf_function(self, node: cst.CSTNode) -> bool:
+        """Return whether a node is `tf.function` or a call of it."""
+        parts = self.imported_name(node.func if isinstance(node, cst.Call) else node).split(".")
+        return parts[-1] == "function" and (parts[0] == "tensorflow" or parts[-2:-1] == ["tf"])
 
     def unused_name(self, wanted: str) -> str:
         taken = {name.value for name in find(self.module, cst.Name)}

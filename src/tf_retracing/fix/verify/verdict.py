@@ -59,8 +59,10 @@ def compare(runs: Runs, claim: Claim) -> Evidence:
 def objection_to_time(before: Sequence[Trial], after: Sequence[Trial], claim: Claim) -> str | None:
     """The best run with the edit is set against the worst without, so more runs can only clear it."""
     old, new = max(run.cpu_seconds for run in before), min(run.cpu_seconds for run in after)
+    if claim.must_win and before[0].has_gpu:  # XLA's gain is on the GPU, where CPU time doesn't show it.
+        return None
     if new > old if claim.must_win else is_clearly_slower(new, old):
-        return f"It was slower: {new:.2f} s of CPU time against {old:.2f} s."
+        return f"It took more CPU time: {new:.2f} s against {old:.2f} s."
     return None
 
 

@@ -64,7 +64,8 @@ class CallLog:
     def end(self) -> None:
         clock, last = self.clock(), Summariser()
         variables = tuple(last.value(name, each) for name, each in list(self.changed_variables.items()))
-        self.add(Ended(clock, variables))
+        has_gpu = bool(sys.modules["tensorflow"].config.get_visible_devices("GPU"))
+        self.add(Ended(clock, variables, has_gpu))
         self.note_imports()
 
     def note_imports(self) -> None:

@@ -73,17 +73,24 @@ def _watch_batches(method: Callable[..., Any], observer: Observer) -> Callable[.
 
     def call_and_note(model: Any, *args: Any, **kwargs: Any) -> Any:
         caller, tf = sys._getframe(1), sys.modules["tensorflow"]
-        data = args[0] if args else kwargs.get("x")
-        leaves = tf.nest.flatten(data)
-        types = {
-            "array" if isinstance(each, np.ndarray) else "tensor" if isinstance(each, tf.Tensor) else "other"
-            for each in leaves
+        given = {
+            **dict(zip(("x",) if method.__name__ == "predict" else ("x", "y"), args, strict=False)),
+            **kwargs,
         }
-        rows = (
-            0 if "other" in types else max((each.shape[0] for each in leaves if len(each.shape)), default=0)
+        data = [given[name] for name in ("x", "y", "sample_weight") if given.get(name) is not None]
+        leaves = tf.nest.flatten(data)
+        arrays = [leaf for leaf in leaves if isinstance(leaf, np.ndarray | tf.Tensor) and len(leaf.shape)]
+        types = {"array" if isinstance(array, np.ndarray) else "tensor" for array in arrays}
+        types |= {"other"} if len(arrays) < len(leaves) or not leaves else set()
+        types |= {"nest"} if any(map(tf.nest.is_nested, data)) else set()
+        batches = Batches(
+            site=(file_of(caller.f_code, caller.f_globals), caller.f_lineno),
+            types=frozenset(types),
+            rows=max((array.shape[0] for array in arrays), default=0),
+            dtypes=frozenset(array.dtype.name for array in arrays),
+            has_labels=given.get("y") is not None,
+            keras=method.__module__.partition(".")[0],
         )
-        site = file_of(caller.f_code, caller.f_globals), caller.f_lineno
-        batches = Batches(site, frozenset(types | {"nest"} if tf.nest.is_nested(data) else types), rows)
         if batches not in seen:
             seen.add(batches)
             observer.log.add(batches)

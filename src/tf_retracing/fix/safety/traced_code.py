@@ -1,0 +1,219 @@
+"""Checks each construct in a function, and in the functions that it calls, against what is understood."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+import libcst as cst
+
+from tf_retracing.fix.safety import understood
+from tf_retracing.fix.safety.captures import capture_assumption
+from tf_retracing.fix.safety.kinds import Kind, Kinds
+from tf_retracing.fix.safety.program import Program
+from tf_retracing.fix.source.file import Definition, code, find, last_name
+
+_TRACING = re.compile(r"\b(re-?)?trac(e|ing)", re.IGNORECASE)
+_FUNCTIONS = (
+    understood.OPERATIONS
+    | understood.TRACED_CONTEXTS
+    | understood.PYTHON_FUNCTIONS
+    | understood.ITERATING_FUNCTIONS
+    | understood.FUNCTION_OPTIONS
+)
+_NAMED_EXAMPLES = 3
+
+
+class TracedCode:
+    """Collects what has to be assumed before a function's Python may run less often.
+
+    `is_read_late` is given only if sizes may become unknown. It says whether the edit has rewritten a node
+    to read its size when the graph runs.
+    """
+
+    def __init__(self, program: Program, is_read_late: Callable[[cst.CSTNode], bool] | None) -> None:
+        self._program, self._is_read_late = program, is_read_late
+        self._followed: set[cst.CSTNode] = set()
+        self._specific: dict[object, str] = {}  # One sentence for each subject.
+        self._unknown: list[cst.CSTNode] = []
+        self._libraries: dict[str, list[cst.CSTNode]] = defaultdict(list)
+
+    def assumptions(self) -> Iterator[str]:
+        """Yield the specific assumptions first, and then one for each library."""
+        yield from self._specific.values()
+        if self._unknown:
+            examples = self._examples(self._unknown)
+            yield f"This code has no Python side effect, and reads nothing that changes: {examples}."
+        for library, nodes in self._libraries.items():
+            examples = self._examples(nodes)
+            yield f"What it uses of {library} has no side effect, and reads nothing that changes: {examples}."
+
+    def check_wrapper(self, wrapper: cst.BaseExpression) -> None:
+        """Check a `tf.function`, written as a decorator or as a call, with the function that it wraps."""
+        if isinstance(self._program.parent(wrapper), cst.Decorator):
+            self._follow(self._program.parent(self._program.parent(wrapper)))
+        elif isinstance(wrapper, cst.Call) and wrapper.args and not wrapper.args[0].keyword:
+            self._check_callee(wrapper.args[0].value)
+            self._check_all(option.value for option in wrapper.args[1:])
+        else:
+            self._unknown.append(wrapper)
+
+    def _follow(self, definition: cst.CSTNode) -> None:
+        assert isinstance(definition, cst.FunctionDef | cst.Lambda)
+        if definition in self._followed:
+            return
+        self._followed.add(definition)
+        for decorator in (written.decorator for written in getattr(definition, "decorators", ())):
+            if self._program.file_of(decorator).is_tf_function(decorator):
+                self._check_all(option.value for option in getattr(decorator, "args", ()))
+            else:
+                self._assume(decorator, "The decorator {} adds no state and no side effect.")
+        for default in (parameter.default for parameter in find(definition.params, cst.Param)):
+            if default and Kinds(self._program).of(default) is not Kind.VALUE:
+                self._assume(default, "The default {} never changes between calls.")
+            elif default:
+                self._check(default)
+        self._check(definition.body)
+
+    def _check_all(self, nodes: Iterator[cst.CSTNode]) -> None:
+        for node in nodes:
+            self._check(node)
+
+    def _check(self, node: cst.CSTNode) -> None:
+        file = self._program.file_of(node)
+        match node:
+            case cst.Raise():  # With no `try` on the calling path, the run ends here either way.
+                pass
+            case cst.Attribute() | cst.Subscript() if file.is_written(node):
+                self._assume(file.statement_of(node), "Nothing needs {} to run on every call.")
+            case cst.Name() | cst.Attribute():
+                self._check_name(node)
+            case cst.Call():
+                self._check_call(node)
+            case cst.Arg():
+                self._check(node.value)
+            case cst.BinaryOperation(operator=cst.Modulo()) if (
+                Kinds(self._program).of(node.left) is Kind.VALUE
+            ):
+                self._unknown.append(node)  # It may format a tensor as text.
+            case cst.BaseExpression() | cst.BaseStatement() | cst.BaseSmallStatement() if not isinstance(
+                node, understood.SYNTAX
+            ):
+                self._unknown.append(node)
+            case _:
+                if self._is_read_late and self._may_not_be_traced(node):
+                    self._assume(node, "Every branch of {} works when a size is unknown.")
+                self._check_all(iter(node.children))
+
+    def _check_name(self, node: cst.Name | cst.Attribute) -> None:
+        library_name = self._program.library_name(node)
+        if library_name in understood.CONSTANTS or code(node) in ("True", "False", "None"):
+            return
+        if library_name:
+            self._note_library(library_name, node)
+        elif self._is_local(node):
+            if code(node) == "self":
+                self._unknown.append(self._program.parent(node))
+        elif isinstance(node, cst.Name) or self._program.bindings(node):
+            if assumption := capture_assumption(self._program, node):
+                self._specific.setdefault(code(node), assumption)
+        elif node.attr.value == "shape":
+            self._check_size(node, node.value)
+        else:
+            is_list = node.attr.value in understood.VARIABLE_LISTS and not self._is_local(node.value)
+            if not (is_list or node.attr.value in ("dtype", "values", "indices")):
+                self._note_unknown(node)
+            self._check(node.value)
+
+    def _check_size(self, read: cst.CSTNode, tensor: cst.BaseExpression) -> None:
+        is_captured = isinstance(tensor, cst.Name) and not self._is_local(tensor)
+        if self._is_read_late and not (is_captured or self._is_read_late(read)):
+            self._assume(self._program.parent(read), "{} never needs a size that varies.")
+        self._check(tensor)
+
+    def _check_call(self, call: cst.Call) -> None:
+        name = self._program.library_name(call.func)
+        if name == "builtins.len" and len(call.args) == 1:
+            self._check_size(call, call.args[0].value)
+        elif name == "builtins.print":
+            if not _TRACING.search(marker_text(self._program, call) or ""):
+                self._assume(call, "Nothing needs {} to run on every call.")
+        else:
+            if name not in _FUNCTIONS:
+                self._check_callee(call.func)
+            self._check_all(iter(call.args))
+
+    def _check_callee(self, callee: cst.BaseExpression) -> None:
+        program = self._program
+        definition = callee if isinstance(callee, cst.Lambda) else program.binding(callee)
+        if isinstance(definition, cst.FunctionDef | cst.Lambda) and self._has_one_meaning(callee, definition):
+            self._follow(definition)
+        elif isinstance(callee, cst.Attribute) and not (
+            program.library_name(callee) or program.bindings(callee)
+        ):
+            if callee.attr.value not in understood.TRACED_METHODS:
+                self._note_unknown(callee)
+            self._check(callee.value)
+        else:
+            self._check(callee)
+            is_reported = program.library_name(callee) or code(callee) in self._specific
+            if not is_reported and (self._is_local(callee) or Kinds(program).of(callee) is not Kind.KERAS):
+                self._unknown.append(callee)
+
+    def _has_one_meaning(self, callee: cst.CSTNode, definition: Definition) -> bool:
+        """Return whether nothing can redefine the only definition of a name, as a `global` statement can."""
+        if owner := self._program.class_of(definition):
+            return self._program.is_plain(owner)
+        outer = self._program.function_around(definition)
+        return outer is None or self._program.file_of(callee).is_inside(callee, outer)
+
+    def _is_local(self, node: cst.CSTNode) -> bool:
+        """Return whether a name is a parameter or a variable of a function that is being checked."""
+        bindings = self._program.bindings(node) if isinstance(node, cst.Name) else []
+        return bool(bindings) and all(
+            self._program.function_around(binding) in self._followed for binding in bindings
+        )
+
+    def _may_not_be_traced(self, node: cst.CSTNode) -> bool:
+        """Return whether a node is a Python branch, other than one that only raises."""
+        match node:
+            case cst.If(
+                body=cst.IndentedBlock(body=[cst.SimpleStatementLine(body=[cst.Raise()])]), orelse=None
+            ):
+                return False
+        return isinstance(node, cst.If | cst.IfExp | cst.BooleanOperation | cst.CompIf)
+
+    def _note_unknown(self, node: cst.Attribute) -> None:
+        """File a method or an attribute under the library that made its object, if one did."""
+        origin: cst.CSTNode = node.value
+        while isinstance(origin, cst.Call):
+            origin = origin.func
+        if library_name := self._program.library_name(origin):
+            self._note_library(library_name, node)
+        else:
+            self._unknown.append(node)
+
+    def _note_library(self, library_name: str, node: cst.CSTNode) -> None:
+        library = library_name.partition(".")[0]
+        (self._unknown if library == "builtins" else self._libraries[library]).append(node)
+
+    def _assume(self, node: cst.CSTNode, sentence: str) -> None:
+        self._specific.setdefault(node, sentence.format(self._program.quoted(node)))
+
+    def _examples(self, nodes: list[cst.CSTNode]) -> str:
+        distinct = list({last_name(node) or code(node): node for node in nodes}.values())
+        rest = len(distinct) - _NAMED_EXAMPLES
+        named = ", ".join(map(self._program.quoted, distinct[:_NAMED_EXAMPLES]))
+        return f"{named} and {rest} more" if rest > 0 else named
+
+
+def marker_text(program: Program, call: cst.Call) -> str | None:
+    """Return the text of a `print` that writes the same line every time that its function runs."""
+    words = [argument.value for argument in call.args]
+    is_constant = all(isinstance(word, cst.SimpleString) for word in words)
+    if program.library_name(call.func) != "builtins.print" or not words or not is_constant:
+        return None
+    file = program.file_of(call)
+    is_unconditional = isinstance(program.parent(program.parent(file.statement_of(call))), cst.FunctionDef)
+    if not is_unconditional or any(argument.keyword for argument in call.args):
+        return None
+    return " ".join(str(word.evaluated_value) for word in words).strip()  # type: ignore[attr-defined]

@@ -1,9 +1,39 @@
+import contextlib
+import io
+import itertools
 import json
+import linecache
+import runpy
 import subprocess
 import sys
 import textwrap
 
 import pytest
+
+from tf_retracing.explain.diagnosis import find_problems
+from tf_retracing.recorder import watch_builds
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a program's text in this process, and returns its output and its problems.
+
+    Each text gets a file of its own, since AutoGraph remembers code by its file and line.
+    """
+    numbers = itertools.count()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def run(source, *arguments):
+        path = tmp_path / f"program_{next(numbers)}.py"
+        path.write_text(source)
+        linecache.checkcache()
+        monkeypatch.setattr(sys, "argv", [str(path), *arguments])
+        with watch_builds() as recording, contextlib.redirect_stdout(io.StringIO()) as output:
+            runpy.run_path(str(path), run_name="__main__")
+        return output.getvalue(), find_problems([recording])
+
+    return run
 
 
 @pytest.fixture

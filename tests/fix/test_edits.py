@@ -1,9 +1,5 @@
 """Each kind of edit, made from a real recording, is small and leaves the output alone."""
 
-import contextlib
-import io
-import itertools
-import linecache
 import runpy
 import textwrap
 
@@ -17,22 +13,6 @@ from tf_retracing.recorder import watch_builds
 from tf_retracing.recording.calls import Observed
 
 IMPORTS = "import math\nimport tempfile\nimport numpy as np\nimport tensorflow as tf\n"
-
-
-@pytest.fixture
-def run(tmp_path):
-    """Each version gets a file of its own, since AutoGraph remembers code by its file and line."""
-    numbers = itertools.count()
-
-    def run(source):
-        path = tmp_path / f"program_{next(numbers)}.py"
-        path.write_text(source)
-        linecache.checkcache()
-        with watch_builds() as recording, contextlib.redirect_stdout(io.StringIO()) as output:
-            runpy.run_path(str(path), run_name="__main__")
-        return output.getvalue(), find_problems([recording])
-
-    return run
 
 
 def edits(problem):
@@ -284,7 +264,7 @@ CURED = {
         model = tf.keras.Sequential([tf.keras.Input((1,)), layer])
         def score(*args, **kwargs):
             return model.predict(*args, **kwargs)
-        print([score(np.full((2, 1), n), verbose=0).tolist() for n in range(7)])
+        print([score(np.full((2, 1), n / 2), verbose=0).tolist() for n in range(7)])
         print(score(np.ones((4, 1)), 1, verbose=0, steps=3).shape)
         """,
         ["quick_predict(model, *args, **kwargs)", "model.predict(x, *more, **options)"],
@@ -354,32 +334,6 @@ REFUSED = {
             return double(x)
         [run(tf.ones([])) for n in range(6)]
     """,
-    "would then run only once": """
-        calls = []
-        for n in range(6):
-            @tf.function
-            def double(x):
-                calls.append(1)
-                return 2 * x
-            double(tf.ones([]))
-    """,
-    r"In `seen.append\(half\)`": """
-        seen = []
-        def remember(half):
-            seen.append(half)
-        @tf.function
-        def scale(x, k):
-            remember(k / 2)
-            return x * k
-        [scale(tf.ones([]), k / 2) for k in range(6)]
-    """,
-    "Python would see only a placeholder": """
-        @tf.function
-        def total(x):
-            tf.print(f"{x.shape[0]} items")
-            return tf.reduce_sum(x)
-        [total(tf.ones(n)) for n in range(9, 15)]
-    """,
     "indexes something of Python's": """
         GAINS = [0.5 + n for n in range(30)]
         @tf.function
@@ -418,12 +372,12 @@ def test_evaluate_keeps_its_values_and_their_types_on_this_keras(run):
         model = tf.keras.Sequential([tf.keras.Input((1,)), layer])
         model.compile("sgd", "mse")
         for n in range(7):
-            loss = model.evaluate(np.full((2, 1), n), np.zeros((2, 1)), verbose=0)
+            loss = model.evaluate(np.full((2, 1), n / 2), np.zeros((2, 1)), verbose=0)
             print([loss])
     """
     output, [problem] = run(IMPORTS + textwrap.dedent(program))
     [edited] = edits(problem)
-    assert "quick_evaluate(model, np.full((2, 1), n), np.zeros((2, 1)), verbose=0)" in edited
+    assert "quick_evaluate(model, np.full((2, 1), n / 2), np.zeros((2, 1)), verbose=0)" in edited
     assert run(edited) == (output, [])
 
 

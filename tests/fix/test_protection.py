@@ -1,9 +1,13 @@
 """What a trial run writes never reaches the user's files, by either method."""
 
+import functools
+import http.server
 import os
 import signal
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -11,16 +15,32 @@ import psutil
 import pytest
 
 from tf_retracing.errors import UsageError
-from tf_retracing.fix.protection import Folders, choice, mirror, protect
+from tf_retracing.fix.protection import Folders, choice, confine, mirror, protect, protect_otherwise
+from tf_retracing.fix.protection.layout import Budget
 from tf_retracing.fix.protection.mirror import Mirror
 from tf_retracing.fix.protection.overlay import Overlay
 from tf_retracing.launch import Target
 
-MISCHIEF = """
-cat results.csv ../data.txt; echo new > results.csv; rm inbox/1; mkdir -p runs/7; echo 7 > runs/7/loss
-echo x >> link; echo x > {outside}/checkpoint; echo x > {project}/results.csv; echo x > ../data.txt; true
-"""
 FIX = [sys.executable, "-m", "tf_retracing", "fix"]
+# The command, as it runs on a system that allows only one method.
+FIX_BY = """
+import sys
+from tf_retracing.cli import main
+from tf_retracing.fix.protection import choice
+choice.METHODS = (getattr(choice, sys.argv.pop(1)),)
+sys.exit(main())
+"""
+PLACES = ("results.csv", "../data.txt", "../outside/checkpoint", "../temp/runs/1", "../home/.cache/model")
+WRITES = {
+    "append": "open(path, 'a').write('new')",
+    "truncate": "os.truncate(path, 0)",
+    "remove": "os.remove(path)",
+    "replace": "open('new', 'w').close(); os.replace('new', path)",
+    "rename": "os.rename(path, 'moved')",
+    "remove its folder": "shutil.rmtree(os.path.dirname(os.path.realpath(path)), ignore_errors=True)",
+    "through a new link": "os.symlink(path, f'soft{index}'); open(f'soft{index}', 'w')",
+    "through a hard link": "os.link(os.path.realpath(path), f'hard{index}'); open(f'hard{index}', 'w')",
+}
 
 
 def contents(folder):
@@ -29,18 +49,24 @@ def contents(folder):
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
+    """The working folder. A home, a temporary folder and a folder that is none of these lie beside it."""
     folder = tmp_path / "a, project: é"
-    (folder / "inbox").mkdir(parents=True)
-    (tmp_path / "outside").mkdir()
-    for name in ("results.csv", "inbox/1", "../data.txt", "../outside/checkpoint"):
-        (folder / name).write_text(f"{Path(name).stem}\n")
+    for name in ("inbox/1", *PLACES):
+        (path := Path(os.path.normpath(folder / name))).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{path.stem}\n")
     (folder / "link").symlink_to(tmp_path / "outside/checkpoint")
+    (folder / "runs_link").symlink_to(tmp_path / "temp/runs")
     monkeypatch.chdir(folder)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for name in ("KERAS_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
     return folder
 
 
 @pytest.fixture
-def folders(project, tmp_path_factory):
+def folders(project, tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temp"))
+    monkeypatch.setattr(tempfile, "tempdir", None)
     return Folders.of(Target("train.py", [], is_script=True), tmp_path_factory.mktemp("scratch"))
 
 
@@ -50,65 +76,198 @@ def usable(protection):
     return protection
 
 
-def run(protection, script):
-    command, environment = protection.prepare(["sh", "-c", script], os.environ)
+@pytest.fixture(params=[Overlay, Mirror])
+def protection(request, folders):
+    return usable(request.param(folders))
+
+
+def run(protection, *command):
+    command, environment = protection.prepare(command, os.environ)
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("method", [Overlay, Mirror])
-def test_every_run_starts_from_the_same_files_and_changes_none(method, folders, project, tmp_path):
-    protection, before = usable(method(folders)), contents(tmp_path)
+def run_script(protection, text):
+    """Run a script as `fix` does at first: again with another protection, while that may help."""
+    Path("train.py").write_text(f"import os, shutil, sys, tempfile\n{text}")
+    while (done := run(protection, sys.executable, "train.py")).returncode:
+        protection = protect_otherwise(protection, done.stderr)
+        assert protection, done.stderr
+    return done.stdout
+
+
+def test_every_run_starts_from_the_same_files_and_its_writes_are_listed(protection, project, tmp_path):
+    script = """
+        cat results.csv ../data.txt "$TMPDIR/runs/1" ~/.cache/model link
+        echo new > results.csv; rm inbox/1; mkdir -p runs/7; echo 7 > runs/7/loss; echo new > "$TMPDIR/runs/1"
+    """
+    before = contents(tmp_path)
     for _ in range(2):
-        done = run(protection, MISCHIEF.format(outside=tmp_path / "outside", project=f"'{project}'"))
-        assert done.stdout == "results\ndata\n"
+        done = run(protection, "sh", "-ec", script)
+        assert (done.returncode, done.stdout.split()) == (0, ["results", "data", "1", "model", "checkpoint"])
         written = protection.written()
         assert written[project / "runs/7/loss"].read_text() == "7\n"
         assert written[project / "inbox/1"] is None
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("write", WRITES)
+def test_no_write_reaches_a_file_anywhere(protection, project, tmp_path, write):
+    relative = [*PLACES, "link", "runs_link/1"]
+    # As bytes in hexadecimal, the real paths can't be noticed and redirected.
+    paths = [os.fsencode(path).hex() for path in (*relative, *(project / name for name in relative))]
+    script = f"""
+import contextlib, os, shutil
+for index, path in enumerate(os.fsdecode(bytes.fromhex(text)) for text in {paths}):
+    with contextlib.suppress(OSError):
+        {WRITES[write]}
+print(index)
+"""
+    before = contents(tmp_path)
+    assert run(protection, sys.executable, "-c", script).stdout == f"{len(paths) - 1}\n"
+    assert contents(tmp_path) == before
+
+
+def test_a_file_in_shared_memory_is_kept(protection):
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        Path(file.name).write_text("data")
+        assert run(protection, "sh", "-c", f"cat {file.name}; echo new > {file.name}").stdout == "data"
+        assert Path(file.name).read_text() == "data"
+
+
+def test_a_path_that_is_spelled_out_can_be_written(protection, project, tmp_path, monkeypatch):
+    monkeypatch.setenv("OUT", str(project / "results.csv"))
+    script = f"""
+open("{project}/results.csv", "w").write("new")
+open(os.environ["OUT"], "a").write(" and more")
+open("{tmp_path}/temp/runs/1", "w").write("later")
+print(open("results.csv").read(), open(tempfile.gettempdir() + "/runs/1").read())
+"""
+    assert run_script(protection, script) == "new and more later\n"
+    assert ((project / "results.csv").read_text(), (tmp_path / "temp/runs/1").read_text()) == (
+        "results\n",
+        "1\n",
+    )
+
+
+def test_a_string_that_merely_contains_the_project_s_path_is_left_alone(protection, project):
+    (nested := project / project.relative_to("/")).mkdir(parents=True)
+    (nested / "vocab.txt").write_text("words")
+    script = f"""
+ROOT = os.getcwd()
+open("{project}/results.csv", "w").close()
+print(open(f"{{ROOT}}{project}/vocab.txt").read(), open(ROOT + "{project}/vocab.txt").read(), len("{project}"))
+"""
+    assert run_script(protection, script).split()[:2] == ["words", "words"]
+
+
+@pytest.fixture
+def server(tmp_path_factory):
+    """Serves one file on the loopback address, and lists the requests."""
+    (folder := tmp_path_factory.mktemp("served")).joinpath("digits.txt").write_text("0 1 2")
+    requests = []
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            requests.append(self.path)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=folder)) as running:
+        threading.Thread(target=running.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{running.server_port}", requests
+        running.shutdown()
+
+
+@pytest.mark.slow
+def test_a_dataset_is_downloaded_once_and_a_checkpoint_survives(protection, tmp_path, server, monkeypatch):
+    address, requests = server
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    (checkpoints := tmp_path / "temp/ckpts").mkdir()
+    for name in ("ckpt-1.index", "ckpt-1.data-00000-of-00001"):
+        (checkpoints / name).write_text("last week's")
+    (checkpoints / "checkpoint").write_text(
+        'model_checkpoint_path: "ckpt-1" all_model_checkpoint_paths: "ckpt-1"'
+    )
+    script = f"""
+import tensorflow as tf
+path = tf.keras.utils.get_file("digits.txt", "{address}/digits.txt")
+manager = tf.train.CheckpointManager(tf.train.Checkpoint(step=tf.Variable(1)), "{checkpoints}", max_to_keep=1)
+manager.save(2)
+print(open(path).read(), *sorted(os.listdir(manager.directory)))
+"""
+    before = contents(checkpoints), contents(tmp_path / "home")
+    assert run_script(protection, script).endswith(
+        "0 1 2 checkpoint ckpt-2.data-00000-of-00001 ckpt-2.index\n"
+    )
+    assert (
+        run_script(protection, "print(os.listdir(os.path.expanduser('~/.keras/datasets')))")
+        == "['digits.txt']\n"
+    )
+    assert requests == ["/digits.txt"]
+    assert (contents(checkpoints), contents(tmp_path / "home")) == before
+
+
 def test_an_overlay_keeps_a_write_outside_the_project_private(folders, tmp_path):
     path = tmp_path / "outside/checkpoint"
-    assert run(usable(Overlay(folders)), f"echo new > {path}; cat {path}").stdout == "new\n"
+    assert run(usable(Overlay(folders)), "sh", "-c", f"echo new > {path}; cat {path}").stdout == "new\n"
     assert path.read_text() == "checkpoint\n"
 
 
-def test_a_path_into_the_project_leads_into_its_copy(folders, project, monkeypatch):
-    (project / "save.sh").write_text(
-        f'echo new > "{project}/results.csv"; echo more >> "$OUT"; cat results.csv'
-    )
-    monkeypatch.setenv("OUT", str(project / "results.csv"))
-    assert run(usable(Mirror(folders)), "sh save.sh").stdout == "new\nmore\n"
-    assert (project / "results.csv").read_text() == "results\n"
-
-
 def test_a_large_file_is_copied_only_once_the_program_is_seen_to_write_it(folders, project, monkeypatch):
-    monkeypatch.setattr(mirror, "COPIED_BYTES", 100)
+    monkeypatch.setattr(mirror, "PROJECT", Budget(copied_bytes=100, entries=100))
     for name in ("images.bin", "model.h5"):
         (project / name).write_bytes(bytes(1000))
-    script, protection = "wc -c < images.bin; echo new >> model.h5", usable(Mirror(folders))
-    refused = run(protection, script)
+    command, protection = ("sh", "-c", "wc -c < images.bin; echo new >> model.h5"), usable(Mirror(folders))
+    refused = run(protection, *command)
     assert (refused.stdout.strip(), refused.returncode != 0) == ("1000", True)
 
     protection = protection.remedy(refused.stderr)
-    assert run(protection, script).returncode == 0
+    assert run(protection, *command).returncode == 0
     assert protection.seen_as(project / "images.bin").is_symlink()
     assert (project / "model.h5").read_bytes() == bytes(1000)
     assert protection.remedy(refused.stderr) is None
 
 
 def test_a_folder_of_very_many_files_is_linked_whole(folders, project, monkeypatch):
-    monkeypatch.setattr(mirror, "MAX_ENTRIES", 0)
+    monkeypatch.setattr(mirror, "PROJECT", Budget(copied_bytes=100, entries=0))
     protection = usable(Mirror(folders))
-    assert run(protection, "cat inbox/1; rm -f inbox/1").stdout == "1\n"
+    assert run(protection, "sh", "-c", "cat inbox/1; rm -f inbox/1").stdout == "1\n"
     assert protection.seen_as(project / "inbox").is_symlink()
     assert (project / "inbox/1").exists()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_landlock_that_cannot_stop_truncation_is_refused(monkeypatch, tmp_path, version):
+    monkeypatch.setattr(confine, "_system_call", lambda *arguments: version)
+    with pytest.raises(OSError, match=r"before Linux 6\.2"):
+        confine._deny_writes(str(tmp_path))
 
 
 def test_with_no_protection_it_refuses_and_names_the_flag(folders, monkeypatch):
     monkeypatch.setattr(choice, "_failure", lambda protection: f"no {type(protection).__name__}")
     with pytest.raises(UsageError, match=r"wasn't run: .*no Mirror\. Pass --in-place"):
         protect(folders)
+    with pytest.raises(UsageError, match=r"no Mirror\. Pass --in-place"):
+        protect_otherwise(Overlay(folders), "OSError: [Errno 18] Invalid cross-device link")
+
+
+@pytest.mark.slow
+def test_the_command_cures_a_program_that_writes_checkpoints(protection, project, tmp_path):
+    (project / "train.py").write_text(f"""
+import shutil
+import tensorflow as tf
+
+@tf.function
+def total(x):
+    return tf.reduce_sum(x)
+
+shutil.rmtree("{tmp_path}/temp/runs")
+open("results.csv", "w").write(str([float(total(tf.ones(n))) for n in range(2, 20)]))
+""")
+    before = contents(tmp_path)
+    command = [sys.executable, "-c", FIX_BY, type(protection).__name__, "fix", "--apply", "train.py"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "Verified, and safe" in done.stderr
+    edited = before[project / "train.py"].replace(b"function", b"function(reduce_retracing=True)")
+    assert contents(tmp_path) == {**before, project / "train.py": edited}
 
 
 def test_in_place_writes_the_real_files(project):
@@ -119,10 +278,11 @@ def test_in_place_writes_the_real_files(project):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_nothing_running_and_no_file_changed(project, tmp_path, number):
+def test_a_signal_leaves_nothing_running_and_no_file_changed(protection, project, number):
     (project / "train.py").write_text("import os; os.system('echo new > results.csv; touch more; sleep 100')")
-    before = contents(tmp_path)
-    with subprocess.Popen([*FIX, "--apply", "train.py"]) as process:
+    before = contents(project)
+    command = [sys.executable, "-c", FIX_BY, type(protection).__name__, "fix", "--apply", "train.py"]
+    with subprocess.Popen(command) as process:
         started = []
         while process.poll() is None and "sleep" not in names(started):
             time.sleep(0.05)
@@ -131,7 +291,7 @@ def test_a_signal_leaves_nothing_running_and_no_file_changed(project, tmp_path, 
     assert process.returncode == (-number if number == signal.SIGKILL else 130)
     _, left = psutil.wait_procs(started, timeout=5)
     assert [each for each in left if each.status() != psutil.STATUS_ZOMBIE] == []
-    assert contents(tmp_path) == before
+    assert contents(project) == before
 
 
 def names(processes):

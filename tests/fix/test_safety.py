@@ -1,122 +1,109 @@
-"""What a shared graph is found to assume, from a program's source and what its names stood for."""
+"""Which constructs count as understood, going by a program's source alone."""
 
 import textwrap
 
 import libcst as cst
 import pytest
 
-from tf_retracing.fix.safety import TracedSource, sharing_assumptions
-from tf_retracing.fix.safety.traced import Piece
+from tf_retracing.fix.safety import Program, sharing_assumptions
 from tf_retracing.fix.source import Project
-from tf_retracing.fix.source.file import find
-from tf_retracing.recording.calls import Holds
 
-HEAD = """
+PROGRAM = """
+import os, time, random
 import numpy as np
 import tensorflow as tf
-rate, config, table = 0.1, {"lr": 1}, np.ones(3)
+import tensorflow_probability as tfp
+from tensorflow import keras
+RATE, sizes, config, table = 0.1, [1, 2], {{"lr": 1}}, np.ones(3)
+weights = tf.Variable(1.0)
+model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(1, activation="relu")])
+seen = []
+
+def double(x):
+    return 2 * x
 
 @tf.function
 def step(x):
-    return x * rate * config["lr"] * table * args.gain * model(x)
+{body}
+    return x
+
+{rest}
 """
-NAMES = {"x": Holds.FLOATS, "config": Holds.CONTAINER, "table": Holds.ARRAY, "model": Holds.TENSORFLOW}
-LOOP = "for n in range(9):\n    step(n)\n"
+LOOP = "for n in range(9):\n    step(tf.ones(n))"
 
 
-def assumptions(tmp_path, program, names=NAMES):
-    (path := tmp_path / "program.py").write_text(program)
-    file = Project().open(str(path))
-    [step] = [each for each in find(file.module, cst.FunctionDef) if each.name.value == "step"]
-    return sharing_assumptions(
-        TracedSource([Piece(file, step, names)], [file], [], frozenset({"units"}), True)
-    )
+@pytest.fixture
+def assumptions(write):
+    def assumptions(body="pass", rest=LOOP):
+        path = write(PROGRAM.format(body=textwrap.indent(body, "    "), rest=rest))
+        program = Program([str(path)], Project())
+        wrapper = next(program.nodes(cst.Decorator)).decorator
+        return sharing_assumptions(program, wrapper, lambda node: False)
 
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        "config['lr'] /= 10",
-        "config.update(lr=2)",
-        "config.pop('lr')",
-        "table[0] = 2",
-        "table.flat[0] = 2",
-        "np.multiply(table, 2, out=table)",
-        "view = table[:2]; view *= 2",
-        "anneal(config)",
-        "args.gain = 2",
-        "setattr(args, 'gain', 2)",
-        "model.layers[0].trainable = True",
-        "model.layers[0].units = 2",
-        "model.compile('sgd')",
-        "tf.random.set_seed(1)",
-        "global rate; rate = 2",
-    ],
-)
-@pytest.mark.parametrize(
-    ("template", "is_between_calls"),
-    [
-        ("def change():\n    {}\nchange()\n" + LOOP, False),
-        (
-            "def change():\n    {}\ndef main():\n    change()\n    step(1)\nmain()\n",
-            False,
-        ),
-        ("def unused():\n    {}\n" + LOOP, False),
-        ("def change():\n    {}\n" + LOOP + "    change()\n", True),
-        ("def change():\n    {}\ndef train():\n    step(1)\ntrain()\nchange()\ntrain()\n", True),
-        ("def train():\n    {}\n    step(1)\ntrain()\ntrain()\n", True),
-        ("def change():\n    {}\nhooks = [change]\n" + LOOP, True),
-        ("class Late:\n    def __init__(self):\n        {}\n" + LOOP + "    Late()\n", True),
-        ("class Hook:\n    def on_epoch_end(self):\n        {}\nhook = Hook()\n" + LOOP, True),
-    ],
-    ids=[
-        "first",
-        "first in main",
-        "never",
-        "in the loop",
-        "between",
-        "each time",
-        "stored",
-        "made late",
-        "callback",
-    ],
-)
-def test_a_change_counts_if_it_can_come_between_two_calls(tmp_path, change, template, is_between_calls):
-    found = assumptions(tmp_path, HEAD + template.format(change))
-    assert bool(found) == is_between_calls, found
+    return assumptions
 
 
 @pytest.mark.parametrize(
-    ("line", "has_effect"),
+    "body",
     [
-        ("print('tracing', x.shape)", False),
-        ("parts = []; parts.append(x)", False),
-        ("x = tf.nn.relu(x) * np.sqrt(2)", False),
-        ("tf.print(x)", False),
-        ("if x is None: raise ValueError(describe(x))", False),
-        ("if x is None: print('empty')", True),
-        ("seen.append(x)", True),
-        ("alias = seen; alias.append(x)", True),
-        ("step.calls += 1", True),
-        ("x = x + np.random.rand()", True),
-        ("x = x + next(counter)", True),
-        ("x = x + time.time()", True),
-        ("tf.io.gfile.makedirs('out')", True),
-        ("tf.summary.write('loss', x, step=0)", True),
-        ("x = x + tf.random.normal([], seed=1)", True),
+        "x = tf.nn.relu(x) * RATE + sizes[0] * config['lr'] * table",
+        "weights.assign_add(tf.reduce_sum(model(x)))",
+        "x = double(x)",
+        "print('Tracing step')",
+        "if x is None:\n    raise ValueError(describe(x))",
+        "for size in sizes:\n    x = x * size",
     ],
 )
-def test_python_s_side_effects(tmp_path, line, has_effect):
-    program = f"""
-        import time
-        import numpy as np
-        import tensorflow as tf
-        seen, counter = [], iter(range(9))
+def test_understood_code_has_no_assumption(assumptions, body):
+    assert assumptions(body) == []
 
-        @tf.function
-        def step(x):
-            x = x + 1
-            {line}
-            return x
-    """
-    assert bool(assumptions(tmp_path, textwrap.dedent(program), {"x": Holds.FLOATS})) == has_effect
+
+@pytest.mark.parametrize(
+    ("body", "named"),
+    [
+        ("seen.append(x)", "seen.append"),
+        ("alias = seen\nalias += [1]", "alias = seen"),
+        ("step.calls += 1", "step.calls += 1"),
+        ("global RATE\nRATE = 2", "RATE"),
+        ("x = x + np.random.rand()", "np.random.rand"),
+        ("x = x + random.random()", "random.random"),
+        ("x = x + time.time()", "time.time"),
+        ("x = x + tf.random.normal([])", "tf.random.normal"),
+        ("tf.io.gfile.makedirs('out')", "makedirs"),
+        ("x = tf.an_operation_of_a_later_release(x)", "an_operation_of_a_later_release"),
+        ("x = defined_nowhere(x)", "defined_nowhere"),
+        ("print('Tracing', RATE)", "print('Tracing', RATE)"),
+        ("print('One more batch')", "One more batch"),
+        ("if RATE:\n    x = -x", "Every branch"),
+        ("x = x * x.shape[0]", "never needs a size"),
+        ("try:\n    x = x[3]\nexcept ValueError:\n    pass", "try:"),
+    ],
+)
+def test_anything_else_in_the_traced_code_is_an_assumption(assumptions, body, named):
+    assert named in " ".join(assumptions(body))
+
+
+@pytest.mark.parametrize(
+    ("rest", "named"),
+    [
+        ("try:\n    step(1)\nexcept ValueError:\n    pass", "except ValueError"),
+        ("def main():\n    step(1)\ntry:\n    main()\nexcept Exception:\n    pass", "except Exception"),
+        ("import contextlib\nwith contextlib.suppress(ValueError):\n    step(1)", "suppress"),
+        ("list(map(step, sizes))", "Whatever is handed `step`"),
+        ("def handler(event):\n    return step(event)", "Whatever calls `handler`"),
+        (f"globals()['RATE'] = 2\n{LOOP}", "globals()"),
+        (f"tf.nn.relu = tf.tanh\n{LOOP}", "tf.nn.relu = tf.tanh"),
+        (f"keras.backend.set_floatx('float64')\n{LOOP}", "set_floatx"),
+    ],
+)
+def test_a_caller_or_a_change_that_the_source_hides_is_an_assumption(assumptions, rest, named):
+    assert named in " ".join(assumptions(rest=rest))
+
+
+def test_specific_assumptions_come_first_and_each_library_gets_one_line(assumptions):
+    calls = [f"x = tfp.distributions.{name}(x, 1.0).log_prob(x)" for name in ("Normal", "Gamma", "Beta")]
+    found = assumptions("\n".join([*calls, "x = x + time.time()", "x = x * RATE"]), f"{LOOP}\n    RATE /= 2")
+    assert len(found) == 3
+    assert "`RATE` never changes" in found[0]
+    assert "tensorflow_probability" in found[1]
+    assert "time.time" in found[2]

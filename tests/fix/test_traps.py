@@ -1,7 +1,8 @@
 """Programs that an edit, or a trial run, could harm.
 
 For each, traps.json has the `files` to lay out, the `options` for fix, its arguments `under_fix` and in its
-`next_run`, and the best `edit` that is found: safe, unsafe or none.
+`next_run`, and one of two expectations. `edit` is the best edit that the command finds: safe, unsafe or none.
+`assumes` is part of an assumption that the source alone gives, so that no trial can make an edit safe.
 """
 
 import importlib.util
@@ -13,6 +14,9 @@ import sys
 from pathlib import Path
 
 import pytest
+
+from tf_retracing.fix.edits import candidates_for
+from tf_retracing.fix.source import Project
 
 TRAPS = Path(__file__).parent / "traps"
 ROWS = json.loads((TRAPS / "traps.json").read_text())
@@ -48,8 +52,22 @@ def best_edit(result):
     return "unsafe" if all(edit["assumptions"] for edit in verified) else "safe"
 
 
+def traps_with(expectation):
+    rows = [row for row in ROWS if expectation in row]
+    return pytest.mark.parametrize("trap", rows, ids=lambda row: row["script"].removesuffix(".py"))
+
+
+@traps_with("assumes")
+def test_every_edit_has_an_assumption(run, tmp_path, trap):
+    lay_out(trap, tmp_path)
+    _, [problem] = run((TRAPS / trap["script"]).read_text(), *trap.get("under_fix", "").split())
+    candidates = candidates_for(problem, Project())
+    assert all(candidate.assumptions for candidate in candidates)
+    assert trap["assumes"] in " ".join(candidates[0].assumptions)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("trap", ROWS, ids=lambda row: row["script"].removesuffix(".py"))
+@traps_with("edit")
 def test_no_file_is_harmed_and_the_next_run_is_the_same(fix, tmp_path, tmp_path_factory, trap):
     script = trap["script"]
     if "needs" in trap and not importlib.util.find_spec(trap["needs"]):

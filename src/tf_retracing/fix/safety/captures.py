@@ -22,7 +22,12 @@ def capture_assumption(program: Program, name: cst.CSTNode) -> str | None:
     value = program.assigned_value(bindings[0]) if bindings else None
     is_new = isinstance(value, cst.Call | cst.BinaryOperation | cst.List | cst.Tuple | cst.Dict)
     if not change and is_new and kind is not Kind.UNKNOWN:
-        change = next((use for use in program.uses(bindings[0]) if not _is_read(program, use, kind)), None)
+        uses = program.uses(bindings[0])
+        change = next((use for use in uses if not _is_read(program, use, kind)), None)
+        if any(last_name(program.parent(use)) in understood.VARIABLE_LISTS for use in uses):
+            change = change or _setting_of_any_object(
+                program
+            )  # A variable has settings, such as `trainable`.
         if not change:
             return None
     subject = f"`{code(name).strip('()')}`"
@@ -30,6 +35,12 @@ def capture_assumption(program: Program, name: cst.CSTNode) -> str | None:
         line = program.quoted(_statement(program, change))
         return f"{subject} never changes between calls, although {line} could change it."
     return f"{program.quoted(name)} never changes between calls, and using it has no Python side effect."
+
+
+def _setting_of_any_object(program: Program) -> cst.Attribute | None:
+    """Return an assignment to an attribute of something other than `self`, if the program has one."""
+    others = (attribute for attribute in program.nodes(cst.Attribute) if code(attribute.value) != "self")
+    return next((attribute for attribute in others if program.file_of(attribute).is_written(attribute)), None)
 
 
 def _can_run_again(program: Program, binding: cst.CSTNode, reader: cst.CSTNode) -> bool:

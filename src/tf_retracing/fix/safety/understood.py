@@ -70,7 +70,7 @@ VARIABLE_LISTS = ("trainable_variables", "trainable_weights")
 # None of these changes a setting of a layer or an optimizer, or hands out a part that could.
 KERAS_MEMBERS = (
     *VARIABLE_LISTS,
-    *("get_weights", "set_weights", "save_weights", "load_weights", "summary", "count_params", "build"),
+    *("get_weights", "set_weights", "save_weights", "load_weights", "summary", "count_params"),
     "apply_gradients",
 )
 ASSIGNMENTS = ("assign", "assign_add", "assign_sub")

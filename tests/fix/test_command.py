@@ -12,7 +12,7 @@ PROGRAMS = Path(__file__).parents[1] / "explain/programs"
 CURABLE = [
     PROGRAMS / row["script"] for row in json.loads((PROGRAMS / "expected.json").read_text()) if row["patch"]
 ]
-NEED_UNSAFE = ("menu_matcher.py", "lease_reader.py")
+CURED_BY_DEFAULT = ()
 SCALE = """
 import os, time
 import tensorflow as tf
@@ -54,8 +54,9 @@ def test_bad_input(fix, write, arguments, message):
 @pytest.mark.parametrize("script", CURABLE, ids=lambda path: path.name)
 def test_a_curable_program_is_cured(fix, tmp_path, script):
     shutil.copy(script, tmp_path)
-    result = fix(*(["--unsafe"] if script.name in NEED_UNSAFE else []), script.name)
-    assert any(assumptions(result)) == (script.name in NEED_UNSAFE), result.errors
+    is_safe = script.stem in CURED_BY_DEFAULT
+    result = fix(*([] if is_safe else ["--unsafe"]), script.name)
+    assert any(assumptions(result)) != is_safe, result.errors
     assert set(verdicts(result)) == {"verified"}, result.errors
     assert result.data["after"]["traces"] < result.data["before"]["traces"] / 2
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [script.read_bytes()]

@@ -40,9 +40,7 @@ STATES = {
     "tuple": State("(3.0, 2.0)", "state[0]", True),
     "array": State("np.array([3.0, 2.0], 'float32')", "tf.reduce_sum(state[:1])", True),
     "variable": State("tf.Variable([3.0, 2.0])", "state[0]", True),
-    "dense": State(
-        "tf.keras.layers.Dense(1, kernel_initializer='ones')", "state(tf.ones((1, 1)))[0, 0]", True
-    ),
+    "dense": State("tf.keras.layers.Dense(1, None, True, 'ones')", "state(tf.ones((1, 1)))[0, 0]", True),
     "nested list": State("[[3.0], [2.0]]", "state[0][0]"),
     "set": State("{3.0, 2.0}", "len(state)"),
     "deque": State("collections.deque([3.0, 2.0, 1.0])", "state[0]"),

@@ -155,9 +155,9 @@ def test_a_string_that_merely_contains_the_project_s_path_is_left_alone(protecti
     script = f"""
 ROOT = os.getcwd()
 open("{project}/results.csv", "w").close()
-print(open(f"{{ROOT}}{project}/vocab.txt").read(), open(ROOT + "{project}/vocab.txt").read(), len("{project}"))
+print(open(f"{{ROOT}}{project}/vocab.txt").read(), open(ROOT + "{project}/vocab.txt").read())
 """
-    assert run_script(protection, script).split()[:2] == ["words", "words"]
+    assert run_script(protection, script).split() == ["words", "words"]
 
 
 @pytest.fixture
@@ -183,9 +183,10 @@ def test_a_dataset_is_downloaded_once_and_a_checkpoint_survives(protection, tmp_
     (checkpoints := tmp_path / "temp/ckpts").mkdir()
     for name in ("ckpt-1.index", "ckpt-1.data-00000-of-00001"):
         (checkpoints / name).write_text("last week's")
-    (checkpoints / "checkpoint").write_text(
-        'model_checkpoint_path: "ckpt-1" all_model_checkpoint_paths: "ckpt-1"'
-    )
+    (checkpoints / "checkpoint").write_text("""
+        model_checkpoint_path: "ckpt-1" all_model_checkpoint_paths: "ckpt-1"
+        all_model_checkpoint_timestamps: 2 last_preserved_timestamp: 1
+    """)
     script = f"""
 import tensorflow as tf
 path = tf.keras.utils.get_file("digits.txt", "{address}/digits.txt")
@@ -224,6 +225,12 @@ def test_a_large_file_is_copied_only_once_the_program_is_seen_to_write_it(folder
     assert protection.seen_as(project / "images.bin").is_symlink()
     assert (project / "model.h5").read_bytes() == bytes(1000)
     assert protection.remedy(refused.stderr) is None
+
+
+def test_a_large_file_in_a_cache_is_copied_likewise(folders, tmp_path, monkeypatch):
+    monkeypatch.setattr(mirror, "ELSEWHERE", Budget(copied_bytes=0, entries=100))
+    script = "print(open(os.path.expanduser('~/.cache/model'), 'r+').read(), end='')"
+    assert run_script(usable(Mirror(folders)), script) == "model\n"
 
 
 def test_a_folder_of_very_many_files_is_linked_whole(folders, project, monkeypatch):

@@ -19,18 +19,17 @@ _SPELLED_PATH = re.compile(rb"""(?<=["'])(?<!\+ ["'])(?<!\+["'])/[^"'{%\n]*|(?<=
 
 
 class Mirror(Protection):
-    """`errors` are the refusals that earlier runs met. They show what else the program has to write to."""
-
-    def __init__(self, folders: Folders, errors: str = "", needed: frozenset[Path] = frozenset()) -> None:
+    def __init__(self, folders: Folders) -> None:
         super().__init__(folders)
-        self._errors, self._needed = errors, needed
         self._root = folders.scratch / "copy"
         self._private = (*folders.projects, folders.temporary, *folders.caches)
-        self._caches = Layout(folders.scratch / "cache-copies", needed, self._copy)
-        self._files = Layout(self._root, needed, self._copy)
-        self._states: dict[Path, tuple[int, ...]] = {}
-        self._has_caches = False
         self._spelled: set[bytes] = set()  # Every path into those folders that a copied file spells out.
+        # These two grow when a run fails on a refused write.
+        self._redirected: set[bytes] = set()
+        self._needed: set[Path] = set()
+        self._caches = Layout(folders.scratch / "cache-copies", self._needed, self._copy)
+        self._files = Layout(self._root, self._needed, self._copy)
+        self._states: dict[Path, tuple[int, ...]] = {}
 
     def prepare(
         self, command: Sequence[str], environment: Mapping[str, str]
@@ -65,7 +64,7 @@ class Mirror(Protection):
             if not self._is_private(os.fsdecode(found[0])):
                 return found[0]
             self._spelled.add(found[0])
-            return os.fsencode(self._root) + found[0] if _names(self._errors, found[0]) else found[0]
+            return os.fsencode(self._root) + found[0] if found[0] in self._redirected else found[0]
 
         return _SPELLED_PATH.sub(redirected, text)
 
@@ -74,12 +73,13 @@ class Mirror(Protection):
         words = set(re.split(r"""[\s'"/,;:]+""", refusals))
         linked = (*self._files.linked, *self._caches.linked)
         needed = {path for path in linked if path.name in words and is_in(path, self._private)} - self._needed
-        spelled = [
-            path for path in self._spelled if _names(refusals, path) and not _names(self._errors, path)
-        ]
-        if needed or spelled:
-            return Mirror(self.folders, f"{self._errors}\n{refusals}", self._needed | needed)
-        return None
+        untried = self._spelled - self._redirected
+        named = {path for path in untried if _names(refusals, path)}
+        if refusals and not (needed or named):  # Some errors give only the last part of a path.
+            named = untried
+        return (
+            Mirror(self.folders, self._needed | needed, self._redirected | named) if needed or named else None
+        )
 
     def _lay_out(self) -> None:
         """Make every stand-in afresh, except those of the caches. Inner folders come first."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tf_retracing.fix.protection.folders import Folders, is_in
 from tf_retracing.fix.protection.layout import Budget, Layout
-from tf_retracing.fix.protection.method import REFUSED, Protection, Written, files_under, remove_tree
+from tf_retracing.fix.protection.method import REFUSED, Protection, Written, files_under
 
 PROJECT = Budget(copied_bytes=200_000_000, entries=20_000)
 ELSEWHERE = Budget(copied_bytes=10_000_000, entries=1_000)  # For the temporary folder and for each cache.
@@ -77,20 +77,20 @@ class Mirror(Protection):
         named = {path for path in untried if _names(refusals, path)}
         if refusals and not (needed or named):  # Some errors give only the last part of a path.
             named = untried
-        return (
-            Mirror(self.folders, self._needed | needed, self._redirected | named) if needed or named else None
-        )
+        self._needed |= needed
+        self._redirected |= named
+        for path in needed.intersection(self._caches.linked):
+            self._caches.stand_in(path).unlink(missing_ok=True)
+            self._caches.fill(path.parent, ELSEWHERE)
+        return self if needed or named else None
 
     def _lay_out(self) -> None:
         """Make every stand-in afresh, except those of the caches. Inner folders come first."""
         self._emptied(self._root.name)
         self._files.linked.clear()
-        if not self._has_caches:
-            remove_tree(self._caches.stand_in(Path("/")))
-            for cache in self.folders.caches:
-                self._caches.fill(cache, ELSEWHERE)
-            self._has_caches = True
         for cache in self.folders.caches:
+            if not self._caches.stand_in(cache).exists():
+                self._caches.fill(cache, ELSEWHERE)
             self.seen_as(cache).parent.mkdir(parents=True, exist_ok=True)
             self.seen_as(cache).symlink_to(self._caches.stand_in(cache))
         self.seen_as(_home()).mkdir(parents=True, exist_ok=True)

@@ -25,9 +25,8 @@ def capture_assumption(program: Program, name: cst.CSTNode) -> str | None:
         uses = program.uses(bindings[0])
         change = next((use for use in uses if not _is_read(program, use, kind)), None)
         if any(last_name(program.parent(use)) in understood.VARIABLE_LISTS for use in uses):
-            change = change or _setting_of_any_object(
-                program
-            )  # A variable has settings, such as `trainable`.
+            # The program may get hold of a variable, and change a setting such as `trainable`.
+            change = change or _setting_of_any_object(program)
         if not change:
             return None
     subject = f"`{code(name).strip('()')}`"

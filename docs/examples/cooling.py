@@ -1,4 +1,4 @@
-"""Choose among ever more options, with a temperature that falls."""
+"""Weigh three options as a temperature falls, and pick the best two of ever more."""
 
 import sys
 
@@ -21,6 +21,6 @@ def best_two(scores):
 for step in range(2, steps):
     if step == 100:
         settings["sharpness"] = 2.0
+    odds = chances(tf.range(3.0), 10 / step)
     finalists = best_two(tf.range(step, dtype=tf.float32))
-    odds = chances(finalists, 10 / step)
-print(f"{odds[0]:.3f}")
+print(f"{odds[0]:.3f} {finalists[0]:.0f}")

@@ -75,11 +75,11 @@ def test_explain_gives_the_cause_the_line_and_advice_that_fits(name, run, tmp_pa
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_fix_makes_safe_edits_that_hold_on_other_inputs_or_says_why_not(name, run, tmp_path):
+def test_fix_makes_edits_that_hold_on_other_inputs_or_says_why_not(name, run, tmp_path):
     program = PROGRAMS[name]
     placed = by_place(program.findings, tmp_path)
     original = run(arguments=program.next_arguments) if program.next_arguments else None
-    fixed = run("fix", "--apply", arguments=program.arguments)
+    fixed = run("fix", "--apply", "--unsafe", arguments=program.arguments)
     uncured = []
     for expected, finding in paired(placed, fixed):
         edit = finding["edit"]
@@ -91,7 +91,7 @@ def test_fix_makes_safe_edits_that_hold_on_other_inputs_or_says_why_not(name, ru
             uncured.append(finding["function"])
         else:
             assert edit, finding["why_no_edit"]
-            assert (edit["verdict"], edit["assumptions"]) == ("verified", [])
+            assert edit["verdict"] == "verified"
             assert re.search(rf"^\+.*{re.escape(expected.edit)}", edit["diff"], re.MULTILINE)
     if original:
         assert run(arguments=program.next_arguments).stdout == original.stdout

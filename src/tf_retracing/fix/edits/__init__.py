@@ -1,7 +1,6 @@
 """The edits that might cure a finding. Each is only a guess until it has been run."""
 
 import contextlib
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -26,7 +25,7 @@ from tf_retracing.fix.edits.candidate import Candidate, Recipe
 from tf_retracing.fix.edits.exact import InexactError
 from tf_retracing.fix.edits.wrappers import find_wrapper, traced_definitions
 from tf_retracing.fix.errors import NoEditError
-from tf_retracing.fix.safety import Program, marker_text, sharing_assumptions
+from tf_retracing.fix.safety import Program, marker_pattern, sharing_assumptions
 from tf_retracing.fix.source import Project, Proposal
 from tf_retracing.fix.source.file import find
 from tf_retracing.recording import Argument, Kind, Recording
@@ -84,11 +83,11 @@ def _with_assumptions(
             )
         bodies = (definition.body for _, definition in traced_definitions(proposal, problem))
         inner = (call for body in bodies for call in find(body, cst.Call))
-        markers = {text: call for call in inner if (text := marker_text(program, call))}
+        markers = {pattern: call for call in inner if (pattern := marker_pattern(program, call))}
     return replace(
         candidate,
         claim=candidate.claim._replace(
-            markers=tuple(map(re.escape, markers)), reports_memory=program.has_word(*_MEMORY_MODULES)
+            markers=tuple(markers), reports_memory=program.has_word(*_MEMORY_MODULES)
         ),
         assumptions=tuple(dict.fromkeys(assumptions)),
         stops=candidate.stops

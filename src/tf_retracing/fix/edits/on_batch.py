@@ -59,6 +59,8 @@ def use_on_batch(problem: Problem, action: OnBatch, proposal: Proposal, program:
         assumptions.append("The model always runs one step for each execution.")
     if fits and not any("other" in batches.types for batches in seen):
         _call_helper(draft, calls, action, _guard(draft, calls, seen, method))
+        if _has_other_floats(seen) and any(batches.types != {"array"} for batches in seen):
+            assumptions.append(f"The model converts its input to float32, as {method}() may do for it.")
         description = f"Call {quick} in place of {method} where the input is one batch"
     elif _is_spread(calls):
         raise NoEditError("The call doesn't write out its arguments, and its input isn't one batch.")
@@ -177,7 +179,16 @@ def _guard(draft: Draft, calls: Sequence[cst.Call], seen: Sequence[Batches], met
         is_quiet = "" if method == "predict" else ' and options.get("verbose") == 0'
         lines.append(f"is_plain = not more and options.keys() <= {{{known}}}{is_quiet}")
         tests.insert(0, "is_plain")
-    return [*lines, f"if {' and '.join(tests)}:"]
+    lines.append(f"if {' and '.join(tests)}:")
+    if _has_other_floats(seen) and types == {"array"}:  # Keras 3 converts these only in its data pipeline.
+        lines.append(
+            f'{indent}x = x.astype({names["keras"][0]}.backend.floatx()) if x.dtype.kind == "f" else x'
+        )
+    return lines
+
+
+def _has_other_floats(seen: Sequence[Batches]) -> bool:
+    return any("float" in dtype and dtype != "float32" for batches in seen for dtype in batches.dtypes)
 
 
 def _call_helper(draft: Draft, calls: Sequence[cst.Call], action: OnBatch, guard: list[str] | None) -> None:

@@ -11,8 +11,9 @@ from tf_retracing.fix.protection.folders import Folders, is_in
 from tf_retracing.fix.protection.layout import Budget, Layout
 from tf_retracing.fix.protection.method import REFUSED, Protection, Written, files_under
 
-PROJECT = Budget(copied_bytes=200_000_000, entries=20_000)
-ELSEWHERE = Budget(copied_bytes=10_000_000, entries=1_000)  # For the temporary folder and for each cache.
+PROJECT_BYTES, OTHER_BYTES = 200_000_000, 10_000_000
+PROJECT = Budget(PROJECT_BYTES, entries=20_000)
+ELSEWHERE = Budget(OTHER_BYTES, entries=1_000)  # For the temporary folder and for each cache.
 _MAY_HOLD_PATHS = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".json", ".env", ".gin")
 # An absolute path that starts a quoted string or a word, and isn't being appended to something.
 _SPELLED_PATH = re.compile(rb"""(?<=["'])(?<!\+ ["'])(?<!\+["'])/[^"'{%\n]*|(?<=[\s=])/[^\s"'{]*""")

@@ -12,10 +12,10 @@ import libcst as cst
 from tf_retracing.fix.safety import understood
 from tf_retracing.fix.safety.calling_path import calling_path_assumptions, is_called_by_name, uses_of_wrapper
 from tf_retracing.fix.safety.program import Program
-from tf_retracing.fix.safety.traced_code import TracedCode, marker_text
+from tf_retracing.fix.safety.traced_code import TracedCode, marker_pattern
 from tf_retracing.fix.source.file import last_name
 
-__all__ = ["Program", "calling_path_assumptions", "marker_text", "sharing_assumptions", "uses_of_wrapper"]
+__all__ = ["Program", "calling_path_assumptions", "marker_pattern", "sharing_assumptions", "uses_of_wrapper"]
 
 _MOST_OF_A_KIND = 2  # A large program has dozens of callers, which would bury the other assumptions.
 # Through these, a program can reach an object without naming it, so that the source no longer shows its uses.
@@ -61,8 +61,10 @@ def _hidden_changes(program: Program) -> Iterator[str]:
 
 def _is_hidden_change(program: Program, node: cst.CSTNode) -> bool:
     match node:
-        case cst.ImportStar() | cst.FunctionDef(name=cst.Name("__getattribute__" | "__setattr__")):
+        case cst.ImportStar():
             return True
+        case cst.FunctionDef(name=cst.Name(method)) if method.startswith("__") and method.endswith("__"):
+            return method not in understood.SPECIAL_METHODS
         case cst.Attribute(value=cst.Call(func=cst.Name("super"))):
             return False
         case cst.Attribute(attr=cst.Name(member)) if member.startswith("__"):

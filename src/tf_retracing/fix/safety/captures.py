@@ -30,7 +30,7 @@ def capture_assumption(program: Program, name: cst.CSTNode) -> str | None:
         if not change:
             return None
     subject = f"`{code(name).strip('()')}`"
-    if change:
+    if change and [change] != bindings:
         line = program.quoted(_statement(program, change))
         return f"{subject} never changes between calls, although {line} could change it."
     return f"{program.quoted(name)} never changes between calls, and using it has no Python side effect."

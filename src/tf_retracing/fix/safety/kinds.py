@@ -7,7 +7,7 @@ import libcst as cst
 
 from tf_retracing.fix.safety import understood
 from tf_retracing.fix.safety.program import Program
-from tf_retracing.fix.source.file import code, last_name
+from tf_retracing.fix.source.file import code, keyword_argument, last_name
 
 
 class Kind(enum.Enum):
@@ -80,7 +80,7 @@ class Kinds:
             return Kind.VALUE
         is_copy = last_name(call.func) == "astype" and len(arguments) == 1
         if name in understood.ARRAY_MAKERS or is_copy:
-            return Kind.ARRAY
+            return Kind.UNKNOWN if keyword_argument(call, "copy") else Kind.ARRAY
         if name in understood.LAYERS | understood.OPTIMIZERS:
             # A function or a schedule among the settings would bring code and state of its own.
             return Kind.KERAS if all(self.of(value) is Kind.VALUE for value in arguments) else Kind.UNKNOWN

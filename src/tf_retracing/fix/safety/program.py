@@ -80,7 +80,7 @@ class Program:
             return []
         file = self.file_of(node)
         if isinstance(node, cst.Attribute) and code(node.value) == "self":
-            return self._members(node.attr.value)
+            return self.members(node.attr.value)
         found = file.bindings(node.value, node) if isinstance(node, cst.Name) else []
         module, _, name = file.imported_name(node).rpartition(".")
         if len(found) <= 1 and (homes := self._modules(module)):
@@ -88,7 +88,7 @@ class Program:
         if len(self.files) > 1 and any(map(self.is_global, found)):  # Another module can assign to it.
             found += [
                 member
-                for member in self._members(name or code(node))
+                for member in self.members(name or code(node))
                 if isinstance(member, cst.Attribute) and code(member.value) != "self"
             ]
         return found
@@ -101,7 +101,7 @@ class Program:
     def uses(self, binding: cst.CSTNode) -> list[cst.BaseExpression]:
         """Return every expression that may read what a binding holds. Attributes are matched by name."""
         file = self.file_of(binding)
-        label = binding.name if isinstance(binding, cst.FunctionDef | cst.Param) else binding
+        label = binding.name if isinstance(binding, cst.FunctionDef | cst.ClassDef | cst.Param) else binding
         name = last_name(label)
         aliases = {alias.evaluated_alias for alias in self.nodes(cst.ImportAlias) if code(alias.name) == name}
         uses: list[cst.BaseExpression] = [
@@ -111,7 +111,7 @@ class Program:
             if variable.value in (name, *aliases) and other.is_read(variable)
             if binding in self.bindings(variable) or (other is not file and variable.value in aliases)
         ]
-        is_member = binding in self._members(name or "")
+        is_member = binding in self.members(name or "")
         if is_member or (len(self.files) > 1 and self.is_global(binding)):
             uses += [
                 attribute
@@ -146,9 +146,20 @@ class Program:
         return owner if isinstance(owner, cst.ClassDef) else None
 
     def is_plain(self, owner: cst.ClassDef) -> bool:
-        """Return whether a class inherits no code that could call its methods or set its attributes."""
+        """Return whether only code that names a class's methods and attributes can reach them."""
         bases = {self.library_name(base.value) for base in (*owner.bases, *owner.keywords)}
-        return not owner.decorators and bases <= {"builtins.object", "tensorflow.Module"}
+        if owner.decorators or not bases <= {"builtins.object", "tensorflow.Module"}:
+            return False
+        objects: list[cst.CSTNode] = [name for name in find(owner, cst.Name) if name.value == "self"]
+        objects = [name for name in objects if self.file_of(name).is_read(name)]
+        for use in self.uses(owner):
+            instance = self.call_of(use) or use
+            match self.parent(instance):
+                case cst.Assign(targets=[cst.AssignTarget(target=cst.Name() as name)]) if instance is not use:
+                    objects += self.uses(name)
+                case _:
+                    objects.append(instance)
+        return all(isinstance(self.parent(held), cst.Attribute) or self.call_of(held) for held in objects)
 
     def has_word(self, *words: str) -> bool:
         """Return whether a name or a string contains one of the words. Docstrings don't count."""
@@ -166,7 +177,7 @@ class Program:
         text = text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
         return f"`{text}` ({file.path.name}:{file.original_line_of(node)})"
 
-    def _members(self, name: str) -> list[cst.CSTNode]:
+    def members(self, name: str) -> list[cst.CSTNode]:
         """Return everything that gives any object an attribute of that name."""
         stores = [
             attribute

@@ -135,7 +135,7 @@ class TracedCode:
         if name == "builtins.len" and len(call.args) == 1:
             self._check_size(call, call.args[0].value)
         elif name == "builtins.print":
-            if not _TRACING.search(marker_text(self._program, call) or ""):
+            if not _TRACING.search(_constant_text(self._program, call) or ""):
                 self._assume(call, "Nothing needs {} to run on every call.")
         else:
             if name not in _FUNCTIONS:
@@ -150,7 +150,7 @@ class TracedCode:
         elif isinstance(callee, cst.Attribute) and not (
             program.library_name(callee) or program.bindings(callee)
         ):
-            if callee.attr.value not in understood.TRACED_METHODS:
+            if callee.attr.value not in understood.TRACED_METHODS or program.members(callee.attr.value):
                 self._note_unknown(callee)
             self._check(callee.value)
         else:
@@ -206,7 +206,20 @@ class TracedCode:
         return f"{named} and {rest} more" if rest > 0 else named
 
 
-def marker_text(program: Program, call: cst.Call) -> str | None:
+def marker_pattern(program: Program, call: cst.Call) -> str | None:
+    """Return a pattern for the lines of a `print` that seems only to mark a trace, which a trial skips.
+
+    This decides what is compared. Unless its text is constant, such a `print` is still an assumption.
+    """
+    if text := _constant_text(program, call):
+        return re.escape(text)
+    texts = [str(string.evaluated_value) for string in find(call, cst.SimpleString)]
+    texts += [part.value for part in find(call, cst.FormattedStringText)]
+    text = next(filter(_TRACING.search, texts), "").strip()
+    return f".*{re.escape(text)}.*" if text and program.library_name(call.func) == "builtins.print" else None
+
+
+def _constant_text(program: Program, call: cst.Call) -> str | None:
     """Return the text of a `print` that writes the same line every time that its function runs."""
     words = [argument.value for argument in call.args]
     is_constant = all(isinstance(word, cst.SimpleString) for word in words)

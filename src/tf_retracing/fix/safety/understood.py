@@ -85,6 +85,9 @@ SYNTAX = (
     *(cst.BaseNumber, cst.SimpleString, cst.ConcatenatedString, cst.Ellipsis),
 )
 
+# Any other special method lets an object of the program's pass for a tensor, a number or a container.
+SPECIAL_METHODS = ("__init__", "__post_init__", "__call__", "__repr__", "__str__", "__enter__", "__exit__")
+
 # Around a call, these neither catch an error nor change what is traced.
 CALLING_CONTEXTS = TRACED_CONTEXTS | {"builtins.open", "tensorflow.device", "tempfile.TemporaryDirectory"}
 # Of TensorFlow's and Keras's switches for a whole process, these have no bearing on an understood trace.

@@ -127,15 +127,20 @@ class SourceFile:
         return next(self._scopes[each] for each in (node, *self.ancestors(node)) if each in self._scopes)
 
     def bindings(self, name: str, seen_from: cst.CSTNode) -> list[cst.CSTNode]:
-        """Every node that assigns, defines or imports what a name means there. None for a builtin."""
-        return sorted(
-            (
-                found.node
-                for found in self.scope_of(seen_from)[name]
-                if isinstance(found, metadata.Assignment)
-            ),
-            key=self.line_of,
+        """Return every node that assigns, defines or imports what a name means there."""
+        scoped = (
+            found.node for found in self.scope_of(seen_from)[name] if isinstance(found, metadata.Assignment)
         )
+        unscoped = (target for target in self._unscoped_targets if target.value == name)
+        return sorted({*scoped, *unscoped}, key=self.line_of)
+
+    @functools.cached_property
+    def _unscoped_targets(self) -> list[cst.Name]:
+        """The names that a pattern or `:=` assigns. LibCST misses their scopes, so they count in every one."""
+        holders = (cst.MatchAs, cst.MatchStar, cst.MatchMapping, cst.NamedExpr)
+        nodes = (node for node in find(self.module, cst.CSTNode) if isinstance(node, holders))
+        targets = (getattr(node, field, None) for node in nodes for field in ("name", "rest", "target"))
+        return [target for target in targets if isinstance(target, cst.Name)]
 
     def variables(self, root: cst.CSTNode) -> list[cst.Name]:
         """The names under a node that are variables, and not attributes or keywords."""

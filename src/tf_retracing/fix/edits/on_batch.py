@@ -181,9 +181,8 @@ def _guard(draft: Draft, calls: Sequence[cst.Call], seen: Sequence[Batches], met
         tests.insert(0, "is_plain")
     lines.append(f"if {' and '.join(tests)}:")
     if _has_other_floats(seen) and types == {"array"}:  # Keras 3 converts these only in its data pipeline.
-        lines.append(
-            f'{indent}x = x.astype({names["keras"][0]}.backend.floatx()) if x.dtype.kind == "f" else x'
-        )
+        floatx = f"{names['keras'][0]}.backend.floatx()"
+        lines.append(f'{indent}x = x.astype({floatx}) if x.dtype.kind == "f" else x')
     return lines
 
 

@@ -136,7 +136,7 @@ class SourceFile:
 
     @functools.cached_property
     def _unscoped_targets(self) -> list[cst.Name]:
-        """The names that a pattern or `:=` assigns. LibCST misses their scopes, so they count in every one."""
+        """The names that a pattern or `:=` assigns. LibCST misses their scopes, so they count in all."""
         holders = (cst.MatchAs, cst.MatchStar, cst.MatchMapping, cst.NamedExpr)
         nodes = (node for node in find(self.module, cst.CSTNode) if isinstance(node, holders))
         targets = (getattr(node, field, None) for node in nodes for field in ("name", "rest", "target"))

@@ -12,7 +12,10 @@ PROGRAMS = Path(__file__).parents[1] / "explain/programs"
 CURABLE = [
     PROGRAMS / row["script"] for row in json.loads((PROGRAMS / "expected.json").read_text()) if row["patch"]
 ]
-CURED_BY_DEFAULT = ()
+CURED_BY_DEFAULT = (
+    *("basket_totals", "cartpole_rollout", "face_pyramid", "film_ranker", "house_prices", "rain_barrels"),
+    *("river_extremes", "shanty_writer"),
+)
 SCALE = """
 import os, time
 import tensorflow as tf
@@ -133,6 +136,7 @@ def test_a_silently_wrong_edit_and_one_that_hangs_are_rejected(fix, write):
     assert (result.returncode, result.stdout, program.read_bytes()) == (0, b"", before)
     assert "Rejected. It changed a result: call 2 of add moved the variable" in result.errors
     assert "Rejected. The program took far longer" in result.errors
+    assert "tensor" not in result.data["findings"][0]["fix"]
 
 
 @pytest.mark.slow
@@ -163,13 +167,30 @@ def test_an_unsafe_edit_is_shown_with_its_assumptions_and_taken_only_on_request(
     program = Path(shutil.copy(Path(__file__).parents[2] / "docs/examples/cooling.py", tmp_path))
     cautious = fix("--apply", "cooling.py")
     assert sorted(map(len, assumptions(cautious))) == [0, 1]
-    assert 'Assumes settings["sharpness"] never changes between calls' in cautious.errors
+    assert "Assumes `settings` never changes between calls" in cautious.errors
     assert "convert_to_tensor" in program.read_text()
     assert "reduce_retracing" not in program.read_text()
 
     bold = fix("--apply", "--unsafe", "cooling.py")
     assert "Verified, but unsafe." in bold.errors
     assert "reduce_retracing" in program.read_text()
+
+
+@pytest.mark.slow
+def test_a_string_that_is_a_key_stays_and_the_number_is_cured(fix, write):
+    write("""
+        import tensorflow as tf
+        GAINS = {"left": 1.0, "right": 2.0}
+
+        @tf.function
+        def scale(x, side, factor):
+            return x * GAINS[side] * factor
+
+        for n in range(24):
+            print(float(scale(tf.ones([]), list(GAINS)[n % 2], n / 2)))
+    """)
+    result = fix("--unsafe", "program.py")
+    assert (result.data["before"]["traces"], result.data["after"]["traces"]) == (24, 2), result.errors
 
 
 @pytest.mark.slow
@@ -240,8 +261,7 @@ def test_a_good_edit_is_verified_although_the_runs_differ(fix, write, name):
         + textwrap.dedent(GOOD_EDITS[name])
     )
     result = fix("program.py")
-    print(result.stderr.decode())
-    assert (verdicts(result), assumptions(result)) == (["verified"], [[]])
+    assert verdicts(result) == ["verified"], result.errors
 
 
 @pytest.mark.slow

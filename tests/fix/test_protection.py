@@ -15,7 +15,9 @@ import psutil
 import pytest
 
 from tf_retracing.errors import UsageError
-from tf_retracing.fix.protection import Folders, choice, confine, mirror, protect, protect_otherwise
+from tf_retracing.fix.protection import choice, confine, mirror
+from tf_retracing.fix.protection.choice import fallback_protection, protect
+from tf_retracing.fix.protection.folders import Folders
 from tf_retracing.fix.protection.layout import Budget
 from tf_retracing.fix.protection.mirror import Mirror
 from tf_retracing.fix.protection.overlay import Overlay
@@ -90,7 +92,7 @@ def run_script(protection, text):
     """Run a script as `fix` does at first: again with another protection, while that may help."""
     Path("train.py").write_text(f"import os, shutil, sys, tempfile\n{text}")
     while (done := run(protection, sys.executable, "train.py")).returncode:
-        protection = protect_otherwise(protection, done.stderr)
+        protection = fallback_protection(protection, done.stderr)
         assert protection, done.stderr
     return done.stdout
 
@@ -220,11 +222,11 @@ def test_a_large_file_is_copied_only_once_the_program_is_seen_to_write_it(folder
     refused = run(protection, *command)
     assert (refused.stdout.strip(), refused.returncode != 0) == ("1000", True)
 
-    protection = protection.remedy(refused.stderr)
+    protection = protection.fallback_for(refused.stderr)
     assert run(protection, *command).returncode == 0
     assert protection.seen_as(project / "images.bin").is_symlink()
     assert (project / "model.h5").read_bytes() == bytes(1000)
-    assert protection.remedy(refused.stderr) is None
+    assert protection.fallback_for(refused.stderr) is None
 
 
 def test_a_large_file_in_a_cache_is_copied_likewise(folders, tmp_path, monkeypatch):
@@ -253,7 +255,7 @@ def test_with_no_protection_it_refuses_and_names_the_flag(folders, monkeypatch):
     with pytest.raises(UsageError, match=r"wasn't run: .*no Mirror\. Pass --in-place"):
         protect(folders)
     with pytest.raises(UsageError, match=r"no Mirror\. Pass --in-place"):
-        protect_otherwise(Overlay(folders), "OSError: [Errno 18] Invalid cross-device link")
+        fallback_protection(Overlay(folders), "OSError: [Errno 18] Invalid cross-device link")
 
 
 @pytest.mark.slow

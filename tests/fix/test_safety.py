@@ -75,7 +75,7 @@ def test_understood_code_has_no_assumption(assumptions, body):
         ("print('Tracing', RATE)", "print('Tracing', RATE)"),
         ("print('One more batch')", "One more batch"),
         ("if RATE:\n    x = -x", "Every branch"),
-        ("x = x * x.shape[0]", "never needs a size"),
+        ("x = x * x.shape[0]", "when the size is None"),
         ("try:\n    x = x[3]\nexcept ValueError:\n    pass", "try:"),
     ],
 )
@@ -89,8 +89,8 @@ def test_anything_else_in_the_traced_code_is_an_assumption(assumptions, body, na
         ("try:\n    step(1)\nexcept ValueError:\n    pass", "except ValueError"),
         ("def main():\n    step(1)\ntry:\n    main()\nexcept Exception:\n    pass", "except Exception"),
         ("import contextlib\nwith contextlib.suppress(ValueError):\n    step(1)", "suppress"),
-        ("list(map(step, sizes))", "Whatever is handed `step`"),
-        ("def handler(event):\n    return step(event)", "Whatever calls `handler`"),
+        ("list(map(step, sizes))", "receives `step`"),
+        ("def handler(event):\n    return step(event)", "calls `handler`"),
         (f"globals()['RATE'] = 2\n{LOOP}", "globals()"),
         (f"tf.nn.relu = tf.tanh\n{LOOP}", "tf.nn.relu = tf.tanh"),
         (f"keras.backend.set_floatx('float64')\n{LOOP}", "set_floatx"),
@@ -98,6 +98,16 @@ def test_anything_else_in_the_traced_code_is_an_assumption(assumptions, body, na
 )
 def test_a_caller_or_a_change_that_the_source_hides_is_an_assumption(assumptions, rest, named):
     assert named in " ".join(assumptions(rest=rest))
+
+
+def test_assumptions_past_the_first_few_are_named_by_their_lines(assumptions):
+    *_, rest = assumptions(rest="try:\n    step(1)\nexcept ValueError:\n    pass\n" * 4)
+    assert rest == "The same holds at program.py:29, program.py:33."
+
+
+def test_an_attribute_that_is_only_compared_hides_nothing(assumptions):
+    comparison = "same = getattr(getattr(os, 'sep', None), 'real', None) is getattr(os, 'name')"
+    assert assumptions(rest=f"{comparison}\n{LOOP}") == []
 
 
 def test_specific_assumptions_come_first_and_each_library_gets_one_line(assumptions):

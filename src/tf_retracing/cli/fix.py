@@ -16,15 +16,10 @@ from tf_retracing.cli.program import add_program, named_target
 from tf_retracing.errors import UsageError
 from tf_retracing.explain.render import counted, printable
 from tf_retracing.fix.patches import RefusedError, apply_edits
-from tf_retracing.fix.protection import (
-    REFUSED,
-    SCRATCH_PREFIX,
-    Folders,
-    Protection,
-    protect,
-    remove_tree,
-    scratch_parent,
-)
+from tf_retracing.fix.protection.choice import protect
+from tf_retracing.fix.protection.folders import Folders, scratch_parent
+from tf_retracing.fix.protection.layout import SCRATCH_PREFIX
+from tf_retracing.fix.protection.method import REFUSED, Protection, remove_tree
 from tf_retracing.fix.source import Project
 from tf_retracing.fix.trial import Trial
 from tf_retracing.launch import PipedInput, Target

@@ -9,7 +9,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from tf_retracing.explain.diagnosis import find_problems
-from tf_retracing.fix.protection import Protection, protect_otherwise
+from tf_retracing.fix.protection.choice import fallback_protection
+from tf_retracing.fix.protection.method import Protection
 from tf_retracing.fix.trial import Sources, Trial
 from tf_retracing.fix.verify.files import read_written
 from tf_retracing.launch import Ending, PipedInput, Target, run_unattended
@@ -44,7 +45,7 @@ class Runner:
 
     def first_run(self) -> Trial:
         first = self.run({}, "as it is")
-        while first.failure and (other := protect_otherwise(self.protection, first.stderr)):
+        while first.failure and (other := fallback_protection(self.protection, first.stderr)):
             self.protection = other
             first = self.run({}, "as it is, with a private copy of what it couldn't change")
         self._time_limit = PATIENCE * (first.span[1] - first.span[0]) + PATIENCE_SECONDS

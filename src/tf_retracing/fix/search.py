@@ -87,15 +87,17 @@ class Search:
         except NoEditError as reason:
             return Outcome(problem.finding, why_no_edit=str(reason))
         attempts: list[Attempt] = []
-        held: set[str] = set()  # The approaches of which some edit has held up.
+        # There are two approaches, with XLA and without. One edit of each that holds up is enough.
+        held: set[bool] = set()
         tries = Counter[object]()
         for candidate in candidates:
-            if candidate.approach in held or tries[candidate.approach, candidate.leaves] == MAX_TRIES:
+            approach = candidate.claim.must_win
+            if approach in held or tries[approach, candidate.leaves] == MAX_TRIES:
                 continue
-            tries[candidate.approach, candidate.leaves] += 1
+            tries[approach, candidate.leaves] += 1
             attempts.append(attempt := self._attempt(before, problem, candidate, hidden))
             if attempt.ruling.verdict is not Verdict.REJECTED:
-                held.add(candidate.approach)
+                held.add(approach)
             elif isinstance(evidence := attempt.ruling.evidence, Different) and evidence.is_side_effect:
                 break  # Any edit that saves the traces would lose it too.
         chosen = _choose(attempts)

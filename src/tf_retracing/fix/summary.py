@@ -79,8 +79,9 @@ class Summary:
             covered = "only the calls before the cut" if self.first.is_cut else "this run"
             yield (
                 "Verified means that results, variables, output and files matched to within rounding, "
-                f"in {covered}. Safe means that fix understands all the code that the edit affects, so "
-                "the edit also holds for other inputs."
+                f"in {covered}, apart from logs, timings and what is listed above. Safe means that fix "
+                "understands all the code that the edit affects, so the results stay the same for any "
+                "input on which your program works."
             )
         if self._withheld:
             yield "If an unsafe edit's assumptions hold for your program, pass --unsafe to take it."
@@ -90,7 +91,7 @@ class Summary:
         if chosen := outcome.chosen:
             rows.append(("Edit", f"{chosen.description}. {_standing(chosen, bool(outcome.cure))}", False))
             rows += [("Assumes", each, False) for each in chosen.assumptions]
-            rows += [("Stops", output, False) for output in chosen.stops]
+            rows += [("Removes", output, False) for output in chosen.stops]
             if chosen.is_verified:
                 rows.append(("Gain", _gain(chosen.before, chosen.after), False))
                 rows.append(("Checked", _extent(chosen), False))

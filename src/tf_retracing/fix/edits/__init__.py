@@ -51,7 +51,7 @@ def candidates_for(problem: Problem, project: Project) -> list[Candidate]:
         if candidate.sources and all(candidate.sources != other.sources for other in candidates):
             candidates.append(_with_assumptions(candidate, problem, proposal, program))
     if not candidates:
-        raise reasons[0] if reasons else NoEditError("The code already has the usual cure.")
+        raise reasons[0] if reasons else NoEditError("The usual edit would change nothing here.")
     return candidates
 
 
@@ -79,7 +79,7 @@ def _with_assumptions(
         calls = [build.arguments for build in problem.culprits if build.arguments]
         if objects := sorted({name for call in calls for name in _objects(call)}):
             assumptions.append(
-                f"The objects that it is passed never change between calls: {', '.join(objects)}."
+                f"Its arguments of these types never change between calls: {', '.join(objects)}."
             )
         bodies = (definition.body for _, definition in traced_definitions(proposal, problem))
         inner = (call for body in bodies for call in find(body, cst.Call))
@@ -92,7 +92,8 @@ def _with_assumptions(
         assumptions=tuple(dict.fromkeys(assumptions)),
         stops=candidate.stops
         + tuple(
-            f"{program.quoted(call)} prints only for the traces that remain." for call in markers.values()
+            f"{program.quoted(call)} prints less often, since there are fewer traces."
+            for call in markers.values()
         ),
     )
 
@@ -106,7 +107,7 @@ def _objects(argument: Argument) -> Iterator[str]:
 
 
 def count_editable(processes: Sequence[Recording]) -> int:
-    """For how many findings there is an edit to try."""
+    """Count the findings that have an edit to try."""
     count = 0
     for problem in find_problems(processes):
         with contextlib.suppress(NoEditError):
@@ -115,7 +116,7 @@ def count_editable(processes: Sequence[Recording]) -> int:
 
 
 def _recipes(problem: Problem) -> list[Recipe]:
-    """Return the edits for the first action. If others matter, a trial shows a finding behind this one."""
+    """Return the recipes for the remedy's first action. If another is needed, a trial finds that out."""
     if problem.remedy.only(AsTensor) and problem.finding.argument in arguments.changing_strings(problem):
         return arguments.recipes(problem)  # The string may have to stay, but the numbers needn't.
     match action := problem.remedy.actions[0]:

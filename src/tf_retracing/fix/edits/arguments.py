@@ -16,7 +16,7 @@ from tf_retracing.fix.edits.assumptions import other_calls, plain_callers, plan_
 from tf_retracing.fix.edits.bodies import mend_bodies, mend_body_exactly
 from tf_retracing.fix.edits.call_sites import argument_at, calls_of, convert_argument
 from tf_retracing.fix.edits.candidate import Candidate, Recipe, logged_name
-from tf_retracing.fix.edits.exact import ExactBody, InexactError, pass_as_number, tensor_parameters
+from tf_retracing.fix.edits.exact import CastInserter, InexactError, pass_as_number, tensor_parameters
 from tf_retracing.fix.edits.plans import Declaration, Plan, plans_for
 from tf_retracing.fix.edits.wrappers import find_wrapper
 from tf_retracing.fix.errors import NoEditError
@@ -48,7 +48,7 @@ def _exactly(problem: Problem, plan: Plan, proposal: Proposal, program: Program)
     draft = proposal.draft(str(program.file_of(definition).path))
     # An option that was there already takes effect only once calls can share a graph.
     relaxes = plan.declaration is not Declaration.NONE or function.reduce_retracing
-    mend_body_exactly(ExactBody(draft, program, definition, tensors), draft, definition, problem, relaxes)
+    mend_body_exactly(CastInserter(draft, program, definition, tensors), draft, definition, problem, relaxes)
     assumptions = list(plain_callers(program, definition, wrapper)) if draft.has_changes else []
     steps = [f"Pass {path} as a tensor" for path in plan.tensors]
     if plan.tensors:
@@ -116,7 +116,6 @@ def _by_guessing(problem: Problem, plan: Plan, proposal: Proposal, program: Prog
         proposal.sources(),
         Claim(logged_name(function), changes_dtypes=bool(plan.casts), must_win=plan.drops_xla),
         tuple(plan_assumptions(function, plan, calls, reads_sizes=reads_sizes)),
-        approach="no XLA" if plan.drops_xla else "usual",
         shares_graphs=function.origin is Origin.USER,
         leaves=changing_strings(problem).difference(plan.tensors),
     )

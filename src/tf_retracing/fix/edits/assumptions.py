@@ -36,7 +36,7 @@ def plain_callers(program: Program, definition: Definition, wrapper: cst.BaseExp
     """Yield an assumption for each use of an edited function that goes round its `tf.function`."""
     if isinstance(definition, cst.FunctionDef) and not definition.decorators:
         for use in program.uses(definition):
-            if program.call_with(use) is not wrapper:
+            if program.call_taking(use) is not wrapper:
                 yield f"{program.quoted(use)}, which isn't traced, also works with the edited body."
 
 

@@ -8,7 +8,7 @@ from tf_retracing.explain.problem import Problem
 from tf_retracing.explain.remedy.actions import AsTensor, FreeSizes
 from tf_retracing.fix.edits.arithmetic import Integers, mend_arithmetic
 from tf_retracing.fix.edits.derived import derived_names
-from tf_retracing.fix.edits.exact import ExactBody, InexactError
+from tf_retracing.fix.edits.exact import CastInserter, InexactError
 from tf_retracing.fix.edits.plans import Declaration, Plan, Reach
 from tf_retracing.fix.edits.sizes import Body, bodies, read_sizes_late
 from tf_retracing.fix.edits.wrappers import find_definition, traced_definitions
@@ -63,7 +63,7 @@ def _other_traced_bodies(
 
 
 def mend_body_exactly(
-    body: ExactBody, draft: Draft, definition: Definition, problem: Problem, relaxes: bool
+    body: CastInserter, draft: Draft, definition: Definition, problem: Problem, relaxes: bool
 ) -> None:
     """Raises InexactError unless each number and size can become a tensor with no change in its meaning."""
     if relaxes:  # reduce_retracing lets any size vary, and not only those that varied in this run.
@@ -71,13 +71,13 @@ def mend_body_exactly(
         everything = Body(definition, {}, derived_names(draft.file, definition, parameters))
         sizes, names = read_sizes_late(draft, everything, None)
         for size in sizes:
-            body.take_size(size)
+            body.cast_size_uses(size)
         for name in names:
-            body.take_size_variable(name)
+            body.cast_size_variable(name)
     for action in problem.remedy.only(AsTensor):
         if action.is_list or action.may_be_none or not action.types <= {"int", "float", "str", "bytes"}:
             raise InexactError
-        (body.take_number if action.types <= {"int", "float"} else body.take_text)(action.path)
+        (body.cast_number_uses if action.types <= {"int", "float"} else body.check_text_uses)(action.path)
 
 
 def _varying_axes(problem: Problem, plan: Plan) -> Mapping[str, set[int]]:

@@ -17,8 +17,6 @@ class Candidate:
     sources: dict[Path, bytes]
     claim: Claim
     assumptions: tuple[str, ...] = ()  # Those that show before it is run.
-    # Edits with one approach differ only in form and run alike, so the first of them that holds is enough.
-    approach: str = "usual"
     shares_graphs: bool = True  # Whether the user's Python is then traced less often.
     leaves: frozenset[str] = frozenset()  # Changing arguments that it doesn't touch, and that still retrace.
     stops: tuple[str, ...] = ()  # The output that it ends, which only showed the waste.

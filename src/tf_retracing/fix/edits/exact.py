@@ -12,7 +12,7 @@ import libcst as cst
 from tf_retracing.fix.edits.call_sites import argument_at
 from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.safety import Program, understood
-from tf_retracing.fix.safety.kinds import Kind, Kinds
+from tf_retracing.fix.safety.kinds import ValueKind, ValueKinds
 from tf_retracing.fix.source import Draft
 from tf_retracing.fix.source.file import LOOPS, Definition, code, find, last_name
 from tf_retracing.recording import Function
@@ -36,9 +36,12 @@ def tensor_parameters(
             argument = argument_at(call, function, name) if call else None
         except NoEditError:
             return False
-        return argument is not None and Kinds(program).of(argument) in (Kind.TENSOR, Kind.ARRAY)
+        return argument is not None and ValueKinds(program).of(argument) in (
+            ValueKind.TENSOR,
+            ValueKind.ARRAY,
+        )
 
-    # A function that always reads a shape raises for anything that has none.
+    # A parameter whose `.shape` is always read must be a tensor or an array.
     shapes = (node for node in find(definition.body, cst.Attribute) if node.attr.value == "shape")
     shaped = {program.binding(shape.value) for shape in shapes if _always_runs(program, definition, shape)}
     return [
@@ -48,36 +51,36 @@ def tensor_parameters(
     ]
 
 
-class ExactBody:
-    """Adds the casts that one function needs. Each method raises InexactError at a use that it can't keep."""
+class CastInserter:
+    """Adds casts to one function. Each method raises InexactError at a use whose meaning would change."""
 
     def __init__(
         self, draft: Draft, program: Program, definition: Definition, tensors: Collection[cst.Param]
     ) -> None:
         self._draft, self._program, self._definition = draft, program, definition
-        self._kinds = Kinds(program, tensors)
+        self._kinds = ValueKinds(program, tensors)
 
-    def take_size(self, size: cst.CSTNode) -> None:
+    def cast_size_uses(self, size: cst.CSTNode) -> None:
         """Follow an expression that is now an int32 tensor, also through a variable."""
-        call = self._program.call_with(_enclosing_list(self._program, size))
+        call = self._program.call_taking(_enclosing_list(self._program, size))
         if call and self._program.library_name(call.func) in understood.SIZED_OPERATIONS | {
             "tensorflow.cast"
         }:
             return
         match self._program.parent(size):
             case cst.Assign(targets=[cst.AssignTarget(target=cst.Name(name))]):
-                self.take_size_variable(name)
+                self.cast_size_variable(name)
             case _:
                 self._cast(size)
 
-    def take_size_variable(self, name: str) -> None:
+    def cast_size_variable(self, name: str) -> None:
         for use in self._uses(name):
-            self.take_size(use)
+            self.cast_size_uses(use)
 
-    def take_number(self, name: str) -> None:
+    def cast_number_uses(self, name: str) -> None:
         """Follow a parameter that is now a tensor of 64 bits."""
         for use in self._parameter_uses(name):
-            call = self._program.call_with(use)
+            call = self._program.call_taking(use)
             # tf.cast rounds a Python float to float32 first, so a wider dtype would gain digits.
             names = (
                 [self._program.library_name(part) for part in (call.func, call.args[-1].value)]
@@ -87,10 +90,10 @@ class ExactBody:
             if names != ["tensorflow.cast", "tensorflow.float32"]:
                 self._cast(use)
 
-    def take_text(self, name: str) -> None:
+    def check_text_uses(self, name: str) -> None:
         """Follow a parameter that is now a tensor of strings."""
         for use in self._parameter_uses(name):
-            call = self._program.call_with(use)
+            call = self._program.call_taking(use)
             is_input = call is not None and call.args[0].value is use
             if not (
                 call and is_input and self._program.library_name(call.func) in understood.TEXT_OPERATIONS
@@ -121,7 +124,7 @@ class ExactBody:
 
     def _tensor_met_by(self, number: cst.CSTNode) -> cst.CSTNode | None:
         """Return the expression to whose dtype TensorFlow would have converted a number."""
-        parent, call = self._program.parent(number), self._program.call_with(number)
+        parent, call = self._program.parent(number), self._program.call_taking(number)
         if isinstance(parent, cst.BinaryOperation) and isinstance(parent.operator, _ARITHMETIC):
             return parent.right if parent.left is number else parent.left
         if call and self._program.library_name(call.func) in understood.CONVERTING_OPERATIONS:
@@ -135,7 +138,7 @@ class ExactBody:
     def _dtype_source(self, node: cst.CSTNode) -> str | None:
         """Return the name of a tensor that has the dtype of an expression, whatever that dtype is."""
         match node:
-            case cst.Name() | cst.Attribute() if self._kinds.of(node) is Kind.TENSOR:
+            case cst.Name() | cst.Attribute() if self._kinds.of(node) is ValueKind.TENSOR:
                 return code(node).strip("()")
             case cst.Subscript(value=inner) | cst.UnaryOperation(operator=cst.Minus(), expression=inner):
                 return self._dtype_source(inner)

@@ -10,7 +10,7 @@ from tf_retracing.explain.problem import Problem
 from tf_retracing.explain.remedy.actions import OnBatch
 from tf_retracing.fix.edits.candidate import Candidate
 from tf_retracing.fix.errors import NoEditError
-from tf_retracing.fix.safety import Program, calling_path_assumptions
+from tf_retracing.fix.safety import Program, calling_path_assumptions, condensed
 from tf_retracing.fix.source import Draft, Proposal
 from tf_retracing.fix.source.arguments import without_keywords
 from tf_retracing.fix.source.file import code, keyword_argument
@@ -20,20 +20,22 @@ from tf_retracing.recording.calls import LIBRARY, Batches
 BATCH_SIZE = 32  # Keras's default.
 MAX_ROWS = 4 * BATCH_SIZE  # For predict. Taking more at once could cost too much memory.
 _DROPPED = ("verbose", "batch_size", "epochs", "shuffle")
-# Between them, these make a call of the method and of its form for one batch.
+# The methods of a model that must not be overridden.
 _PARTS = {
     "predict": ("predict", "predict_on_batch", "predict_step", "make_predict_function"),
     "evaluate": ("evaluate", "test_on_batch", "test_step", "make_test_function"),
     "fit": ("fit", "train_on_batch", "train_step", "make_train_function"),
 }
 _ONLY_FIT = (
-    "Nothing needs what only fit() does: shuffling the rows, which changes seeded draws such as dropout's, "
-    "setting model.history, and following a change to the optimizer's use_ema."
+    "Your program doesn't rely on fit() to shuffle the rows, which changes seeded draws such as dropout's, "
+    "to set model.history, or to follow a change to the optimizer's use_ema."
 )
-_KEPT = ("x", "y", "sample_weight", "return_dict")
+_PASSED_ON = ("sample_weight", "return_dict")
+_KEPT = ("x", "y", *_PASSED_ON)
 
 
 def use_on_batch(problem: Problem, action: OnBatch, proposal: Proposal, program: Program) -> Candidate:
+    """Replace predict, evaluate or fit by its form for one batch, behind a check of the input if possible."""
     site, method, quick = action.site, action.method, action.replacement
     if site is None:
         raise NoEditError(f"The call to {method}() isn't in your code.")
@@ -50,20 +52,22 @@ def use_on_batch(problem: Problem, action: OnBatch, proposal: Proposal, program:
     ]
     rows = max(batches.rows for batches in seen)
     limit = _batch_size(calls[0])
-    fits = limit is None or rows <= limit
-    if not fits and (method != "predict" or keyword_argument(calls[0], "batch_size") or rows > MAX_ROWS):
+    is_one_batch = limit is None or rows <= limit
+    if not is_one_batch and (
+        method != "predict" or keyword_argument(calls[0], "batch_size") or rows > MAX_ROWS
+    ):
         raise NoEditError("Each call takes several batches.")
-    assumptions = list(calling_path_assumptions(program, [call.func for call in calls]))[:1]
+    assumptions = condensed(calling_path_assumptions(program, [call.func for call in calls]))
     assumptions += [_ONLY_FIT] if method == "fit" else []
     if program.has_word("steps_per_execution"):
-        assumptions.append("The model always runs one step for each execution.")
-    if fits and not any("other" in batches.types for batches in seen):
+        assumptions.append("steps_per_execution is always 1.")
+    if is_one_batch and not any("other" in batches.types for batches in seen):
         _call_helper(draft, calls, action, _guard(draft, calls, seen, method))
         if _has_other_floats(seen) and any(batches.types != {"array"} for batches in seen):
             assumptions.append(f"The model converts its input to float32, as {method}() may do for it.")
         description = f"Call {quick} in place of {method} where the input is one batch"
-    elif _is_spread(calls):
-        raise NoEditError("The call doesn't write out its arguments, and its input isn't one batch.")
+    elif _has_star_arguments(calls):
+        raise NoEditError("The call uses *args or **kwargs, and its input isn't one batch.")
     else:
         _call_directly(draft, calls, action)
         line = draft.file.original_line_of(calls[0])
@@ -80,12 +84,16 @@ def use_on_batch(problem: Problem, action: OnBatch, proposal: Proposal, program:
     )
 
 
+def _keywords(calls: Sequence[cst.Call]) -> set[str]:
+    return {argument.keyword.value for call in calls for argument in call.args if argument.keyword}
+
+
 def _is_quiet(call: cst.Call) -> bool:
     verbose = keyword_argument(call, "verbose")
     return verbose is not None and code(verbose.value) in ("0", "False")
 
 
-def _is_spread(calls: Sequence[cst.Call]) -> bool:
+def _has_star_arguments(calls: Sequence[cst.Call]) -> bool:
     """Whether `*args` or `**kwargs` hides what is passed, so that only the running program can check it."""
     return any(each.star for call in calls for each in call.args)
 
@@ -101,7 +109,7 @@ def _was_made_by(seen: Batches, draft: Draft, calls: list[cst.Call]) -> bool:
 
 
 def _batch_size(call: cst.Call) -> int | None:
-    """None if only the running program knows."""
+    """Return a call's batch size, or None if it isn't a literal."""
     given = keyword_argument(call, "batch_size")
     if given is None:
         return BATCH_SIZE
@@ -110,19 +118,17 @@ def _batch_size(call: cst.Call) -> int | None:
 
 def _refuse_other_uses(draft: Draft, call: cst.Call, method: str) -> None:
     positional = [each for each in call.args if each.keyword is None and not each.star]
-    keywords = [each.keyword.value for each in call.args if each.keyword]
-    others = [each for each in keywords if each not in _DROPPED + _KEPT]
+    others = sorted(_keywords([call]).difference(_DROPPED, _KEPT))
     epochs = keyword_argument(call, "epochs")
     if others or len(positional) > (1 if method == "predict" else 2):
         raise NoEditError(
             f"The form for one batch doesn't take {others[0] if others else 'those arguments'}."
         )
     if epochs and code(epochs.value) != "1":
-        raise NoEditError("Each call takes several batches.")
-    is_discarded = isinstance(draft.file.parents[call], cst.Expr)
-    is_quiet = _is_quiet(call) or (_is_spread([call]) and not keyword_argument(call, "verbose"))
-    if (method == "fit" or (method == "evaluate" and is_discarded)) and not is_quiet:
-        raise NoEditError("Its progress bar is the only place where the loss is shown.")
+        raise NoEditError("The call may run more than one epoch.")
+    is_quiet = _is_quiet(call) or (_has_star_arguments([call]) and not keyword_argument(call, "verbose"))
+    if (method == "fit" or (method == "evaluate" and not _uses_result(draft, [call]))) and not is_quiet:
+        raise NoEditError("Only the progress bar shows the loss, and the edit would remove it.")
 
 
 def _call_directly(draft: Draft, calls: Sequence[cst.Call], action: OnBatch) -> None:
@@ -135,7 +141,7 @@ def _call_directly(draft: Draft, calls: Sequence[cst.Call], action: OnBatch) -> 
 
 
 def _guard(draft: Draft, calls: Sequence[cst.Call], seen: Sequence[Batches], method: str) -> list[str]:
-    """Return the lines that send any call unlike the verified ones the old way."""
+    """Return the helper's checks, which leave any input unlike the verified ones to the original method."""
     types = {name for batches in seen for name in batches.types}
     packages = {"keras": seen[0].keras, "array": "numpy", "tensor": "tensorflow", "nest": "tensorflow"}
     names = {key: draft.package_in_helper(packages[key], calls[0]) for key in ("keras", *sorted(types))}
@@ -149,7 +155,7 @@ def _guard(draft: Draft, calls: Sequence[cst.Call], seen: Sequence[Batches], met
     dtypes = ", ".join(
         f'"{dtype}"' for dtype in sorted({dtype for batches in seen for dtype in batches.dtypes})
     )
-    keywords = {argument.keyword.value for call in calls for argument in call.args if argument.keyword}
+    keywords = _keywords(calls)
     data = ["x", *(["y"] if any(batches.has_labels for batches in seen) else [])]
     data += ['options.get("sample_weight")'] if "sample_weight" in keywords else []
     parts = (
@@ -157,7 +163,7 @@ def _guard(draft: Draft, calls: Sequence[cst.Call], seen: Sequence[Batches], met
     )
     limit = (
         f'(options.get("batch_size") or {BATCH_SIZE})'
-        if "batch_size" in keywords or _is_spread(calls)
+        if "batch_size" in keywords or _has_star_arguments(calls)
         else BATCH_SIZE
     )
     indent, methods = draft.file.module.default_indent, ", ".join(f'"{name}"' for name in _PARTS[method])
@@ -174,7 +180,7 @@ def _guard(draft: Draft, calls: Sequence[cst.Call], seen: Sequence[Batches], met
     ]
     tests = ["is_stock", "is_one_batch", "model.distribute_strategy.num_replicas_in_sync == 1"]
     tests += ["y is None"] if method != "predict" and "y" not in data else []
-    if _is_spread(calls):
+    if _has_star_arguments(calls):
         known = ", ".join(f'"{name}"' for name in dict.fromkeys(["verbose", "batch_size", *sorted(keywords)]))
         is_quiet = "" if method == "predict" else ' and options.get("verbose") == 0'
         lines.append(f"is_plain = not more and options.keys() <= {{{known}}}{is_quiet}")
@@ -192,11 +198,11 @@ def _has_other_floats(seen: Sequence[Batches]) -> bool:
 
 def _call_helper(draft: Draft, calls: Sequence[cst.Call], action: OnBatch, guard: list[str] | None) -> None:
     method = action.method
-    keywords = [argument.keyword.value for call in calls for argument in call.args if argument.keyword]
+    keywords = _keywords(calls)
     data = "x" if method == "predict" else "x, y"
-    passed = ", ".join([data, *(f'{name}=options.get("{name}")' for name in _KEPT[2:] if name in keywords)])
+    passed = ", ".join([data, *(f'{name}=options.get("{name}")' for name in _PASSED_ON if name in keywords)])
     body = _quick_lines(draft, calls, action, passed)
-    rest = "*more, **options" if _is_spread(calls) else "**options"
+    rest = "*more, **options" if _has_star_arguments(calls) else "**options"
     if guard:
         indent = draft.file.module.default_indent
         body = [*guard, *(indent + line for line in body), f"return model.{method}({data}, {rest})"]

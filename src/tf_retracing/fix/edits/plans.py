@@ -62,15 +62,14 @@ def plans_for(problem: Problem) -> Iterator[Plan]:
     ]
     plans += [with_dtypes(first, 1), *others, with_dtypes(first, 2), with_dtypes(first, 3)]
     plans += [with_dtypes(other, choice) for other in others for choice in (1, 2)]
+    declaration = Declaration.REDUCE_RETRACING if has_shapes else Declaration.NONE
     if not any(each.is_needed for each in remedy.only(DropXla)):
         if not casts:
-            declaration = Declaration.REDUCE_RETRACING if has_shapes else Declaration.NONE
             yield Plan(first.tensors, declaration=declaration, is_exact=True)
         yield from plans
         # Python often uses a string as a key or a switch, and the numbers alone may save most of the traces.
         numbers = {path: dtype for path, dtype in first.tensors.items() if dtype != "string"}
         if numbers and numbers != first.tensors:
-            declaration = Declaration.REDUCE_RETRACING if has_shapes else Declaration.NONE
             yield replace(first, tensors=numbers, declaration=declaration)
     if remedy.only(DropXla):
         yield from (replace(plan, drops_xla=True) for plan in plans)

@@ -27,12 +27,12 @@ def protect(folders: Folders) -> Protection:
     )
 
 
-def protect_otherwise(protection: Protection, errors: str) -> Protection | None:
+def fallback_protection(protection: Protection, errors: str) -> Protection | None:
     """Return another protection to try, if this one may have caused a run's errors.
 
     Raises UsageError if that other one doesn't work here.
     """
-    other = protection.remedy(errors)
+    other = protection.fallback_for(errors)
     if other and (reason := _failure(other)):
         raise UsageError(f"the program makes a write that can't be kept private here: {reason}. {_IN_PLACE}")
     return other

@@ -1,6 +1,6 @@
 """`python confine.py PLAN COMMAND...` takes away the means to change the user's files, and runs the command.
 
-The kernel enforces that, for native code and for child processes too. Any failure ends this script first.
+The kernel enforces that, for native code and for child processes too. If confinement fails, nothing runs.
 """
 
 import contextlib
@@ -36,7 +36,7 @@ def main() -> None:
             command = [*_macos_sandbox(plan["scratch"]), *command]
         else:
             _deny_writes(plan["scratch"])
-        os.chdir(directory)  # The old one still leads below the new mounts.
+        os.chdir(directory)  # Until it is entered again, it is the real folder under the overlay.
         os.execvp(command[0], command)
     except OSError as error:
         sys.exit(f"{error.filename} failed ({error.strerror})")
@@ -46,9 +46,9 @@ def _mount_overlays(plan: dict[str, Any]) -> None:
     """Cover each folder with an overlay, and make everything else but the scratch folder read-only."""
     options = "userxattr" if _enter_namespace() else "redirect_dir=on,metacopy=off,index=off"
     _mount("", "/", _RECURSIVE | _PRIVATE)
-    # An overlay may cover these, and a descriptor's name has none of the commas that end an option.
-    scratch = _held(plan["scratch"])
-    real = {folder: _held(folder) for folder, _ in plan["overlays"] if os.access(folder, os.X_OK)}
+    # An overlay may hide a folder's path, and a comma in a path would break the mount options.
+    scratch = _descriptor_path(plan["scratch"])
+    real = {folder: _descriptor_path(folder) for folder, _ in plan["overlays"] if os.access(folder, os.X_OK)}
     covered: list[str] = []
     for index, (folder, layer) in enumerate(plan["overlays"]):
         upper, work = Path(scratch, layer), Path(scratch, f"layers/work-{index}")
@@ -67,7 +67,8 @@ def _mount_overlays(plan: dict[str, Any]) -> None:
             covered.append(folder)
     for folder in plan["required"]:
         if not _is_in(folder, covered):
-            raise OSError(0, "its file system, or a mount inside it, allows none", f"an overlay on {folder}")
+            reason = "its file system doesn't support one, or it contains a mount"
+            raise OSError(0, reason, f"mounting an overlay on {folder}")
     _mount(scratch, plan["scratch"], _BIND)
     _set_read_only("/", True)
     for folder in [*covered, plan["scratch"], "/proc"]:
@@ -79,7 +80,7 @@ def _is_in(folder: str, others: list[str]) -> bool:
 
 
 def _enter_namespace() -> bool:
-    """Returns whether that took a user namespace, in which the program keeps its user and group."""
+    """Enter a new mount namespace, and return whether that needed a user namespace too."""
     if _libc.unshare(_NEW_MOUNTS) == 0:
         return False
     user, group = os.geteuid(), os.getegid()
@@ -90,7 +91,7 @@ def _enter_namespace() -> bool:
     return True
 
 
-def _held(folder: str) -> str:
+def _descriptor_path(folder: str) -> str:
     return f"/proc/self/fd/{os.open(folder, os.O_PATH)}"
 
 
@@ -101,7 +102,7 @@ def _mount(source: str, target: str, flags: int, options: str = "") -> None:
 
 
 def _set_read_only(mount: str, is_read_only: bool) -> None:
-    """Turning it on reaches the mounts inside too."""
+    """Make a mount read-only, with the mounts inside it, or make that mount alone writable."""
     change = struct.pack("4Q", *((_READ_ONLY, 0) if is_read_only else (0, _READ_ONLY)), 0, 0)
     flags = _AT_RECURSIVE if is_read_only else 0
     result = _system_call(_MOUNT_SETATTR, _AT_WORKING_FOLDER, os.fsencode(mount), flags, change, len(change))
@@ -144,7 +145,7 @@ def _macos_sandbox(scratch: str) -> list[str]:
 
 
 def _system_call(*arguments: int | bytes) -> int:
-    return int(_libc.syscall(*(ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)))
+    return int(_libc.syscall(*(ctypes.c_long(word) if isinstance(word, int) else word for word in arguments)))
 
 
 def _checked(action: str, result: int) -> int:

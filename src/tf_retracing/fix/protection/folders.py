@@ -34,13 +34,9 @@ class Folders:
 
     def holds_results(self, path: Path) -> bool:
         """Return whether a written file is compared between runs. Temporary files and downloads aren't."""
-        around = (
-            folder for folder in (self.temporary, SHARED_MEMORY, *self.projects) if is_in(path, [folder])
-        )
-        is_temporary = max(around, key=lambda folder: len(folder.parts), default=None) not in (
-            None,
-            *self.projects,
-        )
+        holders = filter(path.is_relative_to, (self.temporary, SHARED_MEMORY, *self.projects))
+        innermost = max(holders, key=lambda folder: len(folder.parts), default=None)
+        is_temporary = innermost is not None and innermost not in self.projects
         return not (is_temporary or is_in(path, self.caches) or path.name.startswith("__autograph_generated"))
 
 

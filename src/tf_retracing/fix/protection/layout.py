@@ -19,7 +19,7 @@ class Budget(NamedTuple):
 
 
 class Layout:
-    """`needed` are the paths that the program was seen to write to. They are copied whatever their size."""
+    """Builds stand-ins under one root. The `needed` paths are copied whatever their size."""
 
     def __init__(self, root: Path, needed: Collection[Path], copy: Callable[[Path, Path], None]) -> None:
         self._root, self._needed, self._copy = root, needed, copy

@@ -24,15 +24,15 @@ class Protection:
     def prepare(
         self, command: Sequence[str], environment: Mapping[str, str]
     ) -> tuple[Sequence[str], Mapping[str, str]]:
-        """Forgets the last run's writes, and returns how to start the next."""
+        """Forget the last run's writes, and return the command and environment for the next run."""
         return command, environment
 
     def written(self) -> Written | None:
-        """None if it can't be told."""
+        """Return the files that the last run changed, or None if this method can't tell."""
         return None
 
     def seen_as(self, path: Path) -> Path:
-        """Where a run finds one of the user's files."""
+        """Return where a run finds one of the user's files."""
         return path
 
     def with_private_paths(self, text: bytes) -> bytes:
@@ -42,8 +42,8 @@ class Protection:
     def with_real_paths(self, text: bytes) -> bytes:
         return text
 
-    def remedy(self, errors: str) -> "Protection | None":
-        """Another way to try, if a run that failed with these errors may have failed for this one."""
+    def fallback_for(self, errors: str) -> "Protection | None":
+        """Return a protection to retry with, if this one may have caused a run's errors."""
         return None
 
     def _emptied(self, name: str) -> Path:
@@ -59,7 +59,7 @@ class Protection:
 
 
 def remove_tree(folder: Path) -> None:
-    """Even if a run, or the overlay itself, has left folders in it that can't be entered."""
+    """Delete a folder, including subfolders that can't be entered."""
     for parent, names, _ in os.walk(folder):
         for path in (Path(parent, name) for name in names):
             if not path.is_symlink():
@@ -69,6 +69,6 @@ def remove_tree(folder: Path) -> None:
 
 
 def files_under(folder: Path) -> Iterator[Path]:
-    """Links to folders aren't followed."""
+    """Yield every file under a folder, without following links to folders."""
     for parent, _, names in os.walk(folder):
         yield from (Path(parent, name) for name in names)

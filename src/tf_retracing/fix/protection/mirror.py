@@ -69,13 +69,13 @@ class Mirror(Protection):
 
         return _SPELLED_PATH.sub(redirected, text)
 
-    def remedy(self, errors: str) -> Protection | None:
+    def fallback_for(self, errors: str) -> Protection | None:
         refusals = "\n".join(line for line in errors.splitlines() if REFUSED.search(line))
         words = set(re.split(r"""[\s'"/,;:]+""", refusals))
         linked = (*self._files.linked, *self._caches.linked)
         needed = {path for path in linked if path.name in words and is_in(path, self._private)} - self._needed
         untried = self._spelled - self._redirected
-        named = {path for path in untried if _names(refusals, path)}
+        named = {path for path in untried if _mentions_path(refusals, path)}
         if refusals and not (needed or named):  # Some errors give only the last part of a path.
             named = untried
         self._needed |= needed
@@ -96,8 +96,8 @@ class Mirror(Protection):
             self.seen_as(cache).symlink_to(self._caches.stand_in(cache))
         self.seen_as(_home()).mkdir(parents=True, exist_ok=True)
         budgets = {self.folders.temporary: ELSEWHERE, **dict.fromkeys(self.folders.projects, PROJECT)}
-        # A folder that was made only to hold another of these is filled like the one that it is in.
-        holders = {parent for folder in (*self._private, _home() / "_") for parent in folder.parents}
+        # Home and the parents of these folders need stand-ins too. Only those inside one are copied.
+        holders = {_home(), *(parent for folder in (*self._private, _home()) for parent in folder.parents)}
         for folder in sorted({*budgets, *holders}, key=lambda path: -len(path.parts)):
             outer = [budget for top, budget in budgets.items() if folder.is_relative_to(top)]
             if outer:
@@ -120,7 +120,7 @@ class Mirror(Protection):
             copy.write_bytes(self.with_private_paths(copy.read_bytes()))
 
 
-def _names(errors: str, path: bytes) -> bool:
+def _mentions_path(errors: str, path: bytes) -> bool:
     """Return whether some refused path starts with the one given."""
     return re.search(rf"(?<![\w./~-]){re.escape(os.fsdecode(path))}", errors) is not None
 

@@ -1,4 +1,4 @@
-"""Linux's overlay mounts, in a namespace of the run's own: it sees its usual paths, and nothing is copied."""
+"""Runs the program on Linux's overlay mounts, where it sees its usual paths and its writes go elsewhere."""
 
 import contextlib
 import os
@@ -51,7 +51,7 @@ class Overlay(Protection):
                     found[lower / path.relative_to(upper)] = path if path.is_file() else None
         return found
 
-    def remedy(self, errors: str) -> Protection | None:
+    def fallback_for(self, errors: str) -> Protection | None:
         return Mirror(self.folders) if _OWN_ERRORS.search(errors) else None
 
 

@@ -5,25 +5,27 @@ everything else into an assumption.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import libcst as cst
 
 from tf_retracing.fix.safety import understood
 from tf_retracing.fix.safety.calling_path import calling_path_assumptions, is_called_by_name, uses_of_wrapper
 from tf_retracing.fix.safety.program import Program
-from tf_retracing.fix.safety.traced_code import TracedCode, marker_pattern
+from tf_retracing.fix.safety.traced_code import TraceChecker, marker_pattern
 from tf_retracing.fix.source.file import last_name
 
-__all__ = ["Program", "calling_path_assumptions", "marker_pattern", "sharing_assumptions", "uses_of_wrapper"]
+__all__ = [
+    "Program",
+    "calling_path_assumptions",
+    "condensed",
+    "marker_pattern",
+    "sharing_assumptions",
+    "uses_of_wrapper",
+]
 
 _MOST_OF_A_KIND = 2  # A large program has dozens of callers, which would bury the other assumptions.
-# Through these, a program can reach an object without naming it, so that the source no longer shows its uses.
-_REFLECTION = re.compile(
-    r"builtins\.(getattr|setattr|delattr|vars|globals|locals|exec|eval|__import__)$"
-    r"|(importlib|inspect|gc|runpy|mock|unittest\.mock|__main__|sys\.modules|sys\._getframe)\b"
-)
-_SWITCH = re.compile(r"(tensorflow|keras)\b.*\.(experimental_)?(set|enable|disable|run_functions)_\w+$")
+_PLACE = re.compile(r"(?<=\()[^()]+:\d+(?=\))")
 
 
 def sharing_assumptions(
@@ -31,9 +33,10 @@ def sharing_assumptions(
 ) -> list[str]:
     """Return the assumptions of an edit that makes more calls of a `tf.function` share one graph.
 
-    `is_read_late` is as for `TracedCode`.
+    `is_read_late` is None unless the edit lets sizes become unknown. It then says whether the edit has
+    rewritten a node to use `tf.shape`.
     """
-    traced = TracedCode(program, is_read_late)
+    traced = TraceChecker(program, is_read_late)
     traced.check_wrapper(wrapper)
     uses = uses_of_wrapper(program, wrapper)
     found = list(calling_path_assumptions(program, uses))
@@ -41,18 +44,26 @@ def sharing_assumptions(
         program.function_around(wrapper) if isinstance(program.parent(wrapper), cst.Decorator) else None
     )
     if not uses or (isinstance(decorated, cst.FunctionDef) and not is_called_by_name(program, decorated)):
-        found.append("No caller of this function catches its errors or traces it.")
+        found.append("No caller catches this function's errors, or calls it inside another tf.function.")
     return [
         *traced.assumptions(),
-        *found[:_MOST_OF_A_KIND],
-        *list(_hidden_changes(program))[:_MOST_OF_A_KIND],
+        *condensed(found),
+        *condensed(_hidden_changes(program)),
     ]
+
+
+def condensed(assumptions: Iterable[str]) -> list[str]:
+    """Return the first few assumptions of one kind, and one more that names the places of the rest."""
+    distinct = list(dict.fromkeys(assumptions))
+    places = dict.fromkeys(_PLACE.findall(" ".join(distinct[_MOST_OF_A_KIND:])))
+    rest = [f"The same holds at {', '.join(places)}."] if places else []
+    return distinct[:_MOST_OF_A_KIND] + rest
 
 
 def _hidden_changes(program: Program) -> Iterator[str]:
     """Yield an assumption for each way in which the program could get round the other checks."""
     for name in program.unreadable:
-        yield f"{name}, which couldn't be read, neither calls this function nor changes what it reads."
+        yield f"An unreadable file ({name}:1) neither calls this function nor changes what it reads."
     for node in program.nodes(cst.CSTNode):
         if _is_hidden_change(program, node):
             line = program.quoted(program.file_of(node).statement_of(node))
@@ -68,11 +79,21 @@ def _is_hidden_change(program: Program, node: cst.CSTNode) -> bool:
         case cst.Attribute(value=cst.Call(func=cst.Name("super"))):
             return False
         case cst.Attribute(attr=cst.Name(member)) if member.startswith("__"):
-            return member not in ("__name__", "__version__", "__file__")
+            return member not in understood.SPECIAL_ATTRIBUTES
         case cst.Attribute() if program.file_of(node).is_written(node):
             return bool(program.library_name(node))  # It patches a library.
         case cst.Name() | cst.Attribute() if program.file_of(node).is_read(node):
             name = program.library_name(node)
-            is_switch = _SWITCH.match(name) and last_name(node) not in understood.SWITCHES
-            return bool(is_switch or _REFLECTION.match(name))
+            is_switch = understood.ANY_SWITCH.match(name) and last_name(node) not in understood.SWITCHES
+            return bool(is_switch or understood.REFLECTION.match(name)) and not _is_only_compared(
+                program, node
+            )
     return False
+
+
+def _is_only_compared(program: Program, name: cst.CSTNode) -> bool:
+    """Return whether a name is a `getattr` whose result is only compared, as in the helper for one batch."""
+    call = program.call_of(name) if program.library_name(name) == "builtins.getattr" else None
+    if call and (outer := program.call_taking(call)):
+        return _is_only_compared(program, outer.func)
+    return bool(call and isinstance(program.parent(call), cst.Comparison | cst.ComparisonTarget))

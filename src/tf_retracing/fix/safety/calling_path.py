@@ -8,12 +8,12 @@ from tf_retracing.fix.safety import understood
 from tf_retracing.fix.safety.program import Program
 from tf_retracing.fix.source.file import code, find, last_name
 
-_UNSEEN = "never catches an error from this call, and never traces it."
+_UNSEEN = "doesn't catch this call's errors, and isn't inside another tf.function."
 _CONSUMERS = {f"builtins.{name}" for name in ("sum", "min", "max", "list", "tuple", "sorted")}
 
 
 def uses_of_wrapper(program: Program, wrapper: cst.BaseExpression) -> list[cst.BaseExpression]:
-    """Return the expressions that stand for a `tf.function`. Any that isn't called hands it on."""
+    """Return the expressions that stand for a `tf.function`. Any that isn't called passes it on."""
     parent = program.parent(wrapper)
     if isinstance(parent, cst.Decorator):
         return program.uses(program.parent(parent))
@@ -30,14 +30,14 @@ def calling_path_assumptions(program: Program, callees: Iterable[cst.CSTNode]) -
     for callee in waiting:
         call = program.call_of(callee)
         if call is None:
-            yield f"Whatever is handed {program.quoted(callee)} {_UNSEEN}"
+            yield f"The code that receives {program.quoted(callee)} {_UNSEEN}"
             continue
         function = program.function_around(call)
         yield from _surroundings(program, call, function)
         if function and (uses := _known_uses(program, function)) is not None:
             waiting += [use for use in uses if use not in waiting]
         elif function:
-            yield f"Whatever calls {program.quoted(getattr(function, 'name', function))} {_UNSEEN}"
+            yield f"The code that calls {program.quoted(getattr(function, 'name', function))} {_UNSEEN}"
 
 
 def _surroundings(program: Program, call: cst.Call, function: cst.CSTNode | None) -> Iterator[str]:
@@ -56,9 +56,9 @@ def _surroundings(program: Program, call: cst.Call, function: cst.CSTNode | None
                 if program.library_name(getattr(context, "func", context)) not in understood.CALLING_CONTEXTS:
                     yield f"{program.quoted(context)} catches no error, and doesn't change what is traced."
         elif isinstance(outer, cst.GeneratorExp):
-            consumer = program.call_with(outer)
+            consumer = program.call_taking(outer)
             if not (consumer and program.library_name(consumer.func) in _CONSUMERS):
-                yield f"Whatever iterates over {program.quoted(outer)} {_UNSEEN}"
+                yield f"The code that iterates over {program.quoted(outer)} {_UNSEEN}"
 
 
 def _known_uses(program: Program, function: cst.FunctionDef | cst.Lambda) -> list[cst.BaseExpression] | None:

@@ -3,7 +3,7 @@
 import libcst as cst
 
 from tf_retracing.fix.safety import understood
-from tf_retracing.fix.safety.kinds import Kind, Kinds
+from tf_retracing.fix.safety.kinds import ValueKind, ValueKinds
 from tf_retracing.fix.safety.program import Program
 from tf_retracing.fix.source.file import LOOPS, code, last_name
 
@@ -13,30 +13,31 @@ _READING_FUNCTIONS = understood.OPERATIONS | understood.PYTHON_FUNCTIONS | {"bui
 def capture_assumption(program: Program, name: cst.CSTNode) -> str | None:
     """Return what has to be assumed about a captured name, or None if its object can't go stale."""
     bindings = program.bindings(name)
-    change = next((binding for binding in bindings[::-1] if len(bindings) > 1), None)
+    change = bindings[-1] if len(bindings) > 1 else None
     change = change or next((binding for binding in bindings if _can_run_again(program, binding, name)), None)
-    kind = Kinds(program).of(name)
-    if not change and kind in (Kind.VALUE, Kind.TENSOR):
+    kind = ValueKinds(program).of(name)
+    if not change and kind in (ValueKind.VALUE, ValueKind.TENSOR):
         return None
-    # Anything but a call or a literal may be a second name for an object that is changed under its first.
+    # A name that is assigned another name may be an alias, so its own uses don't show every change.
     value = program.assigned_value(bindings[0]) if bindings else None
     is_new = isinstance(value, cst.Call | cst.BinaryOperation | cst.List | cst.Tuple | cst.Dict)
-    if not change and is_new and kind is not Kind.UNKNOWN:
+    if not change and is_new and kind is not ValueKind.UNKNOWN:
         uses = program.uses(bindings[0])
-        change = next((use for use in uses if not _is_read(program, use, kind)), None)
+        change = next((use for use in uses if not _is_harmless_use(program, use, kind)), None)
         if any(last_name(program.parent(use)) in understood.VARIABLE_LISTS for use in uses):
             # The program may get hold of a variable, and change a setting such as `trainable`.
-            change = change or _setting_of_any_object(program)
+            change = change or _first_attribute_assignment(program)
         if not change:
             return None
     subject = f"`{code(name).strip('()')}`"
-    if change and [change] != bindings:
+    is_its_only_assignment = [change] == bindings
+    if change and not is_its_only_assignment:
         line = program.quoted(_statement(program, change))
         return f"{subject} never changes between calls, although {line} could change it."
     return f"{program.quoted(name)} never changes between calls, and using it has no Python side effect."
 
 
-def _setting_of_any_object(program: Program) -> cst.Attribute | None:
+def _first_attribute_assignment(program: Program) -> cst.Attribute | None:
     """Return an assignment to an attribute of something other than `self`, if the program has one."""
     others = (attribute for attribute in program.nodes(cst.Attribute) if code(attribute.value) != "self")
     return next((attribute for attribute in others if program.file_of(attribute).is_written(attribute)), None)
@@ -56,12 +57,12 @@ def _can_run_again(program: Program, binding: cst.CSTNode, reader: cst.CSTNode) 
     return any(program.function_around(loop) is function for loop in loops)
 
 
-def _is_read(program: Program, use: cst.CSTNode, kind: Kind) -> bool:
+def _is_harmless_use(program: Program, use: cst.CSTNode, kind: ValueKind) -> bool:
     """Return whether a use is known neither to change a mutable object nor to hand out a way to."""
-    parent, call = program.parent(use), program.call_with(use)
+    parent, call = program.parent(use), program.call_taking(use)
     if program.file_of(use).is_written(use):
         return False
-    if kind is Kind.KERAS:
+    if kind is ValueKind.KERAS:
         is_known_member = isinstance(parent, cst.Attribute) and parent.attr.value in understood.KERAS_MEMBERS
         return is_known_member or program.call_of(use) is not None
     if call and program.library_name(call.func) in _READING_FUNCTIONS:
@@ -69,15 +70,15 @@ def _is_read(program: Program, use: cst.CSTNode, kind: Kind) -> bool:
     if isinstance(parent, cst.Subscript):
         # An item of a container is immutable, but an item of an array may be a view of the array.
         is_written = program.file_of(use).is_written(parent)
-        return not is_written if kind is Kind.CONTAINER else _is_read(program, parent, kind)
+        return not is_written if kind is ValueKind.CONTAINER else _is_harmless_use(program, parent, kind)
     if isinstance(parent, cst.BinaryOperation | cst.Comparison | cst.ComparisonTarget):
         return True
-    if kind is Kind.ARRAY:
+    if kind is ValueKind.ARRAY:
         return last_name(parent) in ("shape", "dtype") and not program.file_of(use).is_written(parent)
     if call:
         is_iterated = program.library_name(call.func) in understood.ITERATING_FUNCTIONS
         return is_iterated or last_name(call.func) == "gradient"
-    is_looked_up = last_name(parent) in ("get", "items", "keys", "values")
+    is_looked_up = last_name(parent) in understood.LOOKUPS
     return is_looked_up or (isinstance(parent, cst.For | cst.CompFor) and parent.iter is use)
 
 

@@ -10,7 +10,7 @@ from tf_retracing.fix.safety.program import Program
 from tf_retracing.fix.source.file import code, keyword_argument, last_name
 
 
-class Kind(enum.Enum):
+class ValueKind(enum.Enum):
     VALUE = enum.auto()  # A number, a string or anything else that is immutable.
     TENSOR = enum.auto()  # A tensor or a variable.
     ARRAY = enum.auto()
@@ -19,21 +19,21 @@ class Kind(enum.Enum):
     UNKNOWN = enum.auto()
 
 
-class Kinds:
-    """`tensors` are the parameters that are known to be given tensors."""
+class ValueKinds:
+    """Infers the kind of an expression. `tensors` are the parameters that are always given tensors."""
 
     def __init__(self, program: Program, tensors: Iterable[cst.CSTNode] = ()) -> None:
         self._program, self._tensors = program, set(tensors)
-        self._known: dict[cst.CSTNode, Kind] = {}
+        self._known: dict[cst.CSTNode, ValueKind] = {}
 
-    def of(self, node: cst.CSTNode) -> Kind:
+    def of(self, node: cst.CSTNode) -> ValueKind:
         if self._program.library_name(node) in understood.CONSTANTS:
-            return Kind.VALUE
+            return ValueKind.VALUE
         match node:
             case cst.BaseNumber() | cst.BaseString() | cst.Name("True" | "False" | "None"):
-                return Kind.VALUE
+                return ValueKind.VALUE
             case cst.Comparison(comparisons=[cst.ComparisonTarget(operator=cst.In() | cst.NotIn())]):
-                return Kind.VALUE
+                return ValueKind.VALUE
             case cst.Name() | cst.Attribute(value=cst.Name("self")):
                 return _common(map(self._of_binding, self._program.bindings(node)))
             case cst.UnaryOperation():
@@ -43,56 +43,68 @@ class Kinds:
             case cst.IfExp():
                 return _common([self.of(node.body), self.of(node.orelse)])
             case cst.Subscript() if self._program.library_name(node.value) == "sys.argv":
-                return Kind.UNKNOWN if ":" in code(node) else Kind.VALUE
+                return ValueKind.UNKNOWN if ":" in code(node) else ValueKind.VALUE
             case cst.Subscript():
                 whole = self.of(node.value)
-                return whole if whole in (Kind.VALUE, Kind.TENSOR, Kind.ARRAY) else Kind.UNKNOWN
+                return (
+                    whole
+                    if whole in (ValueKind.VALUE, ValueKind.TENSOR, ValueKind.ARRAY)
+                    else ValueKind.UNKNOWN
+                )
             case cst.Tuple() | cst.List() | cst.Dict():
                 items = {self.of(element.value) for element in node.elements}
-                if isinstance(node, cst.Tuple) and items <= {Kind.VALUE}:
-                    return Kind.VALUE
-                return Kind.CONTAINER if items <= {Kind.VALUE, Kind.TENSOR} else Kind.UNKNOWN
+                if isinstance(node, cst.Tuple) and items <= {ValueKind.VALUE}:
+                    return ValueKind.VALUE
+                return (
+                    ValueKind.CONTAINER if items <= {ValueKind.VALUE, ValueKind.TENSOR} else ValueKind.UNKNOWN
+                )
             case cst.Call():
                 return self._of_call(node)
-        return Kind.UNKNOWN
+        return ValueKind.UNKNOWN
 
-    def _of_binding(self, binding: cst.CSTNode) -> Kind:
+    def _of_binding(self, binding: cst.CSTNode) -> ValueKind:
         if binding in self._tensors:
-            return Kind.TENSOR
+            return ValueKind.TENSOR
         if binding not in self._known:
-            self._known[binding] = Kind.UNKNOWN  # This ends a cycle, as in `x = x + 1`.
+            self._known[binding] = ValueKind.UNKNOWN  # This ends a cycle, as in `x = x + 1`.
             if value := self._program.assigned_value(binding):
                 self._known[binding] = self.of(value)
         return self._known[binding]
 
-    def _of_arithmetic(self, operands: set[Kind]) -> Kind:
-        if Kind.TENSOR in operands:
-            return Kind.TENSOR
-        if operands <= {Kind.VALUE, Kind.ARRAY}:
-            return Kind.ARRAY if Kind.ARRAY in operands else Kind.VALUE
-        return Kind.UNKNOWN
+    def _of_arithmetic(self, operands: set[ValueKind]) -> ValueKind:
+        if ValueKind.TENSOR in operands:
+            return ValueKind.TENSOR
+        if operands <= {ValueKind.VALUE, ValueKind.ARRAY}:
+            return ValueKind.ARRAY if ValueKind.ARRAY in operands else ValueKind.VALUE
+        return ValueKind.UNKNOWN
 
-    def _of_call(self, call: cst.Call) -> Kind:
+    def _of_call(self, call: cst.Call) -> ValueKind:
         name, arguments = self._program.library_name(call.func), [argument.value for argument in call.args]
         if name in understood.OPERATIONS | understood.TENSOR_MAKERS:
-            return Kind.TENSOR
+            return ValueKind.TENSOR
         if name in understood.PYTHON_FUNCTIONS:
-            return Kind.VALUE
+            return ValueKind.VALUE
         is_copy = last_name(call.func) == "astype" and len(arguments) == 1
         if name in understood.ARRAY_MAKERS or is_copy:
-            return Kind.UNKNOWN if keyword_argument(call, "copy") else Kind.ARRAY
+            return ValueKind.UNKNOWN if keyword_argument(call, "copy") else ValueKind.ARRAY
         if name in understood.LAYERS | understood.OPTIMIZERS:
             # A function or a schedule among the settings would bring code and state of its own.
-            return Kind.KERAS if all(self.of(value) is Kind.VALUE for value in arguments) else Kind.UNKNOWN
+            return (
+                ValueKind.KERAS
+                if all(self.of(value) is ValueKind.VALUE for value in arguments)
+                else ValueKind.UNKNOWN
+            )
         if name in understood.SEQUENTIAL and arguments and isinstance(arguments[0], cst.List):
             layers = [element.value for element in arguments[0].elements]
-            is_stock = all(isinstance(layer, cst.Call) and self.of(layer) is Kind.KERAS for layer in layers)
-            return Kind.KERAS if is_stock else Kind.UNKNOWN
+            is_stock = all(
+                isinstance(layer, cst.Call) and self.of(layer) is ValueKind.KERAS for layer in layers
+            )
+            return ValueKind.KERAS if is_stock else ValueKind.UNKNOWN
         if last_name(call.func) == "gradient" and len(arguments) == 2:
-            return Kind.TENSOR if self.of(arguments[1]) is Kind.TENSOR else Kind.UNKNOWN
-        return Kind.TENSOR if self.of(call.func) is Kind.KERAS else Kind.UNKNOWN
+            return ValueKind.TENSOR if self.of(arguments[1]) is ValueKind.TENSOR else ValueKind.UNKNOWN
+        return ValueKind.TENSOR if self.of(call.func) is ValueKind.KERAS else ValueKind.UNKNOWN
 
 
-def _common(kinds: Iterable[Kind]) -> Kind:
+def _common(kinds: Iterable[ValueKind]) -> ValueKind:
     distinct = set(kinds)
-    return distinct.pop() if len(distinct) == 1 else Kind.UNKNOWN
+    return distinct.pop() if len(distinct) == 1 else ValueKind.UNKNOWN

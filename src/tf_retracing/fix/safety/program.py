@@ -48,7 +48,7 @@ class Program:
         outers = self.file_of(node).ancestors(node)
         return next((outer for outer in outers if isinstance(outer, FUNCTIONS)), None)
 
-    def call_with(self, node: cst.CSTNode) -> cst.Call | None:
+    def call_taking(self, node: cst.CSTNode) -> cst.Call | None:
         """Return the call of which a node is an argument, if there is one."""
         argument = self.parent(node)
         call = self.parent(argument) if isinstance(argument, cst.Arg) and not argument.star else None

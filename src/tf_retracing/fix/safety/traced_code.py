@@ -8,7 +8,7 @@ import libcst as cst
 
 from tf_retracing.fix.safety import understood
 from tf_retracing.fix.safety.captures import capture_assumption
-from tf_retracing.fix.safety.kinds import Kind, Kinds
+from tf_retracing.fix.safety.kinds import ValueKind, ValueKinds
 from tf_retracing.fix.safety.program import Program
 from tf_retracing.fix.source.file import Definition, code, find, last_name
 
@@ -23,7 +23,7 @@ _FUNCTIONS = (
 _NAMED_EXAMPLES = 3
 
 
-class TracedCode:
+class TraceChecker:
     """Collects what has to be assumed before a function's Python may run less often.
 
     `is_read_late` is given only if sizes may become unknown. It says whether the edit has rewritten a node
@@ -45,7 +45,7 @@ class TracedCode:
             yield f"This code has no Python side effect, and reads nothing that changes: {examples}."
         for library, nodes in self._libraries.items():
             examples = self._examples(nodes)
-            yield f"What it uses of {library} has no side effect, and reads nothing that changes: {examples}."
+            yield f"These uses of {library} have no side effect, and read nothing that changes: {examples}."
 
     def check_wrapper(self, wrapper: cst.BaseExpression) -> None:
         """Check a `tf.function`, written as a decorator or as a call, with the function that it wraps."""
@@ -68,7 +68,7 @@ class TracedCode:
             else:
                 self._assume(decorator, "The decorator {} adds no state and no side effect.")
         for default in (parameter.default for parameter in find(definition.params, cst.Param)):
-            if default and Kinds(self._program).of(default) is not Kind.VALUE:
+            if default and ValueKinds(self._program).of(default) is not ValueKind.VALUE:
                 self._assume(default, "The default {} never changes between calls.")
             elif default:
                 self._check(default)
@@ -84,7 +84,9 @@ class TracedCode:
             case cst.Raise():  # With no `try` on the calling path, the run ends here either way.
                 pass
             case cst.Attribute() | cst.Subscript() if file.is_written(node):
-                self._assume(file.statement_of(node), "Nothing needs {} to run on every call.")
+                self._assume(
+                    file.statement_of(node), "{} can be skipped on most calls, since it runs only in a trace."
+                )
             case cst.Name() | cst.Attribute():
                 self._check_name(node)
             case cst.Call():
@@ -92,7 +94,7 @@ class TracedCode:
             case cst.Arg():
                 self._check(node.value)
             case cst.BinaryOperation(operator=cst.Modulo()) if (
-                Kinds(self._program).of(node.left) is Kind.VALUE
+                ValueKinds(self._program).of(node.left) is ValueKind.VALUE
             ):
                 self._unknown.append(node)  # It may format a tensor as text.
             case cst.BaseExpression() | cst.BaseStatement() | cst.BaseSmallStatement() if not isinstance(
@@ -127,7 +129,7 @@ class TracedCode:
     def _check_size(self, read: cst.CSTNode, tensor: cst.BaseExpression) -> None:
         is_captured = isinstance(tensor, cst.Name) and not self._is_local(tensor)
         if self._is_read_late and not (is_captured or self._is_read_late(read)):
-            self._assume(self._program.parent(read), "{} never needs a size that varies.")
+            self._assume(self._program.parent(read), "{} still works when the size is None.")
         self._check(tensor)
 
     def _check_call(self, call: cst.Call) -> None:
@@ -136,7 +138,7 @@ class TracedCode:
             self._check_size(call, call.args[0].value)
         elif name == "builtins.print":
             if not _TRACING.search(_constant_text(self._program, call) or ""):
-                self._assume(call, "Nothing needs {} to run on every call.")
+                self._assume(call, "{} can be skipped on most calls, since it runs only in a trace.")
         else:
             if name not in _FUNCTIONS:
                 self._check_callee(call.func)
@@ -156,7 +158,9 @@ class TracedCode:
         else:
             self._check(callee)
             is_reported = program.library_name(callee) or code(callee) in self._specific
-            if not is_reported and (self._is_local(callee) or Kinds(program).of(callee) is not Kind.KERAS):
+            if not is_reported and (
+                self._is_local(callee) or ValueKinds(program).of(callee) is not ValueKind.KERAS
+            ):
                 self._unknown.append(callee)
 
     def _has_one_meaning(self, callee: cst.CSTNode, definition: Definition) -> bool:

@@ -1,9 +1,11 @@
-"""The one list of what `fix` understands. Anything that an edit affects and that isn't here is an assumption.
+"""The names that `fix` understands. Anything that an edit affects and that isn't here is an assumption.
 
-A missing entry costs a cure, and a wrong entry can cost a user's results. Add one only if it has no Python
-side effect, keeps none of its arguments, draws no random numbers, and computes the same whether or not its
-inputs' shapes are known while it is traced.
+A missing entry only makes an edit unsafe, but a wrong one can corrupt results. Add one only if it has no
+Python side effect, keeps none of its arguments, draws no random numbers, and computes the same whether or
+not its inputs' shapes are known while it is traced.
 """
+
+import re
 
 import libcst as cst
 
@@ -44,7 +46,7 @@ OPERATIONS = (
         softmax_cross_entropy_with_logits sparse_softmax_cross_entropy_with_logits"""
     )
 )
-# A name that is assigned one of these holds a tensor or a variable, though a trace may not call them.
+# These return tensors or variables, but aren't understood inside traced code.
 TENSOR_MAKERS = _names("tensorflow", "Variable image.resize ragged.constant") | _names(
     "tensorflow.random", "normal uniform stateless_normal stateless_uniform"
 )
@@ -74,7 +76,8 @@ KERAS_MEMBERS = (
     "apply_gradients",
 )
 ASSIGNMENTS = ("assign", "assign_add", "assign_sub")
-TRACED_METHODS = (*ASSIGNMENTS, "watch", "gradient", "apply_gradients", "get", "items", "keys", "values")
+LOOKUPS = ("get", "items", "keys", "values")
+TRACED_METHODS = (*ASSIGNMENTS, *LOOKUPS, "watch", "gradient", "apply_gradients")
 TRACED_CONTEXTS = _names("tensorflow", "GradientTape name_scope")
 FUNCTION_OPTIONS = _names("tensorflow", "TensorSpec")
 # These need no rule of their own: they are understood if their parts are.
@@ -87,9 +90,16 @@ SYNTAX = (
 
 # Any other special method lets an object of the program's pass for a tensor, a number or a container.
 SPECIAL_METHODS = ("__init__", "__post_init__", "__call__", "__repr__", "__str__", "__enter__", "__exit__")
+SPECIAL_ATTRIBUTES = ("__name__", "__version__", "__file__")
 
 # Around a call, these neither catch an error nor change what is traced.
 CALLING_CONTEXTS = TRACED_CONTEXTS | {"builtins.open", "tensorflow.device", "tempfile.TemporaryDirectory"}
+# Through these, a program can reach an object without naming it, so that the source no longer shows its uses.
+REFLECTION = re.compile(
+    r"builtins\.(getattr|setattr|delattr|vars|globals|locals|exec|eval|__import__)$"
+    r"|(importlib|inspect|gc|runpy|mock|unittest\.mock|__main__|sys\.modules|sys\._getframe)\b"
+)
+ANY_SWITCH = re.compile(r"(tensorflow|keras)\b.*\.(experimental_)?(set|enable|disable|run_functions)_\w+$")
 # Of TensorFlow's and Keras's switches for a whole process, these have no bearing on an understood trace.
 SWITCHES = (
     *("set_seed", "set_random_seed", "set_memory_growth", "set_visible_devices", "set_verbosity"),

@@ -103,9 +103,6 @@ class SourceFile:
             if new_start <= line < new_end
         )
 
-    def has_path(self, name: str) -> bool:
-        return Path(name).resolve() == self.path
-
     def calls_on_line(self, line: int, *names: str) -> list[cst.Call]:
         """Those that reach over it, the outermost first. Given names, only the calls of those."""
         calls = (each for each in find(self.module, cst.Call) if not names or last_name(each.func) in names)

@@ -12,6 +12,7 @@ import numpy as np
 
 from tf_retracing.fix.trial import Content, Trial
 from tf_retracing.fix.verify.evidence import (
+    NOISY,
     SELF_DIFFERENCE,
     Claim,
     Different,
@@ -113,9 +114,15 @@ def _compare(
         )
     if old.array and new.array and twice.array:
         found = mismatch(old.array, new.array)
-        if found and found.distance > SELF_DIFFERENCE * distance(old.array, twice.array):
+        allowance = SELF_DIFFERENCE * distance(old.array, twice.array)
+        if found and found.distance > allowance:
             return Different(f"{place} has {found.text}")
-        return same("file")
+        is_noise = found and allowance > NOISY * found.size
+        return (
+            left_out("arrays that differ as much between two runs without the edit")
+            if is_noise
+            else same("file")
+        )
     slack = _SIZE_SLACK * old.size + SELF_DIFFERENCE * abs(old.size - twice.size)
     if abs(old.size - new.size) > slack:
         return Different(f"{place} has {new.size:,} bytes in place of {old.size:,}")

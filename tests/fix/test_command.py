@@ -1,6 +1,7 @@
 """The command, on whole programs."""
 
 import json
+import re
 import shutil
 import subprocess
 import textwrap
@@ -13,7 +14,7 @@ CURABLE = [
     PROGRAMS / row["script"] for row in json.loads((PROGRAMS / "expected.json").read_text()) if row["patch"]
 ]
 CURED_BY_DEFAULT = (
-    *("basket_totals", "cartpole_rollout", "face_pyramid", "film_ranker", "house_prices", "rain_barrels"),
+    *("basket_totals", "cartpole_rollout", "film_ranker", "house_prices", "rain_barrels"),
     *("river_extremes", "shanty_writer"),
 )
 SCALE = """
@@ -159,7 +160,7 @@ def test_an_edit_that_cannot_be_compared_is_shown_and_left_out(fix, write, loop,
     result = fix("--apply", "program.py")
     assert (verdicts(result), result.stdout, program.read_bytes()) == (["not-verified"], b"", before)
     assert reason in result.errors
-    assert "(n / 2, " in result.errors
+    assert re.search(r"\+for .*(as_tensor|constant)\(n / 2", result.errors)
 
 
 @pytest.mark.slow
@@ -168,7 +169,7 @@ def test_an_unsafe_edit_is_shown_with_its_assumptions_and_taken_only_on_request(
     cautious = fix("--apply", "cooling.py")
     assert sorted(map(len, assumptions(cautious))) == [0, 1]
     assert "Assumes `settings` never changes between calls" in cautious.errors
-    assert "convert_to_tensor" in program.read_text()
+    assert "as_tensor(10 / step)" in program.read_text()
     assert "reduce_retracing" not in program.read_text()
 
     bold = fix("--apply", "--unsafe", "cooling.py")

@@ -230,6 +230,120 @@ PROGRAMS = {name: textwrap.dedent(text) + CLOSING for name, text in CHANGES.item
             Schedule.calls = n
             print(float(tf.function(scale)(tf.ones([]), settings)))
     """,
+    "an optimizer that is built late": """
+        w = tf.Variable(1.0)
+        optimizer = tf.keras.optimizers.Adam(0.1)
+        def step(x, train):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(tf.square(x * w))
+            if train:
+                optimizer.apply_gradients([(tape.gradient(loss, w), w)])
+            return loss
+        for epoch in range(8):
+            fast = tf.function(step)
+            print(float(fast(tf.ones(3), LATER and epoch > 0)))
+    """,
+    "another axis": """
+        AXIS = 0 if LATER else -1
+        w = tf.ones((3, 1))
+        @tf.function
+        def attend(x):
+            return tf.nn.softmax(tf.squeeze(tf.matmul(x, w)), axis=AXIS)
+        for n in range(9, 17):
+            print(np.round(attend(tf.ones((n, 3))).numpy()[0], 3))
+    """,
+    "a layer that is built late": """
+        head = tf.keras.layers.Dense(1, kernel_initializer="ones")
+        @tf.function
+        def loss(x):
+            total = tf.reduce_sum(x)
+            for v in head.trainable_variables:
+                total += tf.nn.l2_loss(v)
+            return total
+        for n in range(9, 18):
+            if LATER and n == 14:
+                head(tf.ones((1, 4)))
+            print(float(loss(tf.ones(n))))
+    """,
+    "a NumPy integer in a shape": """
+        @tf.function
+        def rows(x, width):
+            return tf.reduce_sum(x) + tf.zeros([x.shape[0], width])
+        labels = np.array([0, 2, 1])
+        width = labels.max() + 1 if LATER else 3
+        for n in range(9, 17):
+            print(rows(tf.ones(n), width).shape)
+    """,
+    "labels of float64": """
+        layer = tf.keras.layers.Dense(1, None, False, "ones", dtype="float64")
+        model = tf.keras.Sequential([tf.keras.Input((1,), dtype="float64"), layer])
+        model.compile(loss="mae", metrics=["mse"])
+        for n in range(8):
+            x = np.full((2, 1), 1_700_000_000.0 * LATER + n)
+            print(model.evaluate(x, x + 1, verbose=0))
+    """,
+    "equal numbers of other types": """
+        def pad(x, value):
+            return tf.fill(tf.shape(x), value)
+        for value in ([0, 0.0, False, 1, 1.0] if LATER else [1] * 8):
+            print(tf.function(pad)(tf.ones(2), value).numpy())
+    """,
+    "an option that can raise": """
+        WIDTH = 0 if LATER else 4
+        def total(x):
+            return tf.reduce_sum(x)
+        for n in range(8):
+            if WIDTH:
+                fast = tf.function(total, input_signature=[tf.TensorSpec([12 // WIDTH])])
+                print(float(fast(tf.ones(12 // WIDTH))))
+            else:
+                print("no split")
+    """,
+    "a convolution of another rank": """
+        k = tf.ones((2, 2, 1, 1))
+        @tf.function
+        def blur(x):
+            return tf.reduce_sum(tf.nn.conv2d(x, k, 1, "SAME"))
+        for n in range(9, 17):
+            print(float(blur(tf.ones((n, 4, 4, 1)))))
+        if LATER:
+            print(float(blur(tf.ones((2, 3, 4, 4, 1)))))
+    """,
+    "a quotient that is rounded down": """
+        @tf.function
+        def bins(x, width):
+            return tf.cast(tf.floor(x / width), tf.int32)
+        for width in (range(40, 62) if LATER else range(2, 10)):
+            print(width, bins(tf.constant([41.0, 47.0, 55.0, 61.0, 82.0]), width).numpy())
+    """,
+    "a string becomes an empty list": """
+        @tf.function
+        def size(text):
+            return tf.reduce_sum(tf.strings.length(text))
+        for line in ["a", "bb", "ccc", "dd d", "e e", "ff f", "g", ""]:
+            print(int(size(line.split() if LATER else line)))
+    """,
+    "a number becomes ragged": """
+        @tf.function
+        def scale(x, factor):
+            return x * factor
+        for n in range(8):
+            print(scale(tf.constant(2.0), tf.ragged.constant([[1.0], [2.0, 3.0]]) if LATER else n / 2))
+    """,
+    "a number becomes a variable": """
+        count = tf.Variable(0.0)
+        @tf.function
+        def tick(x, at):
+            count.assign_add(1.0)
+            return x * at
+        for n in range(8):
+            print(float(tick(tf.ones([]), count if LATER else n / 2)))
+    """,
+    "a function on one line": """
+        @tf.function
+        def step(x): print("Tracing"); return tf.reduce_sum(x)
+        for n in range(9, 17): print(float(step(tf.ones(n))))
+    """,
     "predict on a model of float64": """
         dtype = "float64" if LATER else "float32"
         layer = tf.keras.layers.Dense(1, None, False, "ones", dtype=dtype)
@@ -242,7 +356,9 @@ PROGRAMS = {name: textwrap.dedent(text) + CLOSING for name, text in CHANGES.item
 SAFE = (
     *("weights are set", "a variable is assigned", "an empty batch", "an axis of one is squeezed"),
     *("a whole number past float32", "a float that float32 can't hold", "a number becomes a tensor"),
-    *("an infinity meets a zero", "predict on a model of float64"),
+    *("an infinity meets a zero", "predict on a model of float64", "labels of float64"),
+    *("a string becomes an empty list", "a number becomes ragged", "a number becomes a variable"),
+    "a function on one line",
 )
 
 
@@ -254,4 +370,5 @@ def test_a_safe_edit_keeps_the_next_run(run, name):
     assert bool(safe) == (name in SAFE)
     for candidate in safe:
         [edited] = candidate.sources.values()
-        assert run(edited.decode(), "later")[0] == run(source, "later")[0]
+        outputs = (run(text, "later")[0].replace("Tracing\n", "") for text in (edited.decode(), source))
+        assert next(outputs) == next(outputs)

@@ -162,6 +162,30 @@ print(open(f"{{ROOT}}{project}/vocab.txt").read(), open(ROOT + "{project}/vocab.
     assert run_script(protection, script).split() == ["words", "words"]
 
 
+def test_paths_reach_private_files_through_links_and_urls(protection, project, tmp_path):
+    (tmp_path / "shortcut").symlink_to(project)
+    script = """
+import sys
+for path in ("runs_link/1", sys.argv[1], sys.argv[2].removeprefix("sqlite:///")):
+    open(path, "a").write("new")
+print(open("results.csv").read().split())
+"""
+    arguments = tmp_path / "shortcut/results.csv", f"sqlite:///{project}/results.csv"
+    before = contents(tmp_path)
+    done = run(protection, sys.executable, "-c", script, *map(str, arguments))
+    assert done.stdout == "['results', 'newnew']\n", done.stderr
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("method", [Overlay, Mirror])
+def test_a_dataset_of_many_files_can_be_walked(method, folders, tmp_path):
+    (folder := tmp_path / "home/.cache/flowers/rose").mkdir(parents=True)
+    for number in range(1100):
+        (folder / str(number)).touch()
+    script = "print(sum(len(names) for _, _, names in os.walk(os.path.expanduser('~/.cache/flowers'))))"
+    assert run_script(usable(method(folders)), script) == "1100\n"
+
+
 @pytest.fixture
 def server(tmp_path_factory):
     """Serves one file on the loopback address, and lists the requests."""
@@ -216,21 +240,24 @@ def test_an_overlay_keeps_a_write_outside_the_project_private(folders, tmp_path)
 
 def test_a_large_file_is_copied_only_once_the_program_is_seen_to_write_it(folders, project, monkeypatch):
     monkeypatch.setattr(mirror, "PROJECT", Budget(copied_bytes=100, entries=100))
-    for name in ("images.bin", "model.h5"):
+    for name in ("images.bin", "my model.h5"):
         (project / name).write_bytes(bytes(1000))
-    command, protection = ("sh", "-c", "wc -c < images.bin; echo new >> model.h5"), usable(Mirror(folders))
+    command, protection = (
+        ("sh", "-c", "wc -c < images.bin; echo new >> 'my model.h5'"),
+        usable(Mirror(folders)),
+    )
     refused = run(protection, *command)
     assert (refused.stdout.strip(), refused.returncode != 0) == ("1000", True)
 
     protection = protection.fallback_for(refused.stderr)
     assert run(protection, *command).returncode == 0
     assert protection.seen_as(project / "images.bin").is_symlink()
-    assert (project / "model.h5").read_bytes() == bytes(1000)
+    assert (project / "my model.h5").read_bytes() == bytes(1000)
     assert protection.fallback_for(refused.stderr) is None
 
 
 def test_a_large_file_in_a_cache_is_copied_likewise(folders, tmp_path, monkeypatch):
-    monkeypatch.setattr(mirror, "ELSEWHERE", Budget(copied_bytes=0, entries=100))
+    monkeypatch.setattr(mirror, "CACHE", Budget(copied_bytes=0, entries=100))
     script = "print(open(os.path.expanduser('~/.cache/model'), 'r+').read(), end='')"
     assert run_script(usable(Mirror(folders)), script) == "model\n"
 

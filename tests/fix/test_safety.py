@@ -51,7 +51,6 @@ def assumptions(write):
         "x = double(x)",
         "print('Tracing step')",
         "if x is None:\n    raise ValueError(describe(x))",
-        "for size in sizes:\n    x = x * size",
     ],
 )
 def test_understood_code_has_no_assumption(assumptions, body):
@@ -75,6 +74,9 @@ def test_understood_code_has_no_assumption(assumptions, body):
         ("print('Tracing', RATE)", "print('Tracing', RATE)"),
         ("print('One more batch')", "One more batch"),
         ("if RATE:\n    x = -x", "Every branch"),
+        ("for size in sizes:\n    x = x * size", "Every branch"),
+        ("x = tf.nn.softmax(x, sizes[0])", "rank is unknown"),
+        ("x = x + model.trainable_variables[0]", "model.trainable_variables"),
         ("x = x * x.shape[0]", "when the size is None"),
         ("try:\n    x = x[3]\nexcept ValueError:\n    pass", "try:"),
     ],

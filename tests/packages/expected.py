@@ -10,7 +10,7 @@ class Finding:
     source: str  # Part of the line that it names.
     advice: str  # A pattern.
     argument: str | None = None
-    edit: str | None = None  # Part of the safe edit that cures it. None where the design has to change.
+    edit: str | None = None  # Part of the edit that cures it. None where the design has to change.
     is_cheap: bool = False  # `fix` may then spend no run on it, which depends on the machine's speed.
 
 
@@ -55,7 +55,7 @@ PROGRAMS = {
                 "= GradCAM.get_gradients_and_filters(",
                 advice="tensor",
                 argument="class_index",
-                edit="tf.convert_to_tensor(class_index",
+                edit="tf.constant(class_index",
             ),
         ),
         arguments=("6",),

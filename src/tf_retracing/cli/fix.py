@@ -19,7 +19,7 @@ from tf_retracing.fix.patches import RefusedError, apply_edits
 from tf_retracing.fix.protection.choice import protect
 from tf_retracing.fix.protection.folders import Folders, scratch_parent
 from tf_retracing.fix.protection.layout import SCRATCH_PREFIX
-from tf_retracing.fix.protection.method import REFUSED, Protection, remove_tree
+from tf_retracing.fix.protection.method import Protection, remove_tree
 from tf_retracing.fix.source import Project
 from tf_retracing.fix.trial import Trial
 from tf_retracing.launch import PipedInput, Target
@@ -125,10 +125,10 @@ def _check_first_run(first: Trial, name: str, *, is_protected: bool) -> None:
                 "Its standard error ended with:",
                 *(f"  {printable(each)}" for each in first.last_errors),
             ]
-        if is_protected and REFUSED.search(first.stderr):
+        if is_protected:
             lines.append(
-                "A write that couldn't be kept private may have been stopped. Have it write to a relative "
-                "path, or pass --in-place to run it on its real files."
+                "If it works by itself, the protection of your files may be in its way. Have it write to a "
+                "relative path, or pass --in-place to run it on its real files."
             )
         if first.problems:
             lines.append("`tf-retracing explain` has findings on that run.")

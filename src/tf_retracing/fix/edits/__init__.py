@@ -1,7 +1,7 @@
 """The edits that might cure a finding. Each is only a guess until it has been run."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -21,14 +21,14 @@ from tf_retracing.explain.remedy.actions import (
     WrapOnce,
 )
 from tf_retracing.fix.edits import arguments, made_once, on_batch, xla
-from tf_retracing.fix.edits.candidate import Candidate, Recipe
+from tf_retracing.fix.edits.candidate import Candidate, Recipe, parts_of
 from tf_retracing.fix.edits.exact import InexactError
 from tf_retracing.fix.edits.wrappers import find_wrapper, traced_definitions
 from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.safety import Program, marker_pattern, sharing_assumptions
 from tf_retracing.fix.source import Project, Proposal
 from tf_retracing.fix.source.file import find
-from tf_retracing.recording import Argument, Kind, Recording
+from tf_retracing.recording import Kind, Recording
 
 __all__ = ["Candidate", "candidates_for", "count_editable"]
 
@@ -76,8 +76,9 @@ def _with_assumptions(
         else:
             is_read_late = proposal.is_read_late if candidate.relaxes_shapes else None
             assumptions += sharing_assumptions(program, wrapper, is_read_late)
-        calls = [build.arguments for build in problem.culprits if build.arguments]
-        if objects := sorted({name for call in calls for name in _objects(call)}):
+        passed = (node for build in problem.culprits if build.arguments for node in parts_of(build.arguments))
+        # TensorFlow matches these without looking inside them.
+        if objects := sorted({node.type_name for node in passed if node.kind in (Kind.OBJECT, Kind.OPAQUE)}):
             assumptions.append(
                 f"Its arguments of these types never change between calls: {', '.join(objects)}."
             )
@@ -96,14 +97,6 @@ def _with_assumptions(
             for call in markers.values()
         ),
     )
-
-
-def _objects(argument: Argument) -> Iterator[str]:
-    """Yield the type of each argument that TensorFlow matches without looking inside it."""
-    if argument.kind in (Kind.OBJECT, Kind.OPAQUE):
-        yield argument.type_name
-    for _, child in argument.children:
-        yield from _objects(child)
 
 
 def count_editable(processes: Sequence[Recording]) -> int:
@@ -127,7 +120,7 @@ def _recipes(problem: Problem) -> list[Recipe]:
         case MakeOnce():
             return [partial(made_once.make_once, problem, action)]
         case WrapOnce():
-            return [partial(made_once.wrap_once, action)]
+            return [partial(made_once.wrap_once, problem, action)]
         case CallOnce():
             return [partial(made_once.call_once, action)]
         case TraceCaller():

@@ -16,7 +16,7 @@ from tf_retracing.fix.edits.assumptions import other_calls, plain_callers, plan_
 from tf_retracing.fix.edits.bodies import mend_bodies, mend_body_exactly
 from tf_retracing.fix.edits.call_sites import argument_at, calls_of, convert_argument
 from tf_retracing.fix.edits.candidate import Candidate, Recipe, logged_name
-from tf_retracing.fix.edits.exact import CastInserter, InexactError, pass_as_number, tensor_parameters
+from tf_retracing.fix.edits.exact import CastInserter, InexactError, pass_as_tensor, tensor_parameters
 from tf_retracing.fix.edits.plans import Declaration, Plan, plans_for
 from tf_retracing.fix.edits.wrappers import find_wrapper
 from tf_retracing.fix.errors import NoEditError
@@ -79,15 +79,11 @@ def _wrapped_definition(program: Program, wrapper: cst.BaseExpression) -> Defini
 
 
 def _convert_exactly(calls: Sequence[tuple[Draft, cst.Call]], problem: Problem) -> None:
-    numbers: dict[Draft, list[cst.BaseExpression]] = defaultdict(list)
+    arguments: dict[Draft, list[cst.BaseExpression]] = defaultdict(list)
     for (draft, call), action in itertools.product(calls, problem.remedy.only(AsTensor)):
-        argument = argument_at(call, problem.function, action.path)
-        if action.types <= {"int", "float"}:
-            numbers[draft].append(argument)
-        else:
-            draft.wrap(argument, f"{draft.tensorflow(call)}.convert_to_tensor({{it}})")
-    for draft, arguments in numbers.items():
-        pass_as_number(draft, arguments)
+        arguments[draft].append(argument_at(call, problem.function, action.path))
+    for draft, own in arguments.items():
+        pass_as_tensor(draft, own)
 
 
 def changing_strings(problem: Problem) -> frozenset[str]:

@@ -1,13 +1,13 @@
 """An edit that is ready to be tried."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from tf_retracing.fix.safety import Program
 from tf_retracing.fix.source import Proposal
 from tf_retracing.fix.verify.evidence import Claim
-from tf_retracing.recording import Function
+from tf_retracing.recording import Argument, Function
 from tf_retracing.recording.calls import LIBRARY, logged_as
 
 
@@ -25,6 +25,13 @@ class Candidate:
 
 
 Recipe = Callable[[Proposal, Program], Candidate]  # It may raise NoEditError.
+
+
+def parts_of(argument: Argument) -> Iterator[Argument]:
+    """Yield an argument and everything inside it."""
+    yield argument
+    for _, child in argument.children:
+        yield from parts_of(child)
 
 
 def logged_name(function: Function) -> str:

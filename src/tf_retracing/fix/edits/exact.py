@@ -62,7 +62,9 @@ class CastInserter:
 
     def cast_size_uses(self, size: cst.CSTNode) -> None:
         """Follow an expression that is now an int32 tensor, also through a variable."""
-        call = self._program.call_taking(_enclosing_list(self._program, size))
+        call = self._program.call_taking(shape := _enclosing_list(self._program, size))
+        if not all(self._is_int32(item.value) for item in getattr(shape, "elements", ())):
+            raise InexactError
         if call and self._program.library_name(call.func) in understood.SIZED_OPERATIONS | {
             "tensorflow.cast"
         }:
@@ -99,6 +101,13 @@ class CastInserter:
                 call and is_input and self._program.library_name(call.func) in understood.TEXT_OPERATIONS
             ):
                 raise InexactError
+
+    def _is_int32(self, item: cst.CSTNode) -> bool:
+        """Return whether an item of a shape is a size or a Python value. NumPy's integers have 64 bits."""
+        binding = self._program.binding(item)
+        source = self._draft.file.statement_of(binding) if isinstance(binding, cst.Name) else item
+        is_size = any(node in self._draft.late_sizes for node in find(source, cst.CSTNode))
+        return is_size or self._kinds.of(item) is ValueKind.VALUE
 
     def _parameter_uses(self, name: str) -> list[cst.Name]:
         uses = self._uses(name)
@@ -152,17 +161,19 @@ class CastInserter:
         return None
 
 
-def pass_as_number(draft: Draft, arguments: Sequence[cst.BaseExpression]) -> None:
-    """Convert each argument with a helper, since only the running program knows if a number is whole."""
+def pass_as_tensor(draft: Draft, arguments: Sequence[cst.BaseExpression]) -> None:
+    """Convert each argument with a helper, since only the running program knows its type."""
 
     def helper(name: str) -> list[str]:
         tf, imports = draft.package_in_helper("tensorflow", arguments[0])
         return [
-            f"def {name}(number):",
-            '"""Return a number as a tensor of 64 bits, so that it isn\'t rounded before it is used."""',
+            f"def {name}(value):",
+            '"""Return a string or a number as a tensor. A number gets 64 bits, so that it stays exact."""',
             *imports,
-            "is_whole = isinstance(number, int) and abs(number) < 2**63",
-            f"return {tf}.convert_to_tensor(number, dtype_hint={tf}.int64 if is_whole else {tf}.float64)",
+            "if not isinstance(value, (int, float, str, bytes)):",
+            f"{draft.file.module.default_indent}return value",
+            "is_whole = isinstance(value, int) and abs(value) < 2**63",
+            f"return {tf}.convert_to_tensor(value, dtype_hint={tf}.int64 if is_whole else {tf}.float64)",
         ]
 
     name = draft.define("as_tensor", helper, before=min(arguments, key=draft.file.line_of))

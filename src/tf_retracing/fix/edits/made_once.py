@@ -7,7 +7,7 @@ import libcst as cst
 from tf_retracing.explain.problem import Problem
 from tf_retracing.explain.remedy.actions import CallOnce, MakeOnce, TraceCaller, WrapOnce
 from tf_retracing.fix.edits.call_sites import argument_at, calls_of
-from tf_retracing.fix.edits.candidate import Candidate, logged_name
+from tf_retracing.fix.edits.candidate import Candidate, logged_name, parts_of
 from tf_retracing.fix.edits.wrappers import Wrapper, find_definition, find_helper_call, find_wrapper
 from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.safety import Program
@@ -18,9 +18,10 @@ from tf_retracing.fix.verify.evidence import Claim
 from tf_retracing.recording.calls import LIBRARY
 
 _VECTORISING = ("jacobian", "batch_jacobian", "vectorized_map")
+_EQUAL_NUMBERS = "No argument takes equal values of different types, such as 0 and 0.0, which share a graph."
 
 
-def wrap_once(action: WrapOnce, proposal: Proposal, program: Program) -> Candidate:
+def wrap_once(problem: Problem, action: WrapOnce, proposal: Proposal, program: Program) -> Candidate:
     function = action.function
     wrapper = find_helper_call(proposal, function) or find_wrapper(proposal, function)
     draft, node = wrapper.draft, wrapper.node
@@ -37,11 +38,13 @@ def wrap_once(action: WrapOnce, proposal: Proposal, program: Program) -> Candida
             _name_wrapper(draft, node)
     else:
         _name_wrapper(draft, node)
+    arguments = (node for build in problem.culprits if build.arguments for node in parts_of(build.arguments))
+    passes_numbers = any(node.type_name in ("int", "float", "bool") for node in arguments)
     return Candidate(
         f"Wrap {function.name} once",
         proposal.sources(),
         Claim(logged_name(function)),
-        tuple(_moving_assumptions(program, wrapper)),
+        (*_moving_assumptions(program, wrapper), *([_EQUAL_NUMBERS] if passes_numbers else ())),
         relaxes_shapes=function.reduce_retracing,  # It takes effect only now that calls share the function.
     )
 
@@ -52,6 +55,9 @@ def _moving_assumptions(program: Program, wrapper: Wrapper) -> Iterator[str]:
     if not file.is_tf_function(node):
         yield f"{program.quoted(getattr(node, 'func', node))} always does the same, and has no side effect."
     names = [name for name in file.variables(node) if not program.library_name(name)]
+    for option in (argument for argument in getattr(node, "args", ()) if argument.keyword):
+        if any(file.is_inside(name, option) for name in names):
+            yield f"{program.quoted(option)} can be evaluated earlier, and always gives the same."
     if any(name.value == "self" for name in names):
         yield "The object that now holds the tf.function is never copied, pickled or exported."
     for binding in (binding for name in names for binding in file.bindings(name.value, name)):

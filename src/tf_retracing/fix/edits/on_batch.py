@@ -188,7 +188,8 @@ def _guard(draft: Draft, calls: Sequence[cst.Call], seen: Sequence[Batches], met
     lines.append(f"if {' and '.join(tests)}:")
     if _has_other_floats(seen) and types == {"array"}:  # Keras 3 converts these only in its data pipeline.
         floatx = f"{names['keras'][0]}.backend.floatx()"
-        lines.append(f'{indent}x = x.astype({floatx}) if x.dtype.kind == "f" else x')
+        cast = f'{{0}} = {{0}}.astype({floatx}) if {{0}}.dtype.kind == "f" else {{0}}'
+        lines += [indent + cast.format(name) for name in data if name in ("x", "y")]
     return lines
 
 

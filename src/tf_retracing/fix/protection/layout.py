@@ -21,8 +21,14 @@ class Budget(NamedTuple):
 class Layout:
     """Builds stand-ins under one root. The `needed` paths are copied whatever their size."""
 
-    def __init__(self, root: Path, needed: Collection[Path], copy: Callable[[Path, Path], None]) -> None:
-        self._root, self._needed, self._copy = root, needed, copy
+    def __init__(
+        self,
+        root: Path,
+        needed: Collection[Path],
+        copy: Callable[[Path, Path], None],
+        redirect: Callable[[str], str],
+    ) -> None:
+        self._root, self._needed, self._copy, self._redirect = root, needed, copy, redirect
         self.linked: list[Path] = []
 
     def stand_in(self, path: Path) -> Path:
@@ -57,7 +63,7 @@ class Layout:
                 if stat.S_ISREG(status.st_mode):
                     files.append((status.st_size, path))
                 elif stat.S_ISLNK(status.st_mode):
-                    self._relink(path, top)
+                    self.stand_in(path).symlink_to(self._redirect(str(path.readlink())))
                 elif (
                     not stat.S_ISDIR(status.st_mode)
                     or self._stays_whole(path)
@@ -77,19 +83,13 @@ class Layout:
         is_environment = os.path.lexists(folder / "pyvenv.cfg") or folder.name in _LINKED_FOLDERS
         is_system = folder.parent == Path("/") and folder.is_mount()  # The project may be all of /.
         is_scratch = folder.name.startswith(SCRATCH_PREFIX) or folder == self._root.parent
-        return is_environment or is_system or is_scratch
+        return (is_environment and not Path.cwd().is_relative_to(folder)) or is_system or is_scratch
 
     def _missing_entries(self, folder: Path) -> list[Path]:
         try:
             return [path for path in folder.iterdir() if not os.path.lexists(self.stand_in(path))]
         except OSError:
             return []
-
-    def _relink(self, link: Path, top: Path) -> None:
-        """Copy one of the user's links. If it leads into the folder, the copy leads into the stand-in."""
-        target = Path(os.path.realpath(link))
-        is_inside = target.is_relative_to(top) and link.readlink().is_absolute()
-        self.stand_in(link).symlink_to(self.stand_in(target) if is_inside else link.readlink())
 
     def _link(self, path: Path) -> None:
         self.stand_in(path).symlink_to(path)

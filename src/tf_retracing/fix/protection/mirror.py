@@ -12,8 +12,9 @@ from tf_retracing.fix.protection.layout import Budget, Layout
 from tf_retracing.fix.protection.method import REFUSED, Protection, Written, files_under
 
 PROJECT_BYTES, OTHER_BYTES = 200_000_000, 10_000_000
-PROJECT = Budget(PROJECT_BYTES, entries=20_000)
-ELSEWHERE = Budget(OTHER_BYTES, entries=1_000)  # For the temporary folder and for each cache.
+PROJECT = Budget(PROJECT_BYTES, entries=100_000)
+CACHE = Budget(OTHER_BYTES, entries=100_000)
+TEMPORARY = Budget(OTHER_BYTES, entries=10_000)
 _MAY_HOLD_PATHS = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".json", ".env", ".gin")
 # An absolute path that starts a quoted string or a word, and isn't being appended to something.
 _SPELLED_PATH = re.compile(rb"""(?<=["'])(?<!\+ ["'])(?<!\+["'])/[^"'{%\n]*|(?<=[\s=])/[^\s"'{]*""")
@@ -27,9 +28,9 @@ class Mirror(Protection):
         self._spelled: set[bytes] = set()  # Every path into those folders that a copied file spells out.
         # These two grow when a run fails on a refused write.
         self._redirected: set[bytes] = set()
-        self._needed: set[Path] = set()
-        self._caches = Layout(folders.scratch / "cache-copies", self._needed, self._copy)
-        self._files = Layout(self._root, self._needed, self._copy)
+        self._needed = {Path.cwd(), *Path.cwd().parents}
+        self._caches = Layout(folders.scratch / "cache-copies", self._needed, self._copy, self._moved)
+        self._files = Layout(self._root, self._needed, self._copy, self._moved)
         self._states: dict[Path, tuple[int, ...]] = {}
 
     def prepare(
@@ -38,7 +39,10 @@ class Mirror(Protection):
         self._lay_out()
         self._states = {path: _state(path) for path in files_under(self._root)}
         moved = {name: value if name == "PATH" else self._moved(value) for name, value in environment.items()}
-        moved |= {"HOME": str(self.seen_as(_home())), "TMPDIR": str(self.seen_as(self.folders.temporary))}
+        alias = self._root.with_name("t")  # The path of a socket, such as multiprocessing's, must be short.
+        alias.unlink(missing_ok=True)
+        alias.symlink_to(self.seen_as(self.folders.temporary))
+        moved |= {"HOME": str(self.seen_as(_home())), "TMPDIR": str(alias)}
         # An editable install would otherwise be imported from the real folder.
         editable = (path for path in sys.path[1:] if "-packages" not in path)
         editable = (self._moved(path) for path in editable if is_in(Path(path), self.folders.projects))
@@ -71,9 +75,9 @@ class Mirror(Protection):
 
     def fallback_for(self, errors: str) -> Protection | None:
         refusals = "\n".join(line for line in errors.splitlines() if REFUSED.search(line))
-        words = set(re.split(r"""[\s'"/,;:]+""", refusals))
         linked = (*self._files.linked, *self._caches.linked)
-        needed = {path for path in linked if path.name in words and is_in(path, self._private)} - self._needed
+        needed = {path for path in linked if _mentions_name(refusals, path) and is_in(path, self._private)}
+        needed -= self._needed
         untried = self._spelled - self._redirected
         named = {path for path in untried if _mentions_path(refusals, path)}
         if refusals and not (needed or named):  # Some errors give only the last part of a path.
@@ -82,7 +86,7 @@ class Mirror(Protection):
         self._redirected |= named
         for path in needed.intersection(self._caches.linked):
             self._caches.stand_in(path).unlink(missing_ok=True)
-            self._caches.fill(path.parent, ELSEWHERE)
+            self._caches.fill(path.parent, CACHE)
         return self if needed or named else None
 
     def _lay_out(self) -> None:
@@ -91,11 +95,11 @@ class Mirror(Protection):
         self._files.linked.clear()
         for cache in self.folders.caches:
             if not self._caches.stand_in(cache).exists():
-                self._caches.fill(cache, ELSEWHERE)
+                self._caches.fill(cache, CACHE)
             self.seen_as(cache).parent.mkdir(parents=True, exist_ok=True)
             self.seen_as(cache).symlink_to(self._caches.stand_in(cache))
         self.seen_as(_home()).mkdir(parents=True, exist_ok=True)
-        budgets = {self.folders.temporary: ELSEWHERE, **dict.fromkeys(self.folders.projects, PROJECT)}
+        budgets = {self.folders.temporary: TEMPORARY, **dict.fromkeys(self.folders.projects, PROJECT)}
         # Home and the parents of these folders need stand-ins too. Only those inside one are copied.
         holders = {_home(), *(parent for folder in (*self._private, _home()) for parent in folder.parents)}
         for folder in sorted({*budgets, *holders}, key=lambda path: -len(path.parts)):
@@ -110,9 +114,15 @@ class Mirror(Protection):
         return is_outside_scratch and is_in(Path(path), (top for top in self._private if top != Path("/")))
 
     def _moved(self, text: str) -> str:
-        """Redirect an argument or a variable that is a path, a list of paths, or `name=path`."""
-        parts = re.split("([=:](?=/))", text)
-        return "".join(f"{self._root}{part}" if self._is_private(part) else part for part in parts)
+        """Redirect an argument or a variable that is a path, a list of paths, `name=path` or a URL."""
+
+        def moved(part: str) -> str:
+            real = os.path.realpath(part) if part.startswith("/") and part != "/" else part
+            return (
+                f"{self._root}{part if self._is_private(part) else real}" if self._is_private(real) else part
+            )
+
+        return "".join(map(moved, re.split("([=:]/*(?=/))", text)))
 
     def _copy(self, path: Path, copy: Path) -> None:
         shutil.copyfile(path, copy)
@@ -123,6 +133,11 @@ class Mirror(Protection):
 def _mentions_path(errors: str, path: bytes) -> bool:
     """Return whether some refused path starts with the one given."""
     return re.search(rf"(?<![\w./~-]){re.escape(os.fsdecode(path))}", errors) is not None
+
+
+def _mentions_name(errors: str, path: Path) -> bool:
+    """Return whether a file's or folder's name is part of some refused path."""
+    return path.name in errors and bool(re.search(rf"(?<![\w.-]){re.escape(path.name)}(?![\w.-])", errors))
 
 
 def _home() -> Path:

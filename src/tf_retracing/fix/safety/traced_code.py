@@ -35,11 +35,16 @@ class TraceChecker:
         self._followed: set[cst.CSTNode] = set()
         self._specific: dict[object, str] = {}  # One sentence for each subject.
         self._unknown: list[cst.CSTNode] = []
+        self._branches: list[cst.CSTNode] = []
+        self._keras_objects: set[str] = set()  # Those that the code so far has called.
         self._libraries: dict[str, list[cst.CSTNode]] = defaultdict(list)
 
     def assumptions(self) -> Iterator[str]:
         """Yield the specific assumptions first, and then one for each library."""
         yield from self._specific.values()
+        if self._branches and self._keras_objects:  # Only a function's first trace may make variables.
+            objects, branch = ", ".join(sorted(self._keras_objects)), self._program.quoted(self._branches[0])
+            yield f"The variables of {objects} exist after the first call, whichever way {branch} goes."
         if self._unknown:
             examples = self._examples(self._unknown)
             yield f"This code has no Python side effect, and reads nothing that changes: {examples}."
@@ -102,8 +107,10 @@ class TraceChecker:
             ):
                 self._unknown.append(node)
             case _:
-                if self._is_read_late and self._may_not_be_traced(node):
-                    self._assume(node, "Every branch of {} works when a size is unknown.")
+                if self._may_not_be_traced(node):
+                    self._branches.append(node)
+                    if self._is_read_late:
+                        self._assume(node, "Every branch of {} works when a size is unknown.")
                 self._check_all(iter(node.children))
 
     def _check_name(self, node: cst.Name | cst.Attribute) -> None:
@@ -121,7 +128,8 @@ class TraceChecker:
         elif node.attr.value == "shape":
             self._check_size(node, node.value)
         else:
-            is_list = node.attr.value in understood.VARIABLE_LISTS and not self._is_local(node.value)
+            # A layer has no variables until its first call.
+            is_list = node.attr.value in understood.VARIABLE_LISTS and code(node.value) in self._keras_objects
             if not (is_list or node.attr.value in ("dtype", "values", "indices")):
                 self._note_unknown(node)
             self._check(node.value)
@@ -143,9 +151,17 @@ class TraceChecker:
             if name not in _FUNCTIONS:
                 self._check_callee(call.func)
             self._check_all(iter(call.args))
+            options = call.args[understood.INPUTS_BEFORE_AXES.get(name, len(call.args)) :]
+            if self._is_read_late and any(any(find(option.value, cst.Name)) for option in options):
+                self._assume(call, "{} works for all its options when the rank is unknown.")
 
     def _check_callee(self, callee: cst.BaseExpression) -> None:
         program = self._program
+        keras_object = (
+            callee.value if isinstance(callee, cst.Attribute) and not program.bindings(callee) else callee
+        )
+        if ValueKinds(program).of(keras_object) is ValueKind.KERAS:
+            self._keras_objects.add(code(keras_object))
         definition = callee if isinstance(callee, cst.Lambda) else program.binding(callee)
         if isinstance(definition, cst.FunctionDef | cst.Lambda) and self._has_one_meaning(callee, definition):
             self._follow(definition)
@@ -178,13 +194,15 @@ class TraceChecker:
         )
 
     def _may_not_be_traced(self, node: cst.CSTNode) -> bool:
-        """Return whether a node is a Python branch, other than one that only raises."""
+        """Return whether a node is a Python branch or loop, other than a branch that only raises."""
         match node:
             case cst.If(
                 body=cst.IndentedBlock(body=[cst.SimpleStatementLine(body=[cst.Raise()])]), orelse=None
             ):
                 return False
-        return isinstance(node, cst.If | cst.IfExp | cst.BooleanOperation | cst.CompIf)
+        return isinstance(
+            node, cst.If | cst.IfExp | cst.BooleanOperation | cst.For | cst.While | cst.ListComp
+        )
 
     def _note_unknown(self, node: cst.Attribute) -> None:
         """File a method or an attribute under the library that made its object, if one did."""
@@ -230,7 +248,8 @@ def _constant_text(program: Program, call: cst.Call) -> str | None:
     if program.library_name(call.func) != "builtins.print" or not words or not is_constant:
         return None
     file = program.file_of(call)
-    is_unconditional = isinstance(program.parent(program.parent(file.statement_of(call))), cst.FunctionDef)
+    blocks = (outer for outer in file.ancestors(call) if isinstance(outer, cst.BaseCompoundStatement))
+    is_unconditional = isinstance(next(blocks, None), cst.FunctionDef)
     if not is_unconditional or any(argument.keyword for argument in call.args):
         return None
     return " ".join(str(word.evaluated_value) for word in words).strip()  # type: ignore[attr-defined]

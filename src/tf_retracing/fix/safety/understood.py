@@ -26,7 +26,7 @@ CONVERTING_OPERATIONS = _operations("maximum minimum add subtract multiply pow c
 # The result of each of these has the dtype of its first argument.
 DTYPE_KEEPING_OPERATIONS = CONVERTING_OPERATIONS | _operations(
     """reduce_sum reduce_mean reduce_max reduce_min reduce_prod cumsum square sqrt rsqrt exp log log1p sin cos
-    tanh sigmoid relu softplus softmax log_softmax sign floor round l2_loss matmul matvec gather reshape
+    tanh sigmoid relu softplus softmax log_softmax sign l2_loss matmul matvec gather reshape
     transpose expand_dims identity stop_gradient squared_difference"""
 )
 # These take a size or a shape as a tensor just as they take it from Python.
@@ -42,10 +42,15 @@ OPERATIONS = (
         """constant convert_to_tensor cast shape size range linspace zeros_like ones_like concat stack squeeze
         where abs divide negative norm l2_normalize clip_by_norm reduce_std reduce_variance reduce_logsumexp
         reduce_all reduce_any argmax argmin top_k equal not_equal less less_equal greater greater_equal
-        logical_and logical_or logical_not tensordot einsum conv2d bias_add sigmoid_cross_entropy_with_logits
+        logical_and logical_or logical_not tensordot einsum bias_add sigmoid_cross_entropy_with_logits
         softmax_cross_entropy_with_logits sparse_softmax_cross_entropy_with_logits"""
     )
 )
+# After so many inputs, these take options of which only some work when the rank is unknown.
+INPUTS_BEFORE_AXES = {
+    **dict.fromkeys(_operations("softmax log_softmax norm"), 1),
+    **dict.fromkeys(_operations("gather tensordot softmax_cross_entropy_with_logits"), 2),
+}
 # These return tensors or variables, but aren't understood inside traced code.
 TENSOR_MAKERS = _names("tensorflow", "Variable image.resize ragged.constant") | _names(
     "tensorflow.random", "normal uniform stateless_normal stateless_uniform"

@@ -1,6 +1,7 @@
 """What can be learnt from a graph that has just been traced."""
 
 import math
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -47,8 +48,7 @@ def seeded_streams(concrete: Any) -> frozenset[int]:
     own = (each.node_def for each in concrete.graph.get_operations() if _RANDOM_OPERATION.match(each.type))
     nested = (node for node in _nested_nodes(concrete) if _RANDOM_OPERATION.match(node.op))
     # XLA keeps one stream for the process, whatever an operation's seeds.
-    has_xla = any(_XLA in each.attr and each.attr[_XLA].b for each in called_definitions(concrete))
-    nodes = own if has_xla else (*own, *nested)
+    nodes = own if _calls_xla(concrete) else (*own, *nested)
     seeds = ((node.attr["seed"].i, node.attr["seed2"].i) for node in nodes if "seed" in node.attr)
     return frozenset(hash(pair) for pair in seeds if any(pair))
 
@@ -57,6 +57,30 @@ def called_definitions(concrete: Any) -> Iterator[Any]:
     """The FunctionDef of each function, branch and loop body inside a graph."""
     for function in concrete.graph._functions.values():
         yield getattr(function, "cached_definition", None) or function.definition
+
+
+def uses_xla(concrete: Any) -> bool:
+    """Whether a graph, or any that it calls, has jit_compile=True."""
+    return is_compiled_whole(concrete) or _calls_xla(concrete)
+
+
+def is_compiled_whole(concrete: Any) -> bool:
+    """Whether the graph itself has jit_compile=True."""
+    return _must_compile(concrete._attrs)
+
+
+def is_auto_clustering() -> bool:
+    """Whether TensorFlow may hand parts of any graph to XLA."""
+    by_flag = re.search(r"--tf_xla_auto_jit=(?!0|-1)", os.environ.get("TF_XLA_FLAGS", ""))
+    return bool(by_flag or sys.modules["tensorflow.python.eager.context"].context()._optimizer_jit)
+
+
+def _calls_xla(concrete: Any) -> bool:
+    return any(_must_compile(definition.attr) for definition in called_definitions(concrete))
+
+
+def _must_compile(attributes: Any) -> bool:
+    return _XLA in attributes and attributes[_XLA].b
 
 
 def has_constant_of(concrete: Any, elements: int) -> bool:

@@ -3,29 +3,20 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 from tf_retracing.recorder import runs
 from tf_retracing.recorder.callers import outwards
 from tf_retracing.recorder.internals import Internals
 from tf_retracing.recorder.late_variables import describe_late_variable, is_late_variable
+from tf_retracing.recorder.patching import Wrapper, replaced, tensorflows_frame, wrapped
 from tf_retracing.recorder.tracker import Tracker
 from tf_retracing.recorder.xla_meter import XlaMeter
 from tf_retracing.recorder.xla_watch import XlaWatch
 from tf_retracing.recording import LAST_RUN, RUNS
 
-
-@contextlib.contextmanager
-def replaced(holder: object, name: str, replacement: object) -> Iterator[None]:
-    """Replace an attribute for the length of a block."""
-    original = getattr(holder, name)
-    setattr(holder, name, replacement)
-    try:
-        yield
-    finally:
-        setattr(holder, name, original)
+__all__ = ["install_hooks", "replaced", "wrap_for_good"]
 
 
 def wrap_for_good(holder: object, name: str, wrap: Callable[..., Callable[..., Any]], *context: Any) -> None:
@@ -36,7 +27,7 @@ def wrap_for_good(holder: object, name: str, wrap: Callable[..., Callable[..., A
 
 def install_hooks(internals: Internals, tracker: Tracker, meter: XlaMeter | None) -> contextlib.ExitStack:
     """Hook TensorFlow. Closing the result restores it."""
-    wrappers: list[tuple[object, str, Callable[..., Callable[..., Any]]]] = [
+    wrappers: list[Wrapper] = [
         (internals.tracer, "_create_concrete_function", _watch_traces),
         (internals.concrete_function, "_call_flat", functools.partial(_watch_runs, meter=meter)),
         (internals.function, "__init__", _watch_functions),
@@ -45,20 +36,13 @@ def install_hooks(internals: Internals, tracker: Tracker, meter: XlaMeter | None
     ]
     stack = contextlib.ExitStack()
     stack.callback(tracker.reads.close)
-    for holder, name, wrap in wrappers:
-        original = getattr(holder, name)
-        stack.enter_context(replaced(holder, name, functools.wraps(original)(wrap(original, tracker))))
-    tracebacks = internals.traceback_utils
-    if hasattr(tracebacks, "_EXCLUDED_PATHS"):  # Keeps the wrappers out of the program's error messages.
-        stack.enter_context(
-            replaced(tracebacks, "_EXCLUDED_PATHS", (*tracebacks._EXCLUDED_PATHS, str(Path(__file__))))
-        )
+    stack.enter_context(wrapped(internals, wrappers, tracker))
     return stack
 
 
 def _watch_traces(create: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
     def create_and_record(*args: Any, **kwargs: Any) -> Any:
-        with tracker.tracing(sys._getframe(1)) as made:
+        with tracker.tracing(tensorflows_frame()) as made:
             made.append(create(*args, **kwargs))
         return made[0]
 
@@ -73,7 +57,7 @@ def _watch_runs(run: Callable[..., Any], tracker: Tracker, meter: XlaMeter | Non
     def run_and_record(
         concrete: Any, inputs: Any, captured_inputs: Any, cancellation_manager: Any = None
     ) -> Any:
-        graph = graphs.get(id(concrete)) or tracker.graph_of(concrete, sys._getframe(1))
+        graph = graphs.get(id(concrete)) or tracker.graph_of(concrete, tensorflows_frame())
         counters = graph.counters
         counters[RUNS] += 1
         counters[LAST_RUN] = tracker.newest_index

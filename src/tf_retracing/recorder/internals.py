@@ -25,6 +25,8 @@ class Internals:
     concrete_function: Any  # Has _call_flat, which runs every graph.
     function: type  # What tf.function returns.
     variable_maker: type  # The metaclass of variables.
+    gradient_builders: tuple[Any, ...]  # Each has _forward_and_backward_functions, for an eager tape.
+    autograph: Any  # Has _convert_actual, which converts one function or finds it in a cache.
     logging: Any
     traceback_utils: Any
 
@@ -34,15 +36,24 @@ def find_internals() -> Internals:
     importlib.import_module("tensorflow")
     try:
         tracer = _first_module("tracing_compilation", "tracing_compiler")
+        graphs = _first_module("concrete_function", "monomorphic_function")
         internals = Internals(
             tracer=getattr(tracer, "TracingCompiler", tracer),
-            concrete_function=_first_module("concrete_function", "monomorphic_function").ConcreteFunction,
+            concrete_function=graphs.ConcreteFunction,
             function=_first_module("polymorphic_function").Function,
             variable_maker=importlib.import_module("tensorflow.python.ops.variables").VariableMetaclass,
+            gradient_builders=(
+                graphs._FirstOrderTapeGradientFunctions,
+                graphs._HigherOrderTapeGradientFunctions,
+            ),
+            autograph=importlib.import_module("tensorflow.python.autograph.impl.api"),
             logging=_first_module("polymorphic_function").logging,
             traceback_utils=importlib.import_module("tensorflow.python.util.traceback_utils"),
         )
         inspect.signature(internals.tracer._create_concrete_function)
+        inspect.signature(internals.autograph._convert_actual)
+        for builder in internals.gradient_builders:
+            inspect.signature(builder._forward_and_backward_functions)
         run_parameters = list(inspect.signature(internals.concrete_function._call_flat).parameters)
         lookup = internals.tracer._maybe_define_function.__code__
     except (ImportError, AttributeError, TypeError) as error:

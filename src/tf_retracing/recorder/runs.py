@@ -9,11 +9,11 @@ from typing import Any
 
 from tf_retracing.recorder.callers import read_callers
 from tf_retracing.recorder.captures import Setting
+from tf_retracing.recorder.graph_facts import is_auto_clustering, uses_xla
 from tf_retracing.recorder.graphs import Graph
 from tf_retracing.recorder.internals import is_eager
 from tf_retracing.recorder.memory import resident_bytes
 from tf_retracing.recorder.tracker import Tracker
-from tf_retracing.recorder.xla_watch import is_auto_clustering, uses_xla
 from tf_retracing.recording import START_BYTES, START_NANOSECONDS, StaleCapture
 
 

@@ -1,21 +1,17 @@
 """Match XLA compilations to the calls that set them off."""
 
-import os
-import re
-import sys
 import threading
 import time
 from collections.abc import Sequence
 from typing import Any
 
-from tf_retracing.recorder.graph_facts import called_definitions
 from tf_retracing.recorder.graphs import Graph
 from tf_retracing.recorder.internals import is_eager
+from tf_retracing.recorder.patching import tensorflows_frame
 from tf_retracing.recorder.tracker import Tracker
 from tf_retracing.recorder.xla_meter import XlaMeter
 from tf_retracing.recording import LAST_RUN, RUNS
 
-_MUST_COMPILE = "_XlaMustCompile"
 Reading = tuple[int, int]  # Compilations, and microseconds.
 
 
@@ -57,10 +53,7 @@ class XlaWatch:
             self._record(concrete, shapes, 1, self.read()[1] - before[1])
 
     def _record(self, concrete: Any, shapes: object, count: int, microseconds: int) -> None:
-        frame = sys._getframe()
-        while frame.f_back and frame.f_globals.get("__package__") == __package__:
-            frame = frame.f_back
-        self._tracker.compiled(frame, concrete, shapes, count, microseconds / 1e6)
+        self._tracker.compiled(tensorflows_frame(), concrete, shapes, count, microseconds / 1e6)
 
 
 def _shape(tensor: Any) -> object:
@@ -68,20 +61,3 @@ def _shape(tensor: Any) -> object:
         return tensor._shape_tuple()
     except AttributeError:  # A variable, whose shape is part of the trace.
         return None
-
-
-def uses_xla(concrete: Any) -> bool:
-    """Whether a graph, or any that it calls, has jit_compile=True."""
-    return _must_compile(concrete._attrs) or any(
-        _must_compile(each.attr) for each in called_definitions(concrete)
-    )
-
-
-def is_auto_clustering() -> bool:
-    """Whether TensorFlow may hand parts of any graph to XLA."""
-    by_flag = re.search(r"--tf_xla_auto_jit=(?!0|-1)", os.environ.get("TF_XLA_FLAGS", ""))
-    return bool(by_flag or sys.modules["tensorflow.python.eager.context"].context()._optimizer_jit)
-
-
-def _must_compile(attributes: Any) -> bool:
-    return _MUST_COMPILE in attributes and attributes[_MUST_COMPILE].b

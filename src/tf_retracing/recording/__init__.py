@@ -3,6 +3,7 @@
 from tf_retracing.recording.events import (
     LAST_RUN,
     PER_REPLICA,
+    RUN_NANOSECONDS,
     RUNS,
     START_BYTES,
     START_NANOSECONDS,
@@ -37,6 +38,7 @@ __all__ = [
     "LAST_RUN",
     "PER_REPLICA",
     "RUNS",
+    "RUN_NANOSECONDS",
     "START_BYTES",
     "START_NANOSECONDS",
     "VARARGS",

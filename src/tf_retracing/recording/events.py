@@ -9,7 +9,7 @@ Shape = tuple[int | None, ...] | None
 PER_REPLICA = "PerReplica"  # The type name of a value that tf.distribute has split among replicas.
 VARARGS = "*args"  # The type name of the tuple in which a function collects its further arguments.
 # The places in Build.counters.
-RUNS, LAST_RUN, START_NANOSECONDS, START_BYTES = range(4)
+RUNS, LAST_RUN, START_NANOSECONDS, START_BYTES, RUN_NANOSECONDS = range(5)
 
 
 class Kind(enum.IntEnum):  # An int hashes quickly, and every Argument is hashed.

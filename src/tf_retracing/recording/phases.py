@@ -1,0 +1,146 @@
+"""The phases of a run, and the arithmetic that makes them add up to its length."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, MutableSequence, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from tf_retracing.text_enum import TextEnum
+
+
+class Phase(TextEnum):
+    """What a moment was spent on. A moment belongs to the innermost phase that is running."""
+
+    IMPORT = "import"
+    AUTOGRAPH = "autograph"
+    TRACING = "tracing"
+    OPTIMIZATION = "optimization"
+    XLA = "xla"
+    RUNNING = "running"
+    OTHER = "other"
+
+    @property
+    def label(self) -> str:
+        """The phase's name in a report or a chart."""
+        return _LABELS[self]
+
+
+_LABELS = {
+    Phase.IMPORT: "Importing TensorFlow",
+    Phase.AUTOGRAPH: "AutoGraph",
+    Phase.TRACING: "Tracing",
+    Phase.OPTIMIZATION: "Optimizing graphs",
+    Phase.XLA: "Compiling with XLA",
+    Phase.RUNNING: "Running graphs",
+    Phase.OTHER: "Everything else",
+}
+BUILDING = (Phase.AUTOGRAPH, Phase.TRACING, Phase.OPTIMIZATION, Phase.XLA)
+
+
+# The places in Thread.counters. The times are nanoseconds, and CALL_BEGAN is zero between calls.
+RAN, CALL_BEGAN, CALL_BUILD, CALL_ENDED = range(4)
+
+
+@dataclass(eq=False, slots=True)
+class Thread:
+    """A thread that built or ran graphs."""
+
+    number: int
+    name: str
+    # These change on every call of a graph. In a saved recording they live in a mapped file.
+    counters: MutableSequence[int] = field(default_factory=lambda: [0, 0, 0, 0])
+
+
+class Span(NamedTuple):
+    """A stretch of one thread's time. The spans of a thread nest.
+
+    An ordinary call of a graph gets no span, since there may be millions. Its time is added to the thread's
+    total, and `ran` samples that total.
+    """
+
+    number: int  # A later span with the same number replaces this one.
+    thread: int
+    phase: Phase
+    start: float
+    end: float | None  # None until it ends.
+    build: int = 0  # The index of the trace whose graph it worked on, if one was recorded.
+    name: str = ""  # Of the function that was converted, or the package that was imported.
+    ran: float | None = None
+    was_interrupted: bool = False  # By KeyboardInterrupt or the like.
+
+
+class Slice(NamedTuple):
+    """A stretch in which one thread was in one phase."""
+
+    start: float
+    end: float
+    phase: Phase
+    span: Span | None  # None for the ordinary calls between two spans.
+    density: float = 1.0  # The fraction of the stretch that those calls filled.
+
+
+def slices_of(spans: Iterable[Span], start: float, end: float) -> Iterator[Slice]:
+    """Cut one process's spans into slices that don't overlap within a thread, between two times."""
+    threads = defaultdict(list)
+    for span in spans:
+        threads[span.thread].append(span)
+    for own in threads.values():
+        for piece in _thread_slices(own, end):
+            if min(piece.end, end) > max(piece.start, start):
+                yield piece._replace(start=max(piece.start, start), end=min(piece.end, end))
+
+
+def _thread_slices(spans: Sequence[Span], last: float) -> Iterator[Slice]:
+    def end_of(span: Span) -> float:
+        return last if span.end is None else span.end
+
+    stack: list[Span] = []
+    gaps: list[tuple[float, float]] = []
+    now, ran = min(span.start for span in spans), None
+
+    def advance(until: float) -> Iterator[Slice]:
+        nonlocal now
+        while now < until:
+            while stack and end_of(stack[-1]) <= now:
+                stack.pop()
+            stop = min(until, end_of(stack[-1])) if stack else until
+            if stack:
+                yield Slice(now, stop, stack[-1].phase, stack[-1])
+            else:
+                gaps.append((now, stop))
+            now = stop
+
+    for span in sorted(spans, key=lambda span: (span.start, -end_of(span), span.number)):
+        yield from advance(span.start)
+        stack.append(span)
+        if span.ran is not None:
+            if gaps and ran is not None and span.ran > ran:
+                density = min((span.ran - ran) / sum(stop - begin for begin, stop in gaps), 1.0)
+                yield from (Slice(*gap, Phase.RUNNING, None, density) for gap in gaps)
+            ran = max(span.ran, ran or 0.0)
+            gaps.clear()
+    yield from advance(max(map(end_of, spans)))
+
+
+def shared_seconds(slices: Sequence[Slice]) -> list[float]:
+    """Return the seconds that each slice counts for. Slices that overlap share the time equally."""
+    changes: defaultdict[float, float] = defaultdict(float)
+    for piece in slices:
+        changes[piece.start] += piece.density
+        changes[piece.end] -= piece.density
+    times = sorted(changes)
+    earned, busy = dict.fromkeys(times[:1], 0.0), 0.0  # What a slice that never ends would have by each time.
+    for time, following in pairwise(times):
+        busy += changes[time]
+        earned[following] = earned[time] + (following - time) / max(busy, 1.0)
+    return [(earned[piece.end] - earned[piece.start]) * piece.density for piece in slices]
+
+
+def split(slices: Sequence[Slice], seconds: float) -> dict[Phase, float]:
+    """Return the seconds of every phase. They add up to `seconds`, since `other` gets what is left."""
+    totals = dict.fromkeys(Phase, 0.0)
+    for piece, share in zip(slices, shared_seconds(slices), strict=True):
+        totals[piece.phase] += share
+    totals[Phase.OTHER] = max(seconds - sum(totals.values()), 0.0)
+    return totals

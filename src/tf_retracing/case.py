@@ -43,6 +43,7 @@ class RealWorkload:
         size: The size that is measured.
         inputs: Makes the seeded inputs for a size. The case's variants and reference take them as they are.
         tolerance: The absolute error allowed in outputs. Long training amplifies rounding.
+        calls: As in `Case`. With it, this workload's steady time is measured too.
     """
 
     summary: str
@@ -50,6 +51,7 @@ class RealWorkload:
     size: int
     inputs: Callable[[int], Any]
     tolerance: float = _ABSOLUTE_TOLERANCE
+    calls: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +70,8 @@ class Case:
         reference: Computes the right output of a first pass from fresh inputs, without tracing.
             With none, outputs aren't checked.
         headline: The time that speed-ups on the small workload are taken from.
+        calls: The number of calls in a pass, where the fault is one costly graph and a fix may slow each
+            later call. The case's page then says after how many calls the choice flips.
         real: A second workload, for `run --workload real`.
     """
 
@@ -79,6 +83,7 @@ class Case:
     inputs: Callable[[int], Any]
     reference: Callable[[Any], Any] | None = None
     headline: Literal["cold", "steady"] = "cold"
+    calls: int = 0
     real: RealWorkload | None = None
     variants: dict[str, Variant] = field(default_factory=dict, init=False)
 

@@ -1,8 +1,10 @@
-"""Line charts: a few variants against size, and against TensorFlow version."""
+"""Line charts: a few variants against size, TensorFlow version or the number of calls."""
 
+import math
 from collections.abc import Sequence
 from itertools import cycle
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -11,12 +13,14 @@ from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.plots.style import INK, ROLE_COLOURS, points
 from tf_retracing.bench.results import CaseResult, Cell
 from tf_retracing.bench.text import short_version
+from tools.break_even import Trade
 from tools.recommendation import leading_variants
-from tools.site.chart_style import log_seconds, new_chart
+from tools.site.chart_style import log_seconds, log_ticks, new_chart
 from tools.sources import has_keras_2
 
 AXIS_LABELS = {Metric.COLD: "Cold time", Metric.STEADY: "Steady time", Metric.MEMORY: "Memory growth (MB)"}
 _MARKERS = "os^Dv"
+_DASHES = ("-", "--", ":", "-.")
 _LABEL_GAP = 0.085  # The least distance between two labels, as a share of the axis.
 _MOST_VERSION_TICKS = 6
 
@@ -37,6 +41,28 @@ def against_size(
 def against_version(case: CaseInfo, results: list[CaseResult], metric: Metric) -> Figure:
     figure, axes = _variant_lines(leading_variants(case), range(len(results)), results, metric)
     _label_versions(axes, results)
+    return figure
+
+
+def against_calls(case: CaseInfo, trades: dict[str, Trade]) -> Figure:
+    """Draw each variant's speed-up as the job gets longer, with a dot where the bad variant overtakes it."""
+    figure, axes = new_chart(3.6)
+    flips = {name: trade.flip for name, trade in trades.items() if trade.flip}
+    estimates = [flip.estimate for flip in flips.values() if math.isfinite(flip.estimate)]
+    most_calls = 10 * max([100, *estimates])
+    axes.axhline(1, color=ROLE_COLOURS["bad"], label=case.first_bad.name)
+    for (name, flip), dashes in zip(flips.items(), cycle(_DASHES)):
+        # Where no cost is shown, a longer line would only extrapolate noise.
+        calls = np.geomspace(1, most_calls if math.isfinite(flip.estimate) else min(flip.low, most_calls))
+        colour = ROLE_COLOURS[case.variant(name).role]
+        axes.plot(calls, list(map(trades[name].speed_up, calls)), dashes, color=colour, label=name)
+    axes.plot(estimates, [1] * len(estimates), "o", color=INK)
+    axes.set_xlim(1, most_calls)
+    log_ticks(axes, axes.xaxis, lambda value: f"{value:,.0f}")
+    log_ticks(axes, axes.yaxis, lambda value: f"{value:g}×")
+    axes.set_xlabel("Calls in the job")
+    axes.set_ylabel("Speed-up of the whole job")
+    figure.legend(loc="outside upper left", ncols=2, columnspacing=1)
     return figure
 
 

@@ -43,6 +43,7 @@ class RealInfo:
     summary: str
     unit: str
     size: int
+    calls: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class CaseInfo:
     demo_size: int = Case.demo_size
     max_size: int = Case.max_size
     headline: str = "cold"
+    calls: int = 0
     real: RealInfo | None = None
 
     @property
@@ -95,6 +97,13 @@ class CaseInfo:
 
     def unit_of(self, workload: Workload) -> str:
         return self.real.unit if workload == "real" and self.real else self.unit
+
+    def calls_of(self, workload: Workload) -> int:
+        return self.real.calls if workload == "real" and self.real else self.calls
+
+    def has_steady_time(self, workload: Workload) -> bool:
+        """Whether later passes are timed. They are slow on a real workload, so that has to ask for them."""
+        return workload == "small" or bool(self.calls_of(workload))
 
     @property
     def swept_variants(self) -> list[VariantInfo]:

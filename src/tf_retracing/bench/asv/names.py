@@ -41,7 +41,7 @@ def of_benchmark(class_name: str, metric: Metric) -> str:
 
 def timed_metrics(case: CaseInfo, workload: Workload, end: str) -> list[Metric]:
     """Those that a class has. Steady time costs a second pass, so the slow classes go without."""
-    has_steady = workload == "small" and (
+    has_steady = case.has_steady_time(workload) and (
         end == DEFAULT_SIZE or case.headline_metric(workload) == Metric.STEADY
     )
     return [metric for metric in SAMPLED if has_steady or metric != Metric.STEADY]

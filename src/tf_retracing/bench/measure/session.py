@@ -59,7 +59,8 @@ class Measurement:
         samples = {
             entry: self._session.samples for entry, variant in self._entries.items() if not variant.raises
         }
-        self._sampler.time(samples, steady=self._blank.workload == "small", budget=budget)
+        steady = all(case.has_steady_time(self._blank.workload) for case in self._cases.values())
+        self._sampler.time(samples, steady=steady, budget=budget)
 
     def entries_of(self, variant: str) -> list[Entry]:
         return [entry for entry in self._entries if entry.variant == variant]

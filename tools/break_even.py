@@ -1,0 +1,64 @@
+"""Works out after how many calls the bad variant's costly graph has repaid the time that it took to build."""
+
+import math
+from statistics import fmean
+from typing import NamedTuple
+
+from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Difference, Interval
+from tf_retracing.bench.metrics import Metric, Timing
+from tf_retracing.bench.results import CaseResult
+from tools.recommendation import TAIL, contenders
+
+
+class Trade(NamedTuple):
+    """The seconds that a variant saves at the start and adds to each call, against the bad variant."""
+
+    saving: Interval
+    cost: Interval
+    bad_start: float
+    bad_call: float
+
+    @property
+    def flip(self) -> Interval | None:
+        """The number of calls at which the two have taken equally long, or None if no saving is shown.
+
+        The estimate is infinite unless the samples show a cost. The low end is then the earliest flip that
+        they allow.
+        """
+        if self.saving.low <= 0:
+            return None
+        earliest = self.saving.low / self.cost.high if self.cost.high > 0 else math.inf
+        if self.cost.low <= 0:
+            return Interval(earliest, math.inf, math.inf)
+        return Interval(earliest, self.saving.estimate / self.cost.estimate, self.saving.high / self.cost.low)
+
+    def speed_up(self, calls: float) -> float:
+        """Return the speed-up of a job that makes so many calls."""
+        start = max(self.bad_start - self.saving.estimate, 0)  # Noise can put an eager start below zero.
+        return (self.bad_start + calls * self.bad_call) / (
+            start + calls * (self.bad_call + self.cost.estimate)
+        )
+
+
+def trades(case: CaseInfo, result: CaseResult) -> dict[str, Trade]:
+    """Return the trade of each fix and baseline that has enough paired samples for an interval."""
+
+    def samples(variant: str) -> tuple[list[float], list[float]]:
+        """A cold pass is the start and the calls, and a steady pass is the calls alone."""
+        cold, steady = (result.cell(variant, metric).samples for metric in (Metric.COLD, Metric.STEADY))
+        starts = [first - later for first, later in zip(cold, steady, strict=False)]
+        return starts, [later / case.calls_of(result.workload) for later in steady]
+
+    def excess(lesser: list[float], greater: list[float]) -> Interval:
+        return Difference.of(lesser, greater, paired=True).interval_at_one_look(TAIL)
+
+    found = {}
+    bad_starts, bad_calls = samples(case.first_bad.name)
+    for variant in contenders(case):
+        starts, calls = samples(variant.name)
+        has_pairs = result.timing == Timing.PAIRED and min(len(starts), len(bad_starts)) >= MIN_SAMPLES
+        if has_pairs and not result.is_wrong(variant.name):
+            saving, cost = excess(starts, bad_starts), excess(bad_calls, calls)
+            found[variant.name] = Trade(saving, cost, fmean(bad_starts), fmean(bad_calls))
+    return found

@@ -1,0 +1,75 @@
+"""The part of a case's page that says after how many calls the choice flips."""
+
+import math
+
+from tf_retracing.bench.compare.intervals import Interval
+from tf_retracing.bench.results import CaseResult
+from tf_retracing.bench.text import markdown, seconds
+from tools.break_even import Trade, trades
+from tools.site.builder import Builder
+from tools.site.line_charts import against_calls
+from tools.sources import Source, provenance
+
+HEADINGS = ["Variant", "Flips after, in calls", "Saves at the start", "Adds to each call"]
+
+
+def break_even(build: Builder) -> str:
+    """Return a sentence, a chart and a table for each workload."""
+    case = build.case
+
+    def render(source: Source) -> str | None:
+        measured = source.headline(case, build.story)
+        results = [result for result in measured.workloads if trades(case, result)] if measured else []
+        if not results:
+            return None
+        note = "[How the flip is worked out](../method.md#when-a-choice-flips)."
+        return "\n\n".join(
+            [*(_workload(build, result) for result in results), f"{note} {provenance(results)}"]
+        )
+
+    return build.for_each_source(render, f"make bench WORKLOAD=both CASES={case.name}")
+
+
+def _workload(build: Builder, result: CaseResult) -> str:
+    case, found = build.case, trades(build.case, result)
+    bad = next(iter(found.values()))
+    sentences = [
+        f"**{result.workload.capitalize()} workload.** `{case.first_bad.name}` "
+        f"takes {seconds(bad.bad_start)} to start, and then {seconds(bad.bad_call)} a call."
+    ]
+    flips = {name: trade.flip for name, trade in found.items() if trade.flip}
+    passed = [
+        f"`{name}` after about **{_calls(flip.estimate)} calls**"
+        for name, flip in flips.items()
+        if math.isfinite(flip.estimate)
+    ]
+    sentences.append(f"It overtakes {', and '.join(passed)}." if passed else "No flip is shown.")
+    text = " ".join(sentences)
+    alt = f"Speed-up against the number of calls. {text.replace('*', '').replace('`', '')}"
+    rows = [[f"`{name}`", *_cells(trade)] for name, trade in found.items()]
+    chart = [build.chart(against_calls(case, found), alt)] if flips else []
+    return "\n\n".join([text, *chart, markdown([HEADINGS, *rows], left=1)])
+
+
+def _cells(trade: Trade) -> list[str]:
+    flip = trade.flip
+    if flip is None:
+        when = "–"
+    elif math.isinf(flip.low):
+        when = "never"
+    elif math.isinf(flip.estimate):
+        when = f"not before {_calls(flip.low)}"
+    else:
+        when = f"{_calls(flip.estimate)} ({_calls(flip.low)} to {_calls(flip.high)})"
+    return [when, _shown(trade.saving), _shown(trade.cost)]
+
+
+def _shown(difference: Interval) -> str:
+    if difference.holds(0):
+        return "none shown"
+    return ("\N{MINUS SIGN}" if difference.estimate < 0 else "") + seconds(abs(difference.estimate))
+
+
+def _calls(count: float) -> str:
+    """Round to two digits, and to no less than one call."""
+    return f"{max(float(f'{count:.2g}'), 1):,.0f}"

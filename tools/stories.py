@@ -22,8 +22,6 @@ class Story:
     harmless: str = ""
     about_functions: str = ""
     keras_2: bool = False
-    without_retracing: str = ""
-    rest_of_gain: str = ""
 
 
 def load_stories() -> dict[str, Story]:

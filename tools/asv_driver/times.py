@@ -47,7 +47,7 @@ class ResultFile:
         outcome = BenchmarkResult(
             result=[math.nan if cell.state == "skipped" else cell.value for cell in row],
             samples=[list(cell.samples) or None for cell in row],
-            number=[runtime if cell.samples else None for cell in row],
+            number=[_notes(cell, runtime) if cell.samples else None for cell in row],
             errcode=0,
             stderr="",
             profile=None,
@@ -56,3 +56,8 @@ class ResultFile:
 
     def save(self) -> None:
         self._results.save(str(self._folder))
+
+
+def _notes(cell: Cell, runtime: dict[str, Any]) -> dict[str, Any]:
+    """Return what the adapter would leave in asv's `number`."""
+    return {**runtime, "phases": cell.phases} if cell.phases else runtime

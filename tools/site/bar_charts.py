@@ -7,28 +7,47 @@ from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.compare.intervals import Interval
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.plots.style import GRID, INK, ROLE_COLOURS, points
-from tf_retracing.bench.results import CaseResult
+from tf_retracing.bench.results import CaseResult, Cell
 from tf_retracing.bench.text import ratio, seconds
 from tools.recommendation import contenders
-from tools.site.chart_style import log_ticks, new_chart
+from tools.site.chart_style import PHASE_COLOURS, log_ticks, new_chart
 
 _BAR = 0.3  # Of a row. The rest is for its label, which goes above so that long names fit a phone.
 
 
 def cold_times(case: CaseInfo, result: CaseResult) -> Figure:
-    """The first bad variant, the fixes and the baselines, on a linear axis."""
-    variants = [v for v in (case.first_bad, *contenders(case)) if result.cell(v.name, Metric.COLD).value]
-    medians, errors = points([result.cell(variant.name, Metric.COLD) for variant in variants])
-    figure, axes = _rows(len(variants), margin_inches=0.6)
+    """Draw the first bad variant and its rivals, each stacked by phase if all of their phases are known."""
+    myths = [variant for variant in case.variants if case.calls and variant.role == "myth"]
+    rivals = (case.first_bad, *contenders(case), *myths)
+    variants = [variant for variant in rivals if result.cell(variant.name, Metric.COLD).value]
+    cells = [result.cell(variant.name, Metric.COLD) for variant in variants]
+    medians, errors = points(cells)
+    is_stacked = all(cell.phases for cell in cells)
+    figure, axes = _rows(len(variants), margin_inches=1.35 if is_stacked else 0.6)
     for row, variant in enumerate(variants):
         is_leading = variant in (case.first_bad, case.recommended)
         label = f"{variant.name} ({'recommended' if variant.best else variant.role}): {seconds(medians[row])}"
         _label(axes, row, label, weight="bold" if is_leading else "normal")
-        axes.barh(row, medians[row], _BAR, color=ROLE_COLOURS[variant.role], alpha=1 if is_leading else 0.55)
+        if not is_stacked:
+            colour = ROLE_COLOURS[variant.role]
+            axes.barh(row, medians[row], _BAR, color=colour, alpha=1 if is_leading else 0.55)
+    if is_stacked:
+        _stack(axes, cells)
+        figure.legend(loc="outside upper left", ncols=2, handlelength=1)
     axes.errorbar(medians, range(len(variants)), xerr=errors, fmt="none", ecolor=INK, elinewidth=1)
     axes.set_xlim(left=0)
     axes.set_xlabel("Seconds for the whole job, cold")
     return figure
+
+
+def _stack(axes: Axes, cells: list[Cell]) -> None:
+    ends = [0.0] * len(cells)
+    for phase, colour in PHASE_COLOURS.items():
+        widths = [cell.phases[phase] for cell in cells]
+        if any(widths):
+            axes.barh(range(len(cells)), widths, _BAR, left=ends, color=colour, label=phase.label)
+            ends = [end + width for end, width in zip(ends, widths, strict=True)]
+    axes.use_sticky_edges = False  # The start of a bar's last phase would otherwise end the axis.
 
 
 def speed_ups(rows: list[tuple[str, Interval, Interval]]) -> Figure:

@@ -8,6 +8,7 @@ from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult
 from tf_retracing.bench.text import figure, seconds, short_version, speed_up_text
 from tf_retracing.explain.render import work_done
+from tf_retracing.recording.phases import BUILDING
 from tools.site.bar_charts import cold_times
 from tools.site.builder import Builder, fenced, plain
 from tools.sources import Measured, Source, provenance
@@ -44,10 +45,10 @@ def _gain_sentences(case: CaseInfo, story: Story, measured: Measured) -> str:
     on_small = f"On the small workload, {small.size} {case.unit}"
     if real and case.real and real.recommended_speed_up(case):
         parts += [f"The real workload is {plain(case.real.summary)}: {real.size} {case.real.unit}."]
-        parts += [_comparison(case, real), source_of_gain(case, story, real)]
+        parts += [_comparison(case, real), _source_of_gain(case, real)]
         parts += [f"{on_small}, the speed-up is {speed_up_text(case, small, case.recommended.name)}."]
     else:
-        parts += [f"{on_small}:", _comparison(case, small), source_of_gain(case, story, small)]
+        parts += [f"{on_small}:", _comparison(case, small), _source_of_gain(case, small)]
     return " ".join(filter(None, parts))
 
 
@@ -63,39 +64,21 @@ def _cost(result: CaseResult, variant: VariantInfo) -> str:
     return f"{time} ({work})" if work else time
 
 
-def _gains(case: CaseInfo, result: CaseResult, variant: str) -> bool:
-    interval = result.speed_up_interval(case, variant)
-    return (interval.low if interval else result.speed_up(case, variant) or 0) > 1
-
-
-def share_from_not_retracing(case: CaseInfo, story: Story, result: CaseResult) -> str:
-    """The speed-up that is left when the fix's other changes are taken out."""
-    variants = case.recommended.name, story.without_retracing or case.recommended.name
-    if result.never_traces(case.first_bad.name) or not all(_gains(case, result, each) for each in variants):
-        return "none shown"
-    lesser = min(variants, key=lambda each: result.speed_up(case, each) or 0)
-    return "all" if lesser == case.recommended.name else speed_up_text(case, result, lesser)
-
-
-def source_of_gain(case: CaseInfo, story: Story, result: CaseResult) -> str:
-    whole = result.recommended_speed_up(case)
-    if not whole or whole <= 1:
+def _source_of_gain(case: CaseInfo, result: CaseResult) -> str:
+    """Say whether there is a gain, and how much of each side's time goes on building graphs."""
+    interval = result.speed_up_interval(case, case.recommended.name)
+    if (result.recommended_speed_up(case) or 0) <= 1:
         return "That is no gain."
-    if not _gains(case, result, case.recommended.name):
+    if interval and interval.low <= 1:
         return "That may be noise."
     if result.never_traces(case.first_bad.name):
         return "The bad variant doesn't trace here, so none of that comes from retracing."
-    if not story.without_retracing:
-        return "Only the retracing differs, so all of that comes from it."
-    if not (alone := result.speed_up(case, story.without_retracing)):
+    splits = [result.cell(variant.name, Metric.COLD).phases for variant in (case.first_bad, case.recommended)]
+    if not all(splits):
         return ""
-    subject = f"Not retracing, as in `{story.without_retracing}`,"
-    if not _gains(case, result, story.without_retracing):
-        return f"{subject} shows no gain by itself. The gain is {story.rest_of_gain}."
-    gives = f"{subject} gives {speed_up_text(case, result, story.without_retracing)}"
-    if alone >= whole:
-        return f"{gives} by itself, so the fix's other changes gain nothing here."
-    return f"{gives}. The rest is {story.rest_of_gain}."
+    bad, fix = (sum(split[phase] for phase in BUILDING) for split in splits)
+    change = f"{seconds(bad)} before the fix, and {seconds(fix) if fix else 'no time'} after it"
+    return f"[Building graphs](../method.md#phases) takes {change}."
 
 
 def _work(result: CaseResult, variant: VariantInfo) -> str:
@@ -127,18 +110,18 @@ def _name(build: Builder, variant: VariantInfo) -> str:
 
 def variant(build: Builder, name: str) -> str:
     """The start of a list item about a fix or a baseline: its name and its speed-ups."""
-    case, info = build.case, build.case.variant(name)
+    info = build.case.variant(name)
+    return f"{_name(build, info)} {_figures(build, partial(_speed_ups, build.case, info))}<br>"
 
-    def speed_ups(workloads: list[CaseResult]) -> str:
-        figures = []
-        for result in workloads:
-            if speed_up := speed_up_text(case, result, name):
-                figures.append(f"{result.workload} {speed_up}")
-            elif result.workload == "real" and info.skip_real:
-                figures.append("can't run the real model")
-        return ", ".join(figures)
 
-    return f"{_name(build, info)} {_figures(build, speed_ups)}<br>"
+def _speed_ups(case: CaseInfo, variant: VariantInfo, workloads: list[CaseResult]) -> str:
+    figures = []
+    for result in workloads:
+        if speed_up := speed_up_text(case, result, variant.name):
+            figures.append(f"{result.workload} {speed_up}")
+        elif result.workload == "real" and variant.skip_real:
+            figures.append("can't run the real model")
+    return ", ".join(figures)
 
 
 def cure(build: Builder, name: str, leak: str) -> str:
@@ -169,6 +152,8 @@ def myths_and_traps(build: Builder) -> str:
             return ""
         if result.is_wrong(myth.name):
             return "wrong answer"
+        if case.calls:  # The fault is one costly graph, so a count of traces says nothing.
+            return _speed_ups(case, myth, workloads)
         return f"{_work(result, myth)}, against the bad variant's {_work(result, case.first_bad)}"
 
     return "\n".join(

@@ -9,7 +9,17 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from tf_retracing.bench.plots.style import GRID, INK, ROLE_COLOURS
+from tf_retracing.recording.phases import Phase
 
+# From the roles' palette. A case's pass imports nothing, so that phase has no colour.
+PHASE_COLOURS = {
+    Phase.AUTOGRAPH: "#e69f00",
+    Phase.TRACING: "#d55e00",
+    Phase.OPTIMIZATION: "#cc79a7",
+    Phase.XLA: "#009e73",
+    Phase.RUNNING: "#0072b2",
+    Phase.OTHER: "#808080",
+}
 ON_DARK = {
     INK: "#dde1e6",
     GRID: "#3c424d",

@@ -12,7 +12,7 @@ from tf_retracing.bench.results import CaseResult
 from tf_retracing.bench.text import cell_text, markdown, short_version, speed_up_text
 from tools.site.bar_charts import speed_ups
 from tools.site.builder import Builder, plain
-from tools.site.case_page import badge, share_from_not_retracing
+from tools.site.case_page import badge
 from tools.sources import Measured, Source, provenance
 from tools.stories import Story
 
@@ -28,7 +28,7 @@ class Gain(NamedTuple):
     figures: list[str]  # Under the headings that follow "Case".
 
 
-GAIN_HEADINGS = ["Case", "Real workload", "Of that, from not retracing", "Small workload"]
+GAIN_HEADINGS = ["Case", "Real workload", "Small workload"]
 
 
 def gains(source: Source, stories: dict[str, Story]) -> list[Gain]:
@@ -43,7 +43,6 @@ def gains(source: Source, stories: dict[str, Story]) -> list[Gain]:
         if real and small:
             version = f" (TF {short_version(measured.real.tensorflow)})" if story.keras_2 else ""
             figures = [speed_up_text(case, result, case.recommended.name) for result in measured.workloads]
-            figures.insert(1, share_from_not_retracing(case, story, measured.real))
             found.append(Gain(case, story.title + version, measured, real, small, figures))
     return sorted(found, key=lambda gain: -gain.real.estimate)
 

@@ -29,6 +29,7 @@ def as_document(
                     "skipped": variant.why_skipped(result.workload) if skipped else None,
                     "error": errors.get((result.case, variant.name)),
                     **{str(metric): _json_value(metric, cell.value) for metric, cell in cells.items()},
+                    "phases": cells[Metric.COLD].phases or None,
                     "samples": {metric: cells[metric].samples for metric in SAMPLED},
                 }
             )
@@ -88,4 +89,5 @@ def _cell(variant: dict[str, Any], metric: Metric) -> Cell | None:
         return Cell("skipped" if variant["skipped"] else "failed")
     if variant.get(metric) is None:
         return None
-    return Cell.of([float(each) for each in variant["samples"].get(metric) or [variant[metric]]])
+    cell = Cell.of([float(sample) for sample in variant["samples"].get(metric) or [variant[metric]]])
+    return cell.split_like(variant.get("phases") or {}) if metric == Metric.COLD else cell

@@ -1,14 +1,15 @@
 """Measurements, wherever they were taken or stored."""
 
 import statistics
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Difference, Interval
 from tf_retracing.bench.metrics import UNTIMED, Metric, Timing
 from tf_retracing.case import Workload
+from tf_retracing.recording.phases import Phase
 from tf_retracing.versions import minor_version
 
 ResultKey = tuple[str, int, Workload]  # A case, a size and a workload.
@@ -23,6 +24,7 @@ class Cell:
     quartiles: tuple[float, float] | None = None
     samples: tuple[float, ...] = ()  # Empty where asv ran without --record-samples.
     sample_count: int = 0
+    phases: Mapping[Phase, float] = field(default_factory=dict)  # Of a cold time. They add up to `value`.
 
     @classmethod
     def of(cls, samples: Sequence[float]) -> "Cell":
@@ -31,6 +33,13 @@ class Cell:
             low, _, high = statistics.quantiles(samples, n=4, method="inclusive")
             quartiles = low, high
         return cls("measured", statistics.median(samples), quartiles, tuple(samples), len(samples))
+
+    def split_like(self, *splits: Mapping[str, float]) -> "Cell":
+        """Return this cell with its value split into phases, in the proportions of the splits' sum."""
+        totals = {phase: sum(split.get(phase, 0) for split in splits) for phase in Phase}
+        if not (self.value and (whole := sum(totals.values()))):
+            return self
+        return replace(self, phases={phase: self.value * total / whole for phase, total in totals.items()})
 
 
 @dataclass

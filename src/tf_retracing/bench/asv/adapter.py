@@ -138,7 +138,8 @@ def _sample(subject: Subject, metric: Metric, siblings: Sequence[Subject], *, st
     value = _readings(subject, "time").get(metric)
     # asv collects `samples` over its rounds. It stores `number` as given, and has no other place
     # for what the measuring process knows about itself.
-    return math.nan if value is None else {"samples": [value], "number": left["runtime"]}
+    notes = left["runtime"] | ({"phases": left.get("phases")} if metric == Metric.COLD else {})
+    return math.nan if value is None else {"samples": [value], "number": notes}
 
 
 @contextlib.contextmanager

@@ -115,10 +115,12 @@ def _case_results(path: Path) -> list[CaseResult]:
             result.sweep = benchmark.is_sweep
             result.measured_at = max(result.measured_at, row.started_at)
             columns = row.combination(index)
-            result.cells[ast.literal_eval(variant), benchmark.metric] = _cell(columns)
-            if isinstance(columns.get("stats_number"), dict):  # The adapter keeps the runtime there.
-                result.runtime = dict(columns["stats_number"])
+            cell = _cell(columns)
+            if isinstance(notes := columns.get("stats_number"), dict):  # The adapter keeps its notes there.
+                result.runtime = {key: note for key, note in notes.items() if key != "phases"}
                 result.baselines = frozenset(result.runtime.pop("baselines", result.baselines))
+                cell = cell.split_like(notes.get("phases") or {})
+            result.cells[ast.literal_eval(variant), benchmark.metric] = cell
     return list(results.values())
 
 

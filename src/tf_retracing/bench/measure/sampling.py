@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from multiprocessing.pool import ThreadPool
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tf_retracing.bench.measure.cores import CORES, idlest_core
 from tf_retracing.bench.measure.passes import Reading, Skipped
@@ -121,7 +121,10 @@ class Sampler:
             state = Cell("skipped" if isinstance(self.dropped[entry], Skipped) else "failed")
             return dict.fromkeys(metrics, state)
         values = {metric: self._values(entry, metric) for metric in metrics}
-        return {metric: Cell.of(found) for metric, found in values.items() if found}
+        cells = {metric: Cell.of(found) for metric, found in values.items() if found}
+        if Metric.COLD in cells:
+            cells[Metric.COLD] = cells[Metric.COLD].split_like(*self._values(entry, "phases"))
+        return cells
 
     def _take_round(self, entries: list[Entry], steady: bool, core: int | None) -> None:
         entrants = {each: Entrant(each.side, each.subject, self._expected(each, entries)) for each in entries}
@@ -145,7 +148,7 @@ class Sampler:
     def _last_laps(self, entry: Entry) -> dict[Metric, float]:
         return next((each["laps"] for each in reversed(self.readings[entry]) if "laps" in each), {})
 
-    def _values(self, entry: Entry, name: str) -> list[float]:
+    def _values(self, entry: Entry, name: str) -> list[Any]:
         return [reading[name] for reading in self.readings[entry] if name in reading]
 
     def _note(self, entry: Entry, outcome: Answer) -> None:

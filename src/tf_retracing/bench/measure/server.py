@@ -16,6 +16,7 @@ import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 import psutil
@@ -169,17 +170,31 @@ def time_passes(request: Message, pause: Callable[[Message], None]) -> Message:
     _, variant, inputs = passes.set_up(_subject(request))
     if variant.raises:
         raise passes.Skipped("part of a job has no cost to compare")
+    with _phases(request.get("phase_clock")):  # The first use loads code, which would count as memory growth.
+        pass
     growth = MemoryGrowth()
     pause({})
-    lap = _Lap()
-    run = variant.prepare(inputs)
-    run()
-    pause({**lap.read(), "passes": 1, "memory": growth.read()})
+    with _phases(request.get("phase_clock")) as phases:
+        lap = _Lap()
+        run = variant.prepare(inputs)
+        run()
+        cold = lap.read()
+    pause({**cold, "passes": 1, "memory": growth.read(), "phases": phases.seconds})
     lap, count = _Lap(), 0
     while not count or not lap.is_long_enough(request["steady_seconds"], request["steady_wall_seconds"]):
         run()
         count += 1
     return {**lap.read(), "passes": count}
+
+
+def _phases(clock: str | None) -> contextlib.AbstractContextManager[Any]:
+    """Measure a block's phases by the named clock of `time`. An earlier release's side measures none."""
+    with contextlib.suppress(ModuleNotFoundError):
+        from tf_retracing.recorder.phases import measure_phases
+
+        if clock:
+            return measure_phases(getattr(time, clock))
+    return contextlib.nullcontext(SimpleNamespace(seconds={}))
 
 
 class _Lap:

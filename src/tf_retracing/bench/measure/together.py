@@ -16,6 +16,7 @@ from tf_retracing.bench.measure.server import Message
 from tf_retracing.bench.measure.side import Job, JobFailed, Side
 from tf_retracing.bench.measure.turns import Turns
 from tf_retracing.bench.metrics import Metric
+from tf_retracing.recording.phases import Phase
 
 Key = TypeVar("Key")
 Answer = Reading | Skipped | JobFailed
@@ -50,11 +51,13 @@ def together(
     has_sides = len({each.side for each in entrants.values()}) > 1
     steady_seconds = STEADY_SECONDS_OF_SIDES if has_sides else STEADY_SECONDS
     wall_seconds = steady_seconds * max(_LEAST_STRETCH, _STRETCH_FOR_EACH_PARTNER * len(entrants))
-    request = {"job": "time", "steady_seconds": steady_seconds, "steady_wall_seconds": wall_seconds}
+    request: Message = {"job": "time", "steady_seconds": steady_seconds, "steady_wall_seconds": wall_seconds}
+    # The wall clock also runs during a partner's turns.
+    request["phase_clock"] = "perf_counter" if core is None else "process_time"
     outcomes: dict[Key, Answer] = {}
     with contextlib.ExitStack() as stack:
         jobs: dict[Key, Job] = {
-            key: stack.enter_context(each.side.job({**each.subject, **request}))
+            key: stack.enter_context(each.side.job({**request, **each.subject}))
             for key, each in entrants.items()
         }
 
@@ -82,7 +85,16 @@ def together(
                 readings[key]["laps"][metric] = lap["cpu"]
                 if metric == Metric.COLD:
                     readings[key][Metric.MEMORY] = lap["memory"]
+                    readings[key]["phases"] = _with_the_rest(lap["phases"], seconds)
     return {**readings, **outcomes}
+
+
+def _with_the_rest(phases: Mapping[str, float], seconds: float) -> dict[str, float]:
+    """Add to `other` what the process's own CPU clock leaves out: its waiting, and its children's work."""
+    if not phases:
+        return {}
+    named = sum(spent for phase, spent in phases.items() if phase != Phase.OTHER)
+    return {**phases, Phase.OTHER: max(seconds - named, 0)}
 
 
 def _hold(jobs: Mapping[Key, Job], core: int) -> None:

@@ -39,7 +39,7 @@ compare = "$(BIN)/tf-retracing" compare --results $(GATE_RESULTS) --format markd
 
 .NOTPARALLEL:
 .PHONY: all announce setup quick site pages serve test test-slow test-site test-packages contract lint lint-workflows
-.PHONY: bench reference rerun readme gate gate-nightly gate-check bias-check noise explain-costs fix-costs rllib-costs xla-flags push-results lock check-releases clean
+.PHONY: bench reference rerun readme gate gate-nightly gate-check bias-check noise phase-cost explain-costs fix-costs rllib-costs xla-flags push-results lock check-releases clean
 
 all: announce quick site
 	@echo
@@ -125,6 +125,9 @@ bias-check: $(SETUP)
 
 noise: $(SETUP)
 	$(SUITE) noise --rounds $(ROUNDS)
+
+phase-cost: $(SETUP)
+	$(SUITE) phase-cost --rounds $(ROUNDS)
 
 explain-costs: $(SETUP)
 	$(SUITE) explain-costs --rounds $(ROUNDS)

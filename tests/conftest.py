@@ -55,6 +55,7 @@ def write_result(tmp_path):
         rows = {}
         for metric, values in metrics.items():
             samples = [value if isinstance(value, list) else None for value in values.values()]
+            notes = [runtime | {"phases": options.get("phases", {}).get(variant)} for variant in values]
             rows[f"{'real' if real else 'cases'}.{case}{options.get('suffix', '')}.track_{metric}"] = [
                 [statistics.median(value) if isinstance(value, list) else value for value in values.values()],
                 [
@@ -63,7 +64,7 @@ def write_result(tmp_path):
                 ],
                 options.get("fingerprint", info.fingerprint),
                 next(clock),
-                *([[runtime] * len(values), samples] if any(samples) else []),
+                *([notes, samples] if any(samples) else []),
             ]
         folder = tmp_path / options.get("folder", "results") / machine
         folder.mkdir(parents=True, exist_ok=True)

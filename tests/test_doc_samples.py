@@ -297,6 +297,7 @@ def test_suite_page_runs_asv(checkout):
     (table,) = load_results(checkout / ".asv/results")
     assert "cases.stale_capture.track_traces" in out
     assert (table.tensorflow, table.runtime["threads"], table.sample_count) == ("2.22.1", "1", 1)
+    assert table.cell("tensor_argument", "cold_s").phases["tracing"] > 0
     assert table.machine == machine_details()["machine"]
     report = json.loads((checkout / ".asv/html/index.json").read_text())
     code = report["benchmarks"]["cases.stale_capture.track_traces"]["code"]
@@ -312,6 +313,7 @@ def test_ci_page_measures_two_versions_and_compares_them(checkout):
     assert sorted((table.runtime["keras"][0], table.sample_count) for table in tables) == [("2", 3), ("3", 3)]
     assert len({table.runtime["run"] for table in tables}) == 1
     assert {table.timing for table in tables} == {"paired"}
+    assert all(table.cell("tensor_argument", "cold_s").phases["tracing"] > 0 for table in tables)
 
     script = "git init -q --bare .asv/bare; make push-results GATE_RESULTS=.asv/results REMOTE=.asv/bare"
     index = shell(f"({script}) >&2; git -C .asv/bare show results:report/index.json", checkout)

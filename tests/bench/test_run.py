@@ -94,6 +94,10 @@ def test_failures_are_reported_and_every_other_result_is_kept(start_fragile, tmp
     assert variants["retraces"]["python_calls"] > 1000 * variants["works"]["python_calls"] > 0
     assert [variants["foretold"][key] for key in ("correct", "error", "cold_s")] == [False, None, None]
     assert variants["works"]["cold_s"] == variants["works"]["samples"]["cold_s"][0]
+    for name in ("retraces", "works"):
+        assert sum(variants[name]["phases"].values()) == pytest.approx(variants[name]["cold_s"])
+    assert variants["retraces"]["phases"]["tracing"] > variants["works"]["phases"]["tracing"] == 0
+    assert variants["absent"]["phases"] is None
     assert (variants["absent"]["skipped"], variants["absent"]["cold_s"]) == ("needs a later TensorFlow", None)
     assert (variants["dies"]["traces"], variants["dies"]["skipped"]) == (None, None)
     assert [line for line in err.splitlines() if line.startswith("tf-retracing:")] == [

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from tf_retracing.bench.catalog import all_cases, find_case
-from tf_retracing.bench.measure.passes import Skipped, Subject, count_pass
+from tf_retracing.bench.measure.passes import Skipped, Subject, count_pass, set_up
 from tf_retracing.case import keras_at_least
+from tf_retracing.recorder import watch_builds
 from tools.stories import load_stories
 from tools.workers import in_new_process
 
@@ -75,6 +76,8 @@ def test_variant_keeps_its_contract(case, variant):
 
     if variant.role in ("fix", "baseline", "myth"):
         assert not is_wrong(case, variant)
+    if case.calls:  # Its fault is one costly graph, which the next test checks.
+        return
     if variant.role == "fix":
         assert any(
             is_wrong(case, bad) or work(case, variant)[1] < work(case, bad)[1] for bad in bad_variants(case)
@@ -90,6 +93,24 @@ def test_variant_keeps_its_contract(case, variant):
         # Speed-ups are taken over it, so it must have the fault, on the Keras that its page shows.
         has_symptom = grows_with_size(case, variant) or is_wrong(case, variant) or passes[-1]["warnings"] > 0
         assert has_symptom == (not (load_stories()[case.name].keras_2 and on_keras_3()))
+
+
+def graph_contents(subject):
+    """Return the operations and the bytes of constants in all the graphs of a cold pass."""
+    _, variant, inputs = set_up(subject)
+    with watch_builds() as recording:
+        variant.prepare(inputs)()
+    builds = recording.builds
+    return sum(build.operations for build in builds), sum(build.constant_bytes for build in builds)
+
+
+@pytest.mark.parametrize("name", [case.name for case in all_cases().values() if case.calls])
+def test_a_costly_graph_grows_with_the_size_and_the_recommended_fix_builds_less(name):
+    case = find_case(name)
+    subjects = [Subject(case, case.first_bad.name, size) for size in two_sizes(case)]
+    subjects.append(Subject(case, case.recommended.name, case.default_size))
+    contents = [in_new_process(partial(graph_contents, subject)) for subject in subjects]
+    assert any(bad > 1.5 * max(smaller, fixed) for smaller, bad, fixed in zip(*contents, strict=True))
 
 
 @pytest.mark.slow

@@ -2,8 +2,10 @@
 
 import functools
 import os
+import platform
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import attrs
 import numpy as np
@@ -31,6 +33,16 @@ def test_a_signature_hides_the_static_length_and_tf_shape_gives_it():
 
     assert [int(rows(tf.ones([n, 3]))) for n in (2, 5)] == [2, 5]
     assert seen == [None]
+
+
+def test_reduce_retracing_merges_ranks_and_never_dtypes():
+    same = tf.function(lambda x: x, reduce_retracing=True)
+    for rank in range(1, 6):
+        same(tf.ones([2] * rank))
+    assert same.experimental_get_tracing_count() == 2
+    for dtype in (tf.int32, tf.int64, tf.float64):
+        same(tf.ones([2], dtype))
+    assert same.experimental_get_tracing_count() == 5
 
 
 def test_a_number_needs_the_dtype_that_it_meets():
@@ -88,6 +100,82 @@ def test_set_jit_leaves_keras_compiling_and_compile_alone_stops_it():
 
     tf.config.optimizer.set_jit(False)
     assert (compiles(True), compiles(False)) == (3, 0)
+
+
+@pytest.fixture
+def with_a_gpu(monkeypatch):
+    """Keras decides from the list of physical devices, so a GPU is added to that list."""
+    devices = [*tf.config.list_physical_devices("CPU"), SimpleNamespace(name="GPU:0", device_type="GPU")]
+    for config in (tf.config, tf.compat.v2.config):
+        monkeypatch.setattr(
+            config,
+            "list_physical_devices",
+            lambda kind=None: [device for device in devices if kind in (None, device.device_type)],
+        )
+    monkeypatch.setattr(platform, "system", lambda: "Linux")
+
+
+def compiled_model():
+    model = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Dense(1)])
+    model.compile(tf.keras.optimizers.Adam(), "mse")
+    return model
+
+
+@pytest.mark.skipif(not keras_at_least("3"), reason="The default is Keras 3's")
+def test_keras_3_turns_xla_on_for_a_gpu_with_three_exceptions(with_a_gpu, monkeypatch):
+    assert compiled_model().jit_compile
+    with tf.distribute.OneDeviceStrategy("CPU:0").scope():
+        assert not compiled_model().jit_compile
+    tf.keras.utils.set_random_seed(0)  # Determinism needs a seed.
+    tf.config.experimental.enable_op_determinism()
+    try:
+        assert not compiled_model().jit_compile
+    finally:
+        sys.modules["tensorflow.python.framework.config"].disable_op_determinism()
+        tf.random.set_seed(None)
+    monkeypatch.setattr(platform, "system", lambda: "Darwin")
+    monkeypatch.setattr(platform, "processor", lambda: "arm")
+    assert not compiled_model().jit_compile
+
+
+@pytest.mark.skipif(keras_at_least("3"), reason="The default is Keras 2's")
+def test_keras_2_turns_xla_on_for_a_gpu_in_its_optimizer_alone(with_a_gpu):
+    model = compiled_model()
+    assert (bool(model.jit_compile), model.optimizer.jit_compile) == (False, True)
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_building_the_optimizer_before_fit_leaves_one_trace_of_the_step(is_built):
+    model, traces = compiled_model(), []
+    train_step = model.train_step
+    model.train_step = lambda batch: traces.append(1) or train_step(batch)
+    if is_built:
+        model.optimizer.build(model.trainable_weights)
+    model.fit(np.ones((4, 2)), np.ones((4, 1)), verbose=0)
+    assert len(traces) == (1 if is_built or keras_at_least("3.16") else 2)
+
+
+def test_a_function_that_autograph_does_not_reach_cannot_branch_on_a_tensor():
+    def clip(x):
+        return x if x > 0 else -x
+
+    def outer(x):
+        return clip(x)
+
+    assert tf.function(outer)(tf.constant(-1)) == 1
+    with pytest.raises(tf.errors.OperatorNotAllowedInGraphError):
+        tf.function(tf.autograph.to_graph(outer, recursive=False), autograph=False)(tf.constant(-1))
+
+
+def test_a_graph_sees_what_is_assigned_to_its_table_and_refuses_an_array_of_2_gb():
+    table = tf.Variable(np.ones(3, "float32"), trainable=False)
+    total = tf.function(lambda: tf.reduce_sum(table))
+    assert total() == 3
+    table.assign([2, 2, 2])
+    assert total() == 6
+    huge = np.broadcast_to(np.float32(0), 2**29)  # It takes no memory.
+    with pytest.raises(ValueError, match="Cannot create a tensor proto whose content is larger than 2GB"):
+        tf.function(lambda: tf.reduce_sum(huge))()
 
 
 @pytest.mark.skipif(not keras_at_least("3"), reason="Keras 2's variables are TensorFlow's")

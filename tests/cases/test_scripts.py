@@ -50,7 +50,9 @@ def test_the_scripts_stand_for_the_bad_variant_and_the_recommended_fix(case):
     assert (before["output"] == after["output"]) == bad["correct"]
     assert bool(before["error"]) == bool(case.first_bad.raises)
     assert (case.first_bad.raises or "") in before["error"]
-    if bad["traces"] or not bad["correct"]:
+    if case.name == "slow_first_step":  # A large model is no fault, so it is no finding.
+        assert before["findings"] == []
+    elif bad["traces"] or not bad["correct"]:
         assert before["findings"][0]["cause"] != "unknown"
         assert before["findings"][0]["case"] == case.name
 

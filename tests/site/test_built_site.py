@@ -113,6 +113,7 @@ def test_search_finds_a_function_s_case(page, query, case):
         ("input_signature", "/cases/batch_shapes/"),
         ("reduce_retracing", "/cases/batch_shapes/"),
         ("experimental_relax_shapes", "/cases/batch_shapes/"),
+        *((word, "/cases/unrolled_loop/") for word in ("LSTM", "RNN")),
         *((word, "/explain/") for word in ("Colab", "Windows", "CUDA")),
     ],
 )

@@ -14,6 +14,7 @@ from tf_retracing.bench.compare.judge import PYTHON_CALLS_TOLERANCE
 from tf_retracing.errors import UsageError
 from tools.paths import NOISE, REFERENCE_RESULTS
 from tools.site import directives, readme
+from tools.site.bar_charts import cold_times
 from tools.site.before_after import changed_lines
 from tools.site.builder import Builder
 from tools.sources import Source, load_sources
@@ -27,10 +28,9 @@ FIX = find_case("python_scalars").recommended.name
 
 @pytest.fixture
 def expand(tmp_path):
-    def run(directive, **story):
+    def run(directive, case="python_scalars"):
         source = Source.load("Your run", tmp_path / "results")
-        stories = {"python_scalars": Story("python_scalars", **story)}
-        return directives.call(directive, Builder([source], stories, page="cases/python_scalars.md"))
+        return directives.call(directive, Builder([source], {case: Story(case)}, page=f"cases/{case}.md"))
 
     return run
 
@@ -45,7 +45,9 @@ def test_every_case_page_has_the_same_sections_every_fix_and_no_typed_figure(cas
     assert sorted(re.findall(r'(?:variant|cure)\("(\w+)"', page)) == sorted(
         v.name for v in case.variants if v.role in ("fix", "baseline")
     )
+    page = page.replace("larger than 2GB", "")  # TensorFlow's own message, which a test holds it to.
     assert not re.findall(r"\d(?:×|x faster| ?(?:ms|s|MB|GB|seconds|%)(?!\w))", page)
+    assert ("{{ break_even() }}" in page) == bool(case.calls)
     assert case.real or "Size can't change" in page
 
 
@@ -83,28 +85,58 @@ def test_the_lines_that_differ_are_marked():
     assert changed_lines("a\nb\n\nc\n", "new\na\nB\n\nc\n") == ([2], [1, 3])
 
 
-def test_the_gain_leads_with_the_real_workload_and_says_where_it_comes_from(expand, write_result):
+def test_the_gain_leads_with_the_real_workload(expand, write_result):
     write_result({"cold_s": {"python_float": [9.0], FIX: [0.1], "eager": [1.0]}})
     write_result({"cold_s": {"python_float": [12.0], FIX: [2.0], "eager": [3.0]}}, workload="real")
-    page = expand("gain()", without_retracing="eager", rest_of_gain="from batching")
+    page = expand("gain()")
     assert "takes 2.0 s instead of 12 s: **6.0× as fast**" in page
-    assert "`eager`, gives 4.0×. The rest is from batching" in page
     assert "the speed-up is 90×" in page
 
 
+def test_a_slower_fix_is_called_no_gain(expand, write_result):
+    write_result({"cold_s": {"python_float": [12.0], FIX: [20.0]}})
+    assert "That is no gain." in expand("gain()")
+
+
+@pytest.mark.parametrize("has_phases", [True, False])
+def test_bars_are_stacked_only_where_phases_were_stored(expand, write_result, tmp_path, has_phases):
+    phases = {"python_float": {"tracing": 3, "running": 1}, FIX: {"optimization": 1, "running": 3}}
+    write_result({"cold_s": {"python_float": [8.0], FIX: [2.0]}}, phases=phases if has_phases else {})
+    [result] = load_results(tmp_path / "results")
+    bars = cold_times(find_case("python_scalars"), result).axes[0].patches
+    drawn = [(bar.get_x(), bar.get_width()) for bar in bars if bar.get_width()]
+    assert drawn == ([(0, 6), (0, 0.5), (6, 2), (0.5, 1.5)] if has_phases else [(0, 8), (0, 2)])
+    assert ("takes 6.0 s before the fix, and 500 ms after it" in expand("gain()")) == has_phases
+    assert "phases" not in result.runtime
+
+
 @pytest.mark.parametrize(
-    ("fix", "eager", "sentence"),
+    ("cold", "steady", "row"),
     [
-        (8.0, 13.0, "`eager`, shows no gain by itself. The gain is from batching."),
-        (6.0, 2.0, "`eager`, gives 6.0× by itself, so the fix's other changes gain nothing here."),
-        (20.0, 2.0, "That is no gain."),
+        ([3.0] * 3, [2.0] * 3, "| 40 (40 to 40) | 8.0 s | 200 ms |"),
+        ([1.5] * 3, [0.5] * 3, "| never | 8.0 s | \N{MINUS SIGN}100 ms |"),
+        ([1.9, 2.0, 2.1], [0.9, 1.0, 1.1], "| not before 160 | 8.0 s | none shown |"),
+        ([9.0, 10.0, 11.0], [2.0] * 3, "| – | none shown | 200 ms |"),
     ],
 )
-def test_a_gain_is_split_only_where_both_parts_gain(expand, write_result, fix, eager, sentence):
-    write_result({"cold_s": {"python_float": [12.0], FIX: [fix], "eager": [eager]}})
-    page = expand("gain()", without_retracing="eager", rest_of_gain="from batching")
-    assert sentence in page
-    assert "The rest" not in page
+def test_a_flip_is_claimed_only_where_both_a_saving_and_a_cost_are_shown(
+    expand, write_result, cold, steady, row
+):
+    """A pass makes five calls, so the bad variant takes 9 s to start and 200 ms a call."""
+    times = {
+        "cold_s": {"python_range": [10.0] * 3, "tf_range": cold},
+        "steady_s": {"python_range": [1.0] * 3, "tf_range": steady},
+    }
+    write_result(times, case="unrolled_loop", timing="paired")
+    page = expand("break_even()", "unrolled_loop")
+    assert f"| `tf_range` {row}" in page
+    assert ("after about **40 calls**" in page) == row.startswith("| 40") != ("No flip is shown" in page)
+
+
+def test_one_sample_gives_no_flip(expand, write_result):
+    times = {"python_range": [1.0], "tf_range": [2.0]}
+    write_result({"cold_s": times, "steady_s": times}, case="unrolled_loop", timing="paired")
+    assert expand("break_even()", "unrolled_loop").startswith("Not measured")
 
 
 @pytest.mark.parametrize("directive", ["headline()", "measurements()"])

@@ -5,7 +5,8 @@ import pytest
 from tf_retracing.bench.catalog import all_cases, find_case
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult, Cell
-from tools.recommendation import deserving
+from tools.break_even import trades
+from tools.recommendation import A_TIE, deserving
 from tools.stories import load_stories
 
 
@@ -50,3 +51,15 @@ def test_the_badge_follows_from_the_committed_results(case, reference, in_root):
     assert deserving(case, headline.small, headline.real) == case.recommended
     for measured in (headline, *others):
         assert measured.real is None or measured.real.recommended_speed_up(case) >= 1
+
+
+@pytest.mark.parametrize("name", [case.name for case in all_cases().values() if case.calls])
+def test_where_counts_cannot_tell_a_fix_from_a_myth_the_committed_times_do(name, reference, in_root):
+    case = find_case(name)
+    measured = reference.headline(case, load_stories()[name])
+    for variant in case.variants:
+        result = measured.small if variant.skip_real else measured.real
+        if variant.role == "fix":
+            assert trades(case, result)[variant.name].saving.low > 0, variant.name
+        if variant.role == "myth":
+            assert result.speed_up_interval(case, variant.name).low <= A_TIE, variant.name

@@ -26,7 +26,7 @@ def measurements(build: Builder) -> str:
         return "\n\n".join(parts)
 
     def versions(source: Source) -> str | None:
-        results = in_shared_rounds(source.by_version(case))
+        results = in_shared_rounds(source.timed(case))
         if len(results) < 2:
             return None
         fix = case.recommended.name

@@ -56,6 +56,7 @@ _FUNCTIONS: list[Callable[..., str]] = [
     fix_page.tolerances,
     fix_page.fix_costs,
     method_page.noise,
+    method_page.phase_cost,
     method_page.overhead,
     pairs_page.gate_figures,
     pairs_page.bias_figures,

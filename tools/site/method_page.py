@@ -16,7 +16,7 @@ from tf_retracing.recorder import arguments, trace_reads
 from tf_retracing.recorder.captures import values, watch
 from tf_retracing.recorder.outcomes import observer, summaries
 from tools import recommendation
-from tools.paths import NOISE
+from tools.paths import NOISE, PHASE_COST
 from tools.site.builder import Builder
 from tools.sources import Source
 
@@ -52,6 +52,18 @@ def noise(build: Builder) -> str:
         f"Python calls differed by at most {found['python_calls']:.2%}, and memory by at most "
         f"{figure(Metric.MEMORY, found['memory_bytes'])}, which is its noise floor.\n\n"
         f"From `make noise`. {describe(found['runtime'])}.\n{{ .provenance }}"
+    )
+
+
+def phase_cost(build: Builder) -> str:
+    if not PHASE_COST.exists():
+        return "The cost of measuring phases is not measured."
+    found = json.loads(PHASE_COST.read_bytes())
+    low, estimate, high = (f"{ratio - 1:+.1%}" for ratio in found["ratio"])
+    return (
+        f"Measuring phases changes a cold time by {estimate} on average ({low} to {high}), "
+        f"over {found['pairs']} pairs of {found['variants']} variants on the small workload.\n\n"
+        f"From `make phase-cost`. {describe(found['runtime'])}.\n{{ .provenance }}"
     )
 
 

@@ -30,7 +30,7 @@ def heat_map(build: Builder, role: str) -> str:
         rows = [["Case", *(short_version(column.tensorflow) for column in columns)]]
         for case in build.cases:
             variant = case.first_bad if role == "bad" else case.recommended
-            if timed := source.timed(case):
+            if len(timed := source.timed(case)) > 1:
                 changes = {each.tensorflow: time_change(timed[-1], each, variant.name) for each in timed}
                 rows.append([build.link(case), *(_tinted(changes.get(each.tensorflow)) for each in columns)])
         return f"{markdown(rows, left=1)}\n\n{provenance(columns)}"

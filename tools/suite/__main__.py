@@ -25,6 +25,7 @@ from tools.suite.explain_costs import measure_explain
 from tools.suite.gate_check import EDITS, check_gate
 from tools.suite.history import append_results
 from tools.suite.noise import measure_noise
+from tools.suite.phase_cost import measure_phase_cost
 from tools.suite.plan import SWEEPS, WORKLOADS, Plan
 from tools.suite.reference import PARTS, record_reference
 from tools.suite.rllib_costs import measure_rllib
@@ -145,6 +146,12 @@ def noise(args: argparse.Namespace) -> int:
     return 0
 
 
+def phase_cost(args: argparse.Namespace) -> int:
+    """Measure what splitting a cold pass into phases adds to its time."""
+    print(measure_phase_cost(args.rounds))
+    return 0
+
+
 def explain_costs(args: argparse.Namespace) -> int:
     """Measure explain's estimates, its start-up and its growth."""
     print(measure_explain(args.rounds))
@@ -215,7 +222,7 @@ def main() -> int:
     options.add_argument("--parts", nargs="*", choices=PARTS, required=True)
     options.add_argument("--rounds", type=_rounds, required=True)
     options.add_argument("--budget", type=float, required=True)
-    for measure in (bias_check, noise, explain_costs, rllib_costs, xla_flags):
+    for measure in (bias_check, noise, phase_cost, explain_costs, rllib_costs, xla_flags):
         command(measure).add_argument("--rounds", type=_rounds, required=True)
     command(rerun)
     command(contract, "tf")

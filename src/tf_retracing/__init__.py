@@ -1,8 +1,16 @@
 """Explain the retraces in a TensorFlow program, and guard against them in tests."""
 
 from tf_retracing.explain.budget import TraceBudgetExceeded, trace_budget
-from tf_retracing.explain.finding import Finding
+from tf_retracing.explain.finding import Finding, GraphCost
 from tf_retracing.explain.report import Report, record
 from tf_retracing.recorder import UnsupportedTensorFlowError
 
-__all__ = ["Finding", "Report", "TraceBudgetExceeded", "UnsupportedTensorFlowError", "record", "trace_budget"]
+__all__ = [
+    "Finding",
+    "GraphCost",
+    "Report",
+    "TraceBudgetExceeded",
+    "UnsupportedTensorFlowError",
+    "record",
+    "trace_budget",
+]

@@ -1,4 +1,4 @@
-"""`tf-retracing explain`: run a program and say why it retraces."""
+"""`tf-retracing explain`: run a program and say where its time goes and why it retraces."""
 
 import argparse
 import contextlib
@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    outputs.check_writable(args.json, args.html)
+    outputs.check_writable(args.json, args.html, args.timeline)
     baseline = _read_baseline(args.baseline) if args.baseline else None
     target = named_target(args, f"tf-retracing explain {_PROGRAM}")
     if target.command[0] == sys.executable:  # A command or a #! line may have an environment of its own.

@@ -144,7 +144,7 @@ def _free_sizes(action: FreeSizes, *, is_alone: bool) -> str:
 
 
 def _late_sizes(action: FreeSizes) -> str:
-    if not action.axes:
+    if not action.axes or action.function.origin is not Origin.USER:  # A library's code isn't theirs to edit.
         return ""
     path, axes = next(iter(action.axes.items()))
     axis = min(each for each in axes if each >= 0)

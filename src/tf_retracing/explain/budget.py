@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from tf_retracing.explain import render
 from tf_retracing.explain.builds import count_retraces, grouped, is_outermost
+from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.diagnosis import Diagnosis, diagnose
 from tf_retracing.explain.finding import Finding
 from tf_retracing.explain.places import place
@@ -18,6 +19,7 @@ from tf_retracing.explain.report import Report, report_and_recording
 from tf_retracing.recording import Recording, Site
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
+_ABOUT_SIZE = (Cause.UNROLLED_LOOP, Cause.LARGE_CONSTANT)  # These are no reason for a trace.
 _AFRESH = "For a result that no other test can change, test a fresh copy: tf.function(f.python_function)."
 
 
@@ -150,6 +152,7 @@ def _or_any(limit: int | None) -> float:
 
 
 def _failure(excesses: list[str], findings: list[Finding], recording: Recording, directory: Path) -> str:
+    findings = [finding for finding in findings if finding.cause not in _ABOUT_SIZE]
     message = render.as_text(f"Trace budget exceeded: {'; '.join(excesses)}.", findings, recording.seconds)
     if not findings:
         message += f"\n{_traced(recording, directory)}"

@@ -1,4 +1,4 @@
-"""Why work was repeated. docs/explain.md describes each cause."""
+"""Why work was repeated, or a graph is large. docs/explain.md describes each cause."""
 
 import enum
 
@@ -18,6 +18,8 @@ class Cause(TextEnum):
     XLA_SHAPE = "xla-shape"
     STALE_CAPTURE = "stale-capture"
     LATE_VARIABLE = "late-variable"
+    UNROLLED_LOOP = "unrolled-loop"
+    LARGE_CONSTANT = "large-constant"
     UNKNOWN = "unknown"
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tf_retracing.explain import ignoring, notes, rule
+from tf_retracing.explain.big_graphs import large_constants, unrolled_loops
 from tf_retracing.explain.builds import joined
 from tf_retracing.explain.faults import Fault, judge_builds
 from tf_retracing.explain.finding import Finding
@@ -38,12 +39,15 @@ def diagnose(processes: Sequence[Recording], directory: Path, *, strict: bool = 
         harmless += dict.fromkeys(notes.harmless_notes(process, judgement, directory))
         blind_spots += dict.fromkeys(notes.blind_spots(process))
     waste = waste_problems(faults, joined(process.builds for process in processes), directory)
-    problems = [*mistake_problems(processes, directory), *sorted(waste, key=_cost, reverse=True)]
+    wasted = {build for fault, _ in faults for build in fault.wasted}
+    loops, repaid = unrolled_loops(processes, wasted, directory)
+    costly = [*waste, *loops, *large_constants(processes, wasted, directory)]
+    problems = [*mistake_problems(processes, directory), *sorted(costly, key=_cost, reverse=True)]
     comments = [note for each in problems if (note := ignoring.note_on(each.finding, directory))]
     return Diagnosis(
         [each for each in problems if not ignoring.is_ignored(each.finding, directory)],
         [each for each in problems if ignoring.is_ignored(each.finding, directory)],
-        [*comments, *notes.combined(harmless)],
+        [*comments, *repaid, *notes.combined(harmless)],
         notes.combined(blind_spots),
     )
 

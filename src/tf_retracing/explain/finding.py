@@ -1,4 +1,4 @@
-"""A fault as the user sees it."""
+"""A fault, and the cost of a graph, as the user sees them."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ SHOWN_CHANGES = 3
 
 @dataclass(frozen=True)
 class Finding:
-    """Repeated tracing or compiling that has one cause, or a wrong answer or an error that tracing caused.
+    """Repeated work with one cause, a needlessly large graph, or a wrong answer or an error from tracing.
 
     Attributes:
         function: The name of the function that was traced or compiled.
@@ -24,8 +24,8 @@ class Finding:
         xla_compiles: The XLA compilations of those graphs.
         seconds: The time lost: that of tracing, optimising, compiling and Keras's pipelines, less what the
             first call needed.
-        reason: Why the work was repeated.
-        changes: The arguments that varied most, each with a few of its values.
+        reason: Why the work was repeated, or the graph is large.
+        changes: The arguments that varied most, each with a few of its values, or the arrays that were copied.
         fix: What to do about it.
         input_signature: Source text that covers every call seen, if that is the fix and there can be one.
         case: The name of the case that measures the fix, or None.
@@ -55,3 +55,32 @@ class Finding:
     processes: int = 1
     warnings: int = 0
     made_at: str | None = None
+
+
+@dataclass(frozen=True)
+class GraphCost:
+    """What the graphs of one function cost, for the calls from one line. Nested functions count towards it.
+
+    Attributes:
+        function: The function's name.
+        file: The file of your own line that called it, as in a [`Finding`][tf_retracing.Finding].
+        line: The line in that file.
+        operations: How many its largest graph has, with the functions that it calls. Zero if no trace ended.
+        constant_bytes: The size of the constants that were copied into its graphs.
+        runs: How often its graphs were called from Python. The calls that tf.data makes aren't seen.
+        phases: Its seconds in each phase.
+        made_by: The lines, layers, gradients or optimizer that made the most operations, each with its share.
+        advice: What to try for its largest phase.
+        case: The name of the case that measures that advice, or None.
+    """
+
+    function: str
+    file: str | None
+    line: int | None
+    operations: int
+    constant_bytes: int
+    runs: int
+    phases: dict[str, float]
+    made_by: dict[str, float]
+    advice: str
+    case: str | None

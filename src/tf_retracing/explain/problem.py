@@ -15,9 +15,14 @@ from tf_retracing.recording.calls import Observed
 class Problem:
     finding: Finding
     remedy: Remedy
-    fault: Fault | None = None  # None for a wrong answer or an error.
+    fault: Fault | None = None  # None unless work was repeated.
     builds: Sequence[Build] = ()  # All of the program's.
     observed: Observed = field(default_factory=Observed)
+    big_graphs: Sequence[Build] = ()  # The traces that an unrolled loop or a large constant made costly.
+
+    @property
+    def costly_builds(self) -> Sequence[Build]:
+        return self.fault.builds if self.fault else self.big_graphs
 
     @property
     def culprits(self) -> list[Build]:

@@ -1,20 +1,26 @@
-"""Lay findings out as text or as HTML."""
+"""Lay a report out as text or as HTML."""
 
 import html
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from tf_retracing.explain.finding import Finding
+from tf_retracing.explain.finding import Finding, GraphCost
+from tf_retracing.recording.phases import Phase
 
 SHOWN_FINDINGS = 20
 _SHOWN_BYTES = 2_000_000  # Less than this is the allocator's noise.
+_SHOWN_SHARE = 0.05  # Of the run. A graph that took less is shown only if it is the costliest.
+_SHOWN_SECONDS = 0.005
+_BAR = 40
 _WIDTH = 100
 _LABEL_WIDTH = 11
 _LEFT = 'style="text-align:left"'
+_RIGHT = 'style="text-align:right;padding-right:.6em"'
+Row = tuple[str, str, bool]
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def work_done(traces: int, xla_compiles: int) -> str:
@@ -27,7 +33,7 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 
-def labelled(rows: Sequence[tuple[str, str, bool]]) -> str:
+def labelled(rows: Sequence[Row]) -> str:
     """Each row is a label, a text, and whether the text is code, which stays on one line, ready to paste."""
     lines = []
     for label, text, is_code in (row for row in rows if row[1]):
@@ -37,10 +43,29 @@ def labelled(rows: Sequence[tuple[str, str, bool]]) -> str:
     return "\n".join(lines)
 
 
-def as_text(headline: str, findings: Sequence[Finding], run_seconds: float, notes: Sequence[str] = ()) -> str:
+def duration(seconds: float) -> str:
+    return f"{seconds:.{0 if seconds >= 10 else 1 if seconds >= 1 else 2}f} s"
+
+
+def as_text(
+    headline: str,
+    findings: Sequence[Finding],
+    run_seconds: float,
+    notes: Sequence[str] = (),
+    phases: Mapping[str, float] | None = None,
+    graphs: Sequence[GraphCost] = (),
+) -> str:
     blocks = [headline]
-    for number, finding in enumerate(findings[:SHOWN_FINDINGS], 1):
-        blocks.append(f"{number}. {printable(title(finding))}\n{labelled(_rows(finding, run_seconds))}")
+    if rows := _phase_rows(phases, run_seconds):
+        bars = [
+            f"   {label:<21}{time:>8}{share:>6.0%}  {'#' * round(_BAR * share)}"
+            for label, time, share in rows
+        ]
+        blocks.append("\n".join(map(str.rstrip, bars)))
+    blocks += [
+        f"{printable(heading)}\n{labelled(rows)}"
+        for heading, rows in _sections(findings, graphs, run_seconds)
+    ]
     blocks += _left_out(findings, "cheaper finding")
     blocks += [
         textwrap.fill(f"Note: {printable(note)}", _WIDTH, subsequent_indent="      ", break_on_hyphens=False)
@@ -49,11 +74,26 @@ def as_text(headline: str, findings: Sequence[Finding], run_seconds: float, note
     return "\n\n".join(blocks + _left_out(notes, "more note"))
 
 
-def as_html(headline: str, findings: Sequence[Finding], run_seconds: float, notes: Sequence[str]) -> str:
+def as_html(
+    headline: str,
+    findings: Sequence[Finding],
+    run_seconds: float,
+    notes: Sequence[str],
+    phases: Mapping[str, float] | None,
+    graphs: Sequence[GraphCost],
+) -> str:
     parts = [f"<p>{_escape(headline)}</p>"]
-    for number, finding in enumerate(findings[:SHOWN_FINDINGS], 1):
-        parts.append(f"<p><strong>{number}. {_escape(title(finding))}</strong></p><table>")
-        for label, text, is_code in _rows(finding, run_seconds):
+    bars = [
+        f'<tr><th {_LEFT}>{label}</th><td {_RIGHT}>{time}</td><td {_RIGHT}>{share:.0%}</td><td style="width:100%">'
+        f'<div style="width:{share:.1%};min-width:1px;height:1em;background:#d9622b"></div></td></tr>'
+        for label, time, share in _phase_rows(phases, run_seconds)
+    ]
+    parts += [
+        f'<table style="width:100%;max-width:45em;table-layout:auto;white-space:nowrap">{"".join(bars)}</table>'
+    ] * bool(bars)
+    for heading, rows in _sections(findings, graphs, run_seconds):
+        parts.append(f"<p><strong>{_escape(heading)}</strong></p><table>")
+        for label, text, is_code in rows:
             cell = f"<code>{_escape(text)}</code>" if is_code else _escape(text)
             parts.append(f"<tr><th {_LEFT}>{label}</th><td {_LEFT}>{cell}</td></tr>")
         parts.append("</table>")
@@ -61,6 +101,47 @@ def as_html(headline: str, findings: Sequence[Finding], run_seconds: float, note
     parts += [f"<p>{_escape(line)}</p>" for line in lines + _left_out(notes, "more note")]
     # The classes stop Jupyter from typesetting a value that holds dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _phase_rows(phases: Mapping[str, float] | None, run_seconds: float) -> list[tuple[str, str, float]]:
+    spent = (phases or {}).items()
+    return [(Phase(key).label, duration(seconds), seconds / run_seconds) for key, seconds in spent if seconds]
+
+
+def _sections(
+    findings: Sequence[Finding], graphs: Sequence[GraphCost], run_seconds: float
+) -> Iterator[tuple[str, list[Row]]]:
+    for number, finding in enumerate(findings[:SHOWN_FINDINGS], 1):
+        yield f"{number}. {title(finding)}", _rows(finding, run_seconds)
+    for rank, graph in enumerate(graphs):
+        if not rank or sum(graph.phases.values()) >= _SHOWN_SHARE * run_seconds:
+            place = f" at {graph.file}:{graph.line}" if graph.file else ""
+            yield f"The graph of {graph.function}{place}", _graph_rows(graph)
+
+
+def _graph_rows(graph: GraphCost) -> list[Row]:
+    spent = sorted(graph.phases.items(), key=lambda item: -item[1])
+    times = [f"{Phase(key).label} {duration(seconds)}" for key, seconds in spent if seconds >= _SHOWN_SECONDS]
+    constants = f", {graph.constant_bytes / 1e6:,.0f} MB of constants" * (
+        graph.constant_bytes >= _SHOWN_BYTES
+    )
+    rows = [
+        ("Time", "; ".join(times), False),
+        (
+            "Size",
+            f"{counted(graph.operations, 'operation')}{constants}; {counted(graph.runs, 'run')}"
+            * bool(graph.operations),
+            False,
+        ),
+        ("Made by", "; ".join(f"{author} {share:.0%}" for author, share in graph.made_by.items()), False),
+        ("Try", graph.advice, False),
+        ("Case", _case(graph.case), False),
+    ]
+    return [row for row in rows if row[1]]
+
+
+def _case(name: str | None) -> str:
+    return f"cases/{name}/ on the site, or: tf-retracing run {name}" if name else ""
 
 
 def _escape(text: str) -> str:
@@ -91,7 +172,7 @@ def title(finding: Finding) -> str:
     return f"{place}{finding.function} [{finding.cause}]"
 
 
-def _rows(finding: Finding, run_seconds: float) -> list[tuple[str, str, bool]]:
+def _rows(finding: Finding, run_seconds: float) -> list[Row]:
     fix, _, code = finding.fix.partition("\n") if finding.input_signature else (finding.fix, "", "")
     rows = [
         ("Line", finding.source, True),
@@ -101,9 +182,6 @@ def _rows(finding: Finding, run_seconds: float) -> list[tuple[str, str, bool]]:
         ("Cost", _cost(finding, run_seconds), False),
         ("Fix", fix, False),
         ("", code, True),
+        ("Case", _case(finding.case), False),
     ]
-    if finding.case:
-        rows.append(
-            ("Case", f"cases/{finding.case}/ on the site, or: tf-retracing run {finding.case}", False)
-        )
     return [row for row in rows if row[1]]

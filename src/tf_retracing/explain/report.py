@@ -8,14 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from tf_retracing.errors import UsageError
-from tf_retracing.explain import render
+from tf_retracing.explain import notes, render
+from tf_retracing.explain.account import account_for, interruptions
 from tf_retracing.explain.builds import count_retraces
 from tf_retracing.explain.diagnosis import diagnose
-from tf_retracing.explain.finding import Finding
+from tf_retracing.explain.finding import Finding, GraphCost
+from tf_retracing.explain.graph_cost import costliest_graphs
 from tf_retracing.recorder import watch_builds
 from tf_retracing.recording import Recording, Run, Saved
+from tf_retracing.recording.phases import BUILDING
 
 JSON_FORMAT = 1
+_NO_PHASES = (
+    "An earlier release made this recording, so the split of its time is unknown, and unrolled loops and "
+    "large constants weren't looked for. Record the program again to see them."
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +35,8 @@ class _Outcome:
     seconds: float
     processes: int
     is_complete: bool
+    phases: dict[str, float] | None
+    graphs: list[GraphCost]
 
 
 class Report:
@@ -39,6 +48,7 @@ class Report:
     def __init__(self) -> None:
         self._result: _Outcome | None = None
         self._was_cut_short = False
+        self._is_upper_bound = False
         self._ignored = 0
 
     @property
@@ -81,6 +91,19 @@ class Report:
         """How long the block took."""
         return self._outcome.seconds
 
+    @property
+    def phases(self) -> dict[str, float] | None:
+        """The seconds of each [phase](explain.md#where-the-time-goes), which add up to `seconds`.
+
+        None if TensorFlow was never imported, or an earlier release made the recording.
+        """
+        return self._outcome.phases
+
+    @property
+    def graphs(self) -> list[GraphCost]:
+        """The graphs that cost the most to build, the costliest first, and the one that ran for longest."""
+        return self._outcome.graphs
+
     def to_dict(self) -> dict[str, Any]:
         """The report as `tf-retracing explain --json` writes it."""
         data = dataclasses.asdict(self._outcome)
@@ -91,10 +114,14 @@ class Report:
     def __repr__(self) -> str:
         if self._result is None:
             return "<Report of a block that has not been recorded to its end>"
-        return render.as_text(self._headline(), self.findings, self.seconds, self.notes)
+        return render.as_text(
+            self._headline(), self.findings, self.seconds, self.notes, self.phases, self.graphs
+        )
 
     def _repr_html_(self) -> str:
-        return render.as_html(self._headline(), self.findings, self.seconds, self.notes)
+        return render.as_html(
+            self._headline(), self.findings, self.seconds, self.notes, self.phases, self.graphs
+        )
 
     @property
     def _outcome(self) -> _Outcome:
@@ -105,41 +132,54 @@ class Report:
     def _headline(self) -> str:
         if not self.processes:
             return "tf-retracing: nothing was recorded, since no process was seen to import TensorFlow."
-        totals = f"{render.work_done(self.traces, self.xla_compiles)} in {self.seconds:.1f} s"
-        totals += f", {self.processes} processes" if self.processes > 1 else ""
         if self.findings:
             verdict = render.counted(len(self.findings), "finding")
-        elif self.is_complete and self._ignored:
-            verdict = f"all is well, apart from {render.counted(self._ignored, 'ignored finding')}"
-        elif self.is_complete:
-            verdict = "all is well, no wasteful retracing"
-        else:
+        elif not self.is_complete:
             verdict = "no finding in what could be seen"
+        elif self._ignored:
+            verdict = f"No findings, apart from {self._ignored} that you ignore"
+        else:
+            verdict = "No wasteful retracing" if self.retraces else "No retracing"
+        run = f"this {render.duration(self.seconds)} run"
+        if self.phases:
+            building = render.duration(sum(self.phases[phase] for phase in BUILDING))
+            time = f"Building graphs took {'up to ' * self._is_upper_bound}{building} of {run}"
+        else:
+            time = f"It is unknown how much of {run} went on building graphs"
+        totals = render.work_done(self.traces, self.xla_compiles)
+        totals += f", {self.processes} processes" if self.processes > 1 else ""
         ending = " The run was incomplete." if self._was_cut_short else ""
-        return f"tf-retracing: {verdict} ({totals}).{ending}"
+        return f"tf-retracing: {verdict}. {time} ({totals}).{ending}"
 
     def _fill(
         self,
         processes: Sequence[Recording],
         directory: Path,
+        start: float,
         seconds: float,
         endings: Sequence[str],
         unseen: Sequence[str] = (),
     ) -> None:
         """`endings` says how the run was cut short, if it was."""
         diagnosis = diagnose(processes, directory)
-        gaps = [*endings, *unseen, *diagnosis.blind_spots]
+        stops = [note for process in processes for note in interruptions(process, directory)]
+        gaps = [*endings, *notes.combined(stops), *unseen, *diagnosis.blind_spots]
         self._was_cut_short, self._ignored = bool(endings), len(diagnosis.ignored)
+        account = account_for(processes, start, seconds)
+        self._is_upper_bound = bool(account and account.is_upper_bound)
+        is_old = not all(process.has_phases for process in processes)
         seen = sum(process.saw_tensorflow for process in processes)
         self._result = _Outcome(
             findings=diagnosis.findings,
-            notes=gaps + diagnosis.harmless,
+            notes=gaps + [_NO_PHASES] * is_old + diagnosis.harmless,
             traces=sum(process.traces for process in processes),
             retraces=sum(count_retraces(process.builds) for process in processes),
             xla_compiles=sum(process.xla_compiles for process in processes),
             seconds=seconds,
             processes=seen,
             is_complete=bool(seen) and not gaps,
+            phases={str(phase): spent for phase, spent in account.phases.items()} if account else None,
+            graphs=costliest_graphs(account.families, diagnosis.problems, directory) if account else [],
         )
 
 
@@ -173,7 +213,9 @@ def report_and_recording(directory: Path) -> Iterator[tuple[Report, Recording]]:
         raise
     finally:
         if recording is not None and recording.is_complete:
-            report._fill([recording], directory, recording.seconds, endings)
+            report._fill(
+                [recording], directory, recording.ended - recording.seconds, recording.seconds, endings
+            )
 
 
 def report_on(saved: Saved) -> Report:
@@ -181,7 +223,8 @@ def report_on(saved: Saved) -> Report:
     if saved.errors:
         raise UsageError(saved.errors[0])
     runs = saved.runs
-    seconds = max(run.ended for run in runs) - min(run.started for run in runs) if runs else 0.0
+    start = min((run.started for run in runs), default=0.0)
+    seconds = max((run.ended for run in runs), default=0.0) - start
     endings = [ending for ending in dict.fromkeys(map(_ending, runs)) if ending]
     if saved.is_truncated or not runs:
         endings.append("The recording is truncated. This is what is left of it.")
@@ -189,7 +232,9 @@ def report_on(saved: Saved) -> Report:
     if left_running := sum(run.left_running for run in runs):
         unseen.append(f"The program left {left_running} of its processes running, and they may trace more.")
     report = Report()
-    report._fill(saved.processes, Path(runs[0].directory) if runs else Path.cwd(), seconds, endings, unseen)
+    report._fill(
+        saved.processes, Path(runs[0].directory) if runs else Path.cwd(), start, seconds, endings, unseen
+    )
     return report
 
 

@@ -23,6 +23,11 @@ AMORTISED = 100  # A model that ran this often has repaid its traces, even if it
 BUCKET_RUNS = 3  # On average. Some buckets are rare.
 CALLS_A_FOLD = 2  # One line may score both a fold's training rows and its held-out ones.
 BYTES_A_SECOND = 50_000_000  # In the ranking, this much memory weighs as much as a second.
+MANY_COPIES = 32  # A Python loop with fewer rounds is short.
+MANY_OPERATIONS = 500  # A loop that made fewer is cheap, however long.
+REPAYING_RUNS = 300  # An unrolled loop runs faster than a graph's own, which repays it after about this many.
+LARGE_CONSTANT_BYTES = 10_000_000  # That one line copied into one graph.
+BYTES_AN_OPERATION = 50_000  # A constant of this size takes about as long to build as an operation.
 MAX_FLAG_COMBINATIONS = 4  # Two Boolean arguments. More than that is data, not settings.
 
 

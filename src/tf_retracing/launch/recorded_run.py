@@ -30,7 +30,9 @@ def run_recorded(target: Target, folder: Path) -> int:
         except OSError as error:
             raise UsageError(f"can't run {target.name}: {error.strerror}") from error
         relay.follow(program)
-        status = _attend(program, relay, tree, log)
+        exits = _Exits(folder, tree, log)
+        status = _attend(program, relay, tree, log, exits)
+        exits.note()
         if status or relay.was_asked_to_stop:
             tree.stop()
         # A program that ends well may mean to leave a server running, as it could under python.
@@ -40,12 +42,30 @@ def run_recorded(target: Target, folder: Path) -> int:
     return 128 - status if status < 0 else status
 
 
-def _attend(program: subprocess.Popen[bytes], relay: Relay, tree: ProcessTree, log: RunLog) -> int:
+class _Exits:
+    """Logs when each recorded process is gone, since one that is killed can't say when it stopped working."""
+
+    def __init__(self, folder: Path, tree: ProcessTree, log: RunLog) -> None:
+        self._folder, self._tree, self._log = folder, tree, log
+        self._noted: set[int] = set()
+
+    def note(self) -> None:
+        for pid in (
+            recorded_pids(self._folder) - self._noted - {process.pid for process in self._tree.running()}
+        ):
+            self._noted.add(pid)
+            self._log.add(gone=pid)
+
+
+def _attend(
+    program: subprocess.Popen[bytes], relay: Relay, tree: ProcessTree, log: RunLog, exits: _Exits
+) -> int:
     start = next_sample = time.monotonic()
     while program.poll() is None:
         if (now := time.monotonic()) >= next_sample:
             if memory := tree.resident_bytes():
                 log.add(memory=memory)
+            exits.note()
             tree.reap_orphans(program.pid)
             next_sample = now + max(_SAMPLE_SECONDS, (now - start) * _SAMPLE_SHARE)
         time.sleep(_POLL_SECONDS)

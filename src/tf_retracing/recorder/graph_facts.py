@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 _SMALL_CONSTANT = 8  # Elements: a number may have become part of a shape or a slice.
 _XLA = "_XlaMustCompile"
+_SEED = re.compile(r"seed_generator_state|StateVar")
 _RANDOM_OPERATION = re.compile(r"Random|Multinomial|(Parameterized)?TruncatedNormal|\w+CandidateSampler")
 
 
@@ -20,8 +21,16 @@ class Constant(NamedTuple):
 
 def captured_variables(concrete: Any) -> frozenset[int]:
     """Numbers that identify the variables and other resources that a graph captures."""
+    # A new random generator, such as a sampler's, doesn't make a model another model.
+    seeds = {id(variable.handle) for variable in concrete.graph.variables if _SEED.search(variable.name)}
     captures = concrete.graph.external_captures
-    return frozenset(tensor._id for tensor in captures if _is_resource(tensor))
+    return frozenset(tensor._id for tensor in captures if _is_resource(tensor) and id(tensor) not in seeds)
+
+
+def count_operations(concrete: Any) -> int:
+    """Count those of a graph, and of each function, branch and loop body inside it."""
+    nested = sum(len(definition.node_def) for definition in called_definitions(concrete))
+    return len(concrete.graph.get_operations()) + nested
 
 
 def architecture(concrete: Any) -> int:

@@ -8,15 +8,18 @@ from typing import Any
 
 from tf_retracing.recorder import runs
 from tf_retracing.recorder.callers import outwards
+from tf_retracing.recorder.captures import ReadWatch
 from tf_retracing.recorder.internals import Internals
 from tf_retracing.recorder.late_variables import describe_late_variable, is_late_variable
 from tf_retracing.recorder.patching import Wrapper, replaced, tensorflows_frame, wrapped
+from tf_retracing.recorder.phases import PhaseHooks
 from tf_retracing.recorder.tracker import Tracker
 from tf_retracing.recorder.xla_meter import XlaMeter
 from tf_retracing.recorder.xla_watch import XlaWatch
 from tf_retracing.recording import LAST_RUN, RUNS
 
 __all__ = ["install_hooks", "replaced", "wrap_for_good"]
+_SIZEABLE_BYTES = 100_000  # Many copies of such an array may add up to a large one.
 
 
 def wrap_for_good(holder: object, name: str, wrap: Callable[..., Callable[..., Any]], *context: Any) -> None:
@@ -30,11 +33,17 @@ def install_hooks(internals: Internals, tracker: Tracker, meter: XlaMeter | None
     wrappers: list[Wrapper] = [
         (internals.tracer, "_create_concrete_function", _watch_traces),
         (internals.concrete_function, "_call_flat", functools.partial(_watch_runs, meter=meter)),
+        (internals.func_graph, "_create_op_internal", _watch_operations),
+        (internals.tensor_util, "make_tensor_proto", _watch_constants),
+        (internals.autograph, "_convert_actual", _unfollowed),
         (internals.function, "__init__", _watch_functions),
         (internals.variable_maker, "__call__", _watch_variables),
         (internals.logging, "warning", _watch_warnings),
     ]
+    if sys.version_info < (3, 12):  # A later Python takes too long to switch its tracer off and on.
+        wrappers.append((internals.op_def_library, "_apply_op_helper", _unfollowed))
     stack = contextlib.ExitStack()
+    stack.enter_context(PhaseHooks(tracker.stopwatch, meter, tracker.trace_of).installed(internals))
     stack.callback(tracker.reads.close)
     stack.enter_context(wrapped(internals, wrappers, tracker))
     return stack
@@ -83,6 +92,62 @@ def _watch_runs(run: Callable[..., Any], tracker: Tracker, meter: XlaMeter | Non
         return result
 
     return run_and_record
+
+
+def _watch_operations(create: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
+    def create_and_count(graph: Any, op_type: str, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        operation = create(graph, op_type, inputs, *args, **kwargs)
+        try:
+            tracker.censuses[tracker.open_trace].count(sys._getframe(1), op_type, inputs, operation, graph)  # type: ignore[index]
+        except Exception:  # Such as for a graph that no tf.function is tracing.
+            pass
+        return operation
+
+    return create_and_count
+
+
+def _watch_constants(copy: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
+    def copy_and_record(values: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            proto = copy(values, *args, **kwargs)
+        except ValueError as error:
+            if "larger than 2GB" in str(error):
+                with contextlib.suppress(Exception):
+                    array = sys.modules["numpy"].asarray(values)
+                    description = _describe_array(array.dtype.name, array.shape)
+                    tracker.copied(array.nbytes, description, sys._getframe(1), was_refused=True)
+            raise
+        if trace := tracker.open_trace:
+            with contextlib.suppress(Exception):
+                size = len(proto.tensor_content) or proto.ByteSize()
+                trace.constant_bytes += size
+                if size >= _SIZEABLE_BYTES:
+                    dtype = sys.modules["tensorflow"].as_dtype(proto.dtype).name
+                    shape = tuple(dimension.size for dimension in proto.tensor_shape.dim)
+                    tracker.copied(size, _describe_array(dtype, shape), sys._getframe(1))
+        return proto
+
+    return copy_and_record
+
+
+def _describe_array(dtype: str, shape: tuple[int, ...]) -> str:
+    return f"{dtype} array of shape {shape}"
+
+
+def _unfollowed(function: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
+    """Pause the search for stale captures, which slows all Python down, in work that runs no user's code."""
+
+    def run_unfollowed(*args: Any, **kwargs: Any) -> Any:
+        tracer = sys.gettrace()
+        if type(getattr(tracer, "__self__", None)) is not ReadWatch:
+            return function(*args, **kwargs)
+        sys.settrace(None)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            sys.settrace(tracer)
+
+    return run_unfollowed
 
 
 def _watch_functions(initialise: Callable[..., None], tracker: Tracker) -> Callable[..., None]:

@@ -9,6 +9,7 @@ from typing import Any
 from tf_retracing.errors import UsageError
 
 FUNCTION_PACKAGE = "tensorflow.python.eager.polymorphic_function"
+_FRAMEWORK = "tensorflow.python.framework"
 # The local variable in which the cache lookup holds its key: from 2.12, and in 2.11.
 KEY_NAMES = ("lookup_func_type", "lookup_func_key")
 
@@ -27,6 +28,9 @@ class Internals:
     variable_maker: type  # The metaclass of variables.
     gradient_builders: tuple[Any, ...]  # Each has _forward_and_backward_functions, for an eager tape.
     autograph: Any  # Has _convert_actual, which converts one function or finds it in a cache.
+    func_graph: Any  # Has _create_op_internal, which makes every operation of a trace.
+    tensor_util: Any  # Has make_tensor_proto, which copies a value into a constant.
+    op_def_library: Any  # Has _apply_op_helper, which does most of the work of making an operation.
     logging: Any
     traceback_utils: Any
 
@@ -47,11 +51,17 @@ def find_internals() -> Internals:
                 graphs._HigherOrderTapeGradientFunctions,
             ),
             autograph=importlib.import_module("tensorflow.python.autograph.impl.api"),
+            func_graph=importlib.import_module(f"{_FRAMEWORK}.func_graph").FuncGraph,
+            tensor_util=importlib.import_module(f"{_FRAMEWORK}.tensor_util"),
+            op_def_library=importlib.import_module(f"{_FRAMEWORK}.op_def_library"),
             logging=_first_module("polymorphic_function").logging,
             traceback_utils=importlib.import_module("tensorflow.python.util.traceback_utils"),
         )
         inspect.signature(internals.tracer._create_concrete_function)
         inspect.signature(internals.autograph._convert_actual)
+        inspect.signature(internals.func_graph._create_op_internal)
+        inspect.signature(internals.tensor_util.make_tensor_proto)
+        inspect.signature(internals.op_def_library._apply_op_helper)
         for builder in internals.gradient_builders:
             inspect.signature(builder._forward_and_backward_functions)
         run_parameters = list(inspect.signature(internals.concrete_function._call_flat).parameters)

@@ -78,7 +78,7 @@ class PhaseHooks:
     ) -> None:
         self._stopwatch, self._meter, self._trace_of = stopwatch, meter, trace_of
         self._started: WeakTable[_Started] = WeakTable()
-        self._forward_indices: WeakTable[int] = WeakTable()  # By the graph of a gradient.
+        self._forward_traces: WeakTable[Build | None] = WeakTable()  # By the graph of a gradient.
 
     def installed(self, internals: Internals) -> contextlib.AbstractContextManager[None]:
         gradients = "_forward_and_backward_functions"
@@ -116,11 +116,11 @@ class PhaseHooks:
 
         def build_and_time(*args: Any, **kwargs: Any) -> Any:
             track = self._stopwatch.track()
-            index = track.open[-1].build if track.open else track.thread.counters[CALL_BUILD]
-            with self._stopwatch.span(Phase.TRACING, index, "gradient"):
+            trace = track.calling.build if track.calling else self._trace_of(None)
+            with self._stopwatch.span(Phase.TRACING, trace.index if trace else 0, "gradient"):
                 functions = build(*args, **kwargs)
             with contextlib.suppress(Exception):
-                self._forward_indices.put(functions[2], index)
+                self._forward_traces.put(functions[2], trace)
             if is_eager():
                 track.start_up = self._stopwatch.start_up()
             return functions
@@ -133,19 +133,19 @@ class PhaseHooks:
 
         def run_and_time(concrete: Any, *args: Any, **kwargs: Any) -> Any:
             track, graph = tracks.get(get_ident()) or stopwatch.track(), started.get(id(concrete))
-            if graph is None or track.open or track.is_calling:
+            if graph is None or track.open or track.calling:
                 if not is_eager():  # The call only adds an operation to a graph that is being traced.
                     return run(concrete, *args, **kwargs)
                 with self._unusual_run(track, concrete):
                     return run(concrete, *args, **kwargs)
             counters, before = track.thread.counters, self._read_xla() if graph.uses_xla else None
-            track.is_calling, counters[CALL_BUILD] = True, graph.index
+            track.calling, counters[CALL_BUILD] = graph, graph.index
             counters[CALL_BEGAN] = began = int(clock() * 1e9)
             try:
                 return run(concrete, *args, **kwargs)
             finally:
                 counters[CALL_ENDED] = ended = int(clock() * 1e9)
-                track.is_calling, counters[CALL_BEGAN] = False, 0
+                track.calling, counters[CALL_BEGAN] = None, 0
                 if track.start_up or (before and before[0] != self._read_xla()[0]):
                     stopwatch.add(track, Phase.RUNNING, began / 1e9, ended / 1e9, graph.index)
                     self._divide(track, concrete, graph, began / 1e9, ended / 1e9, before)
@@ -166,19 +166,19 @@ class PhaseHooks:
         before = self._read_xla() if graph.uses_xla else None
         with self._stopwatch.span(phase, graph.index):
             track.start_up = None if phase is Phase.RUNNING else self._stopwatch.start_up()
+            outer, track.calling = track.calling, graph
             try:
                 yield
             finally:
+                track.calling = outer
                 span = track.open[-1] = track.open[-1]._replace(phase=Phase.RUNNING)
                 self._divide(track, concrete, graph, span.start, self._stopwatch.clock(), before)
 
     def _describe(self, concrete: Any) -> _Started:
-        trace, is_compiled = self._trace_of(concrete), False
+        trace, is_compiled = self._trace_of(concrete) or self._forward_traces.get(concrete), False
         with contextlib.suppress(Exception):
             is_compiled = uses_xla(concrete) or is_auto_clustering()
-        return _Started(
-            trace, trace.index if trace else self._forward_indices.get(concrete) or 0, is_compiled
-        )
+        return _Started(trace, trace.index if trace else 0, is_compiled)
 
     def _read_xla(self) -> tuple[int, float]:
         return self._meter.microseconds.value if self._meter else 0, time.perf_counter()

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from tf_retracing.recorder.session import attached
+from tf_retracing.recorder.startup.after_import import ImportTimer
 from tf_retracing.recording import Build, Event, calls, layout
 from tf_retracing.recording.saving import ProcessLog
 
@@ -20,10 +21,13 @@ def recording_environment(folder: Path) -> dict[str, str]:
     }
 
 
-def record_process(folder: str) -> None:
+def record_process(folder: str, imports: ImportTimer) -> None:
     """Call this once TensorFlow is imported."""
     stack = contextlib.ExitStack()
-    stack.enter_context(attached(_ForkingLog(Path(folder))))
+    stopwatch = stack.enter_context(attached(_ForkingLog(Path(folder)))).stopwatch
+    imports.report_to(stopwatch.imported)
+    if hasattr(os, "register_at_fork"):  # A forked process has other threads, and a log of its own.
+        os.register_at_fork(after_in_child=stopwatch.tracks.clear)
     atexit.register(stack.close)
     if Path(folder, calls.SETTINGS).exists():
         from tf_retracing.recorder.outcomes import observe_calls  # It imports NumPy.

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from tf_retracing.recorder.graphs import warm_graphs
 from tf_retracing.recorder.hooks import install_hooks, replaced
 from tf_retracing.recorder.internals import UnsupportedTensorFlowError, find_internals
-from tf_retracing.recorder.startup.after_import import AfterImport
+from tf_retracing.recorder.startup.after_import import AfterImport, ImportTimer
 from tf_retracing.recorder.tracker import Sink, Tracker
 from tf_retracing.recorder.workers import WorkerWatch
 from tf_retracing.recorder.xla_meter import find_xla_meter
@@ -30,21 +30,22 @@ def watch_builds() -> Iterator[Recording]:
         require_tensorflow()
     recording = Recording()
     failures: list[UnsupportedTensorFlowError] = []
-    workers, start = WorkerWatch(), time.perf_counter()
+    workers, imports, start = WorkerWatch(), ImportTimer(), time.perf_counter()
     with contextlib.ExitStack() as stack:
 
         def attach() -> None:
             try:
-                stack.enter_context(_in_memory(recording))
+                stack.enter_context(_in_memory(recording, imports))
             except UnsupportedTensorFlowError as error:
                 failures.append(error)
                 raise
 
+        stack.callback(imports.retire)
         stack.callback(AfterImport("tensorflow", attach).retire)
         try:
             yield recording
         finally:
-            recording.seconds = time.perf_counter() - start
+            recording.seconds, recording.ended = time.perf_counter() - start, time.time()
             if workers.saw_any():
                 recording.add(
                     Unseen("Child processes weren't recorded. `tf-retracing explain` records them.")
@@ -55,14 +56,17 @@ def watch_builds() -> Iterator[Recording]:
 
 
 @contextlib.contextmanager
-def _in_memory(recording: Recording) -> Iterator[None]:
+def _in_memory(recording: Recording, imports: ImportTimer) -> Iterator[None]:
     with attached(recording) as tracker:
         recording.saw_tensorflow = True
+        imports.report_to(tracker.stopwatch.imported)
+        tracker.stopwatch.sample_all()
         graphs = tracker.graphs.by_id
         runs_before = {graph: graph.counters[RUNS] for graph in list(graphs.values())}
         try:
             yield
         finally:
+            tracker.stopwatch.sample_all()
             recording.warm_graphs = warm_graphs(list(graphs.values()), runs_before)
             recording.builds.sort(key=lambda build: build.index)
 

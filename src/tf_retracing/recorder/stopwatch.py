@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tf_retracing.recording.phases import RAN, Phase, Span, Thread
 
@@ -26,7 +26,7 @@ class Track:
     thread: Thread
     open: list[Span] = field(default_factory=list)
     start_up: StartUp | None = None
-    is_calling: bool = False
+    calling: Any = None  # The notes on the graph that it is running.
 
 
 class Stopwatch:
@@ -72,10 +72,14 @@ class Stopwatch:
         self._publish(span)
         return span
 
+    def imported(self, package: str, start: float, end: float) -> None:
+        self._publish(
+            Span(next(self._numbers), self.track().thread.number, Phase.IMPORT, start, end, name=package)
+        )
+
     def sample_all(self) -> None:
         """Publish how long each thread has run graphs so far. Call it as a block begins and as it ends."""
         for track in list(self.tracks.values()):
-            self._publish(track.thread)
             self._sample(track)
 
     def start_up(self) -> StartUp:

@@ -15,6 +15,7 @@ from tf_retracing.recorder.additions import Additions
 from tf_retracing.recorder.arguments import ArgumentReader
 from tf_retracing.recorder.callers import Callers, dispatch_frames, main_thread_site, read_callers
 from tf_retracing.recorder.captures import Read, Reads
+from tf_retracing.recorder.census import Census
 from tf_retracing.recorder.graphs import Graph
 from tf_retracing.recorder.internals import KEY_NAMES, Internals
 from tf_retracing.recorder.memory import resident_bytes
@@ -22,9 +23,20 @@ from tf_retracing.recorder.models import read_settings
 from tf_retracing.recorder.numbers import NumberFinder
 from tf_retracing.recorder.pipelines import PipelineTimer
 from tf_retracing.recorder.stages import StageLinks
+from tf_retracing.recorder.stopwatch import Stopwatch
 from tf_retracing.recorder.trace_reads import TraceReads
 from tf_retracing.recorder.weak_table import Serials, WeakTable
-from tf_retracing.recording import Argument, Build, Event, Function, Maker, Origin, RetracingWarning
+from tf_retracing.recording import (
+    Argument,
+    Build,
+    CopiedArray,
+    Event,
+    Function,
+    Maker,
+    Origin,
+    RetracingWarning,
+    TraceBegun,
+)
 
 # TensorFlow traces these to initialise the variables that another trace has just created.
 _INITIALISERS = ("initialize_variables", "fn_with_cond")
@@ -65,6 +77,8 @@ class Tracker:
         self.graphs: WeakTable[Graph] = WeakTable()
         self.newest_index = 0
         self.open_anywhere: list[Build] = []  # The traces in progress, in any thread.
+        self.censuses: dict[Build, Census] = {}  # Of those traces.
+        self.stopwatch = Stopwatch(self.publish, time.time)
         self.models = Serials()
         self.additions = Additions(self.models)
         self.pipelines = PipelineTimer()
@@ -76,6 +90,7 @@ class Tracker:
         self._making_steps: WeakTable[list[making.Step]] = WeakTable()
         self._objects = Serials()
         self._compilers: dict[int, Maker] = {}  # By the serial number of the Keras model.
+        self._just_compiled: set[int] = set()  # The models that no library has made a function for since.
         self._newest_compiles: dict[str, Build] = {}
         self._variable_sets: dict[frozenset[int], frozenset[int]] = {}
         self._resident_bytes = resident_bytes()  # When the newest build ended.
@@ -97,6 +112,9 @@ class Tracker:
         enclosing = self.open_trace
         self.pipelines.trace_begins(build)
         self._stages.link(build)
+        outermost = self._thread.open[0] if self._thread.open else enclosing or build
+        self.publish(TraceBegun(build.index, outermost.index, build.function, build.site))
+        self.censuses[build] = Census(lookup)
         self._thread.open.append(build)
         self.open_anywhere.append(build)
         build.resident_bytes, start = resident_bytes(), time.perf_counter()
@@ -106,6 +124,7 @@ class Tracker:
         finally:
             self._thread.open.pop()
             self.open_anywhere.remove(build)
+            census = self.censuses.pop(build)
         seconds, self._resident_bytes = time.perf_counter() - start, resident_bytes()
         grown = self._resident_bytes - build.resident_bytes
         build.seconds += seconds
@@ -113,6 +132,10 @@ class Tracker:
         if enclosing:
             enclosing.seconds -= seconds
             enclosing.grown_bytes -= grown
+        with contextlib.suppress(Exception):
+            build.operations = graph_facts.count_operations(made[0])
+            build.runs_a_loop = census.has_graph_loop
+            build.authors, build.loops = census.finish()
         self._finish_trace(build, cache, target, made[0], reads)
 
     def _finish_trace(self, build: Build, cache: _Cache, target: Any, concrete: Any, reads: Reads) -> None:
@@ -170,7 +193,11 @@ class Tracker:
             maker = self._compilers.get(callers.model_call.model)
         else:
             maker = callers.site and Maker(callers.site, callers.library_call)
-            target = functions.unwrap(function.python_function)[0]
+            target, owner = functions.unwrap(function.python_function)
+            # A library's own compile() discards the functions that the library made for the model.
+            if callers.library and (model := self.models.known(owner)) in self._just_compiled:
+                self._just_compiled.remove(model)
+                maker = self._compilers[model]
             self._making_steps.put(function, making.steps_to(target, caller))
         if maker:
             self._makers.put(function, maker)
@@ -180,6 +207,7 @@ class Tracker:
         callers = read_callers(caller, self.models)
         if callers.compiling and callers.site:
             self._compilers[callers.compiling] = Maker(callers.site, callers.library_call)
+            self._just_compiled.add(callers.compiling)
 
     def warned(self, message: str, caller: FrameType) -> None:
         cache = self._caches.get(self._tf_function(list(dispatch_frames(caller))))
@@ -189,11 +217,26 @@ class Tracker:
         """The notes on a graph that is being run, which may have been traced before recording began."""
         if graph := self.graphs.get(concrete):
             return graph
-        graph = self.graphs.put(concrete, Graph(None, [0, -1, 0, 0]))
+        graph = self.graphs.put(concrete, Graph(None, [0, -1, 0, 0, 0]))
         with contextlib.suppress(Exception):
             if (owner := self._tf_function(list(dispatch_frames(caller)))) is not None:
                 graph.function = self._cache(owner, read_callers(caller, self.models), caller).function
         return graph
+
+    def trace_of(self, concrete: Any) -> Build | None:
+        """Return the trace that made a graph or, for None, the trace in progress."""
+        if concrete is None:
+            return self.open_trace
+        graph = self.graphs.get(concrete)
+        return graph.trace if graph else None
+
+    def copied(self, size: int, description: str, caller: FrameType, *, was_refused: bool = False) -> None:
+        """Note that the trace in progress has made a constant of a sizeable array."""
+        if trace := self.open_trace:
+            callers = read_callers(caller, self.models)
+            self.publish(
+                CopiedArray(trace.index, callers.site, callers.library, description, size, was_refused)
+            )
 
     def publish(self, event: Event) -> None:
         for sink in self.sinks:

@@ -1,6 +1,7 @@
 """What the recorder saw, as plain data and on disk. Never imports TensorFlow."""
 
 from tf_retracing.recording.events import (
+    GRADIENTS,
     LAST_RUN,
     PER_REPLICA,
     RUN_NANOSECONDS,
@@ -10,12 +11,15 @@ from tf_retracing.recording.events import (
     VARARGS,
     Addition,
     Argument,
+    Author,
     Build,
+    CopiedArray,
     Event,
     Function,
     Held,
     Kind,
     LateVariable,
+    Loop,
     Maker,
     ModelCall,
     ModelSettings,
@@ -30,11 +34,13 @@ from tf_retracing.recording.events import (
     Site,
     StaleCapture,
     Syntax,
+    TraceBegun,
     Unseen,
     XlaTotal,
 )
 
 __all__ = [
+    "GRADIENTS",
     "LAST_RUN",
     "PER_REPLICA",
     "RUNS",
@@ -44,12 +50,15 @@ __all__ = [
     "VARARGS",
     "Addition",
     "Argument",
+    "Author",
     "Build",
+    "CopiedArray",
     "Event",
     "Function",
     "Held",
     "Kind",
     "LateVariable",
+    "Loop",
     "Maker",
     "ModelCall",
     "ModelSettings",
@@ -64,6 +73,7 @@ __all__ = [
     "Site",
     "StaleCapture",
     "Syntax",
+    "TraceBegun",
     "Unseen",
     "XlaTotal",
 ]

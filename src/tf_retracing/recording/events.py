@@ -5,9 +5,12 @@ from collections.abc import MutableSequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tf_retracing.recording.phases import Span, Thread
+
 Shape = tuple[int | None, ...] | None
 PER_REPLICA = "PerReplica"  # The type name of a value that tf.distribute has split among replicas.
 VARARGS = "*args"  # The type name of the tuple in which a function collects its further arguments.
+GRADIENTS = "gradients"  # The part to which an Author gives the operations of a gradient.
 # The places in Build.counters.
 RUNS, LAST_RUN, START_NANOSECONDS, START_BYTES, RUN_NANOSECONDS = range(5)
 
@@ -130,6 +133,25 @@ class NumberUse(NamedTuple):
     syntax: tuple[Syntax, ...]
 
 
+class Author(NamedTuple):
+    """The code that made some of a graph's operations."""
+
+    part: str  # Such as "Dense layers" or "Adam optimizer". Empty if the line made them itself.
+    site: Site | None  # The innermost line of the user's within the trace.
+
+
+class Loop(NamedTuple):
+    """A Python loop that ran while tracing, and made the same operations again and again."""
+
+    site: Site | None  # The loop's own line, or else the user's line that led to it.
+    library: str | None  # The package that has the loop, unless the user wrote it.
+    layer: str  # The class of the Keras layer that was being called, if the loop is that layer's.
+    is_recurrent_layer: bool  # Whether it is the loop that Keras's unroll=True asks for.
+    is_in_graph_loop: bool  # Then one call of the graph may run the copies any number of times.
+    copies: int = 0
+    operations: int = 0
+
+
 @dataclass(eq=False, frozen=True, slots=True)
 class Function:
     """One `tf.function` object, which has a cache of its own."""
@@ -183,8 +205,13 @@ class Build:
     started: float = 0.0  # Seconds since 1970.
     resident_bytes: int = 0  # The process's memory when it started.
     grown_bytes: int = 0  # What it added to that, without nested traces.
+    operations: int = 0  # In the graph, with the functions that it calls.
+    runs_a_loop: bool = False  # Whether the graph has a loop of its own, such as over tf.range.
+    constant_bytes: int = 0  # Without those of nested traces.
+    authors: tuple[tuple[Author, int], ...] = ()  # With how many operations each made in this trace.
+    loops: tuple[Loop, ...] = ()
     # These change after the build is recorded. In a saved recording they live in a mapped file.
-    counters: MutableSequence[int] = field(default_factory=lambda: [0, -1, 0, 0])
+    counters: MutableSequence[int] = field(default_factory=lambda: [0, -1, 0, 0, 0])
 
     @property
     def runs(self) -> int:
@@ -235,6 +262,26 @@ class LateVariable(NamedTuple):
     has_build: bool = True  # Keras 2's legacy optimizers don't.
 
 
+class TraceBegun(NamedTuple):
+    """A trace has begun. Its Build is recorded only if it ends well."""
+
+    build: int  # Its index.
+    outermost: int  # The index of the outermost trace in progress, which may be this one.
+    function: Function
+    site: Site | None
+
+
+class CopiedArray(NamedTuple):
+    """An array became a constant of a graph. It is recorded at once, since the process may die of it."""
+
+    build: int
+    site: Site | None
+    library: str | None  # The package, other than TensorFlow and Keras, that the site called into.
+    description: str
+    size_bytes: int
+    was_refused: bool  # For being over TensorFlow's limit of 2 GB.
+
+
 class XlaTotal(NamedTuple):
     """The runtime's own count, which includes compilations that no call can be blamed for."""
 
@@ -247,7 +294,18 @@ class Unseen(NamedTuple):
     reason: str
 
 
-Event = Build | RetracingWarning | StaleCapture | LateVariable | XlaTotal | Unseen
+Event = (
+    Build
+    | TraceBegun
+    | Span
+    | Thread
+    | CopiedArray
+    | RetracingWarning
+    | StaleCapture
+    | LateVariable
+    | XlaTotal
+    | Unseen
+)
 
 
 @dataclass
@@ -258,9 +316,16 @@ class Recording:
     warnings: list[RetracingWarning] = field(default_factory=list)
     stale_captures: list[StaleCapture] = field(default_factory=list)
     late_variables: list[LateVariable] = field(default_factory=list)
+    begun: dict[int, TraceBegun] = field(default_factory=dict)  # By the index of the build.
+    spans: dict[int, Span] = field(default_factory=dict)  # By their numbers, as the threads are.
+    threads: dict[int, Thread] = field(default_factory=dict)
+    copied_arrays: list[CopiedArray] = field(default_factory=list)
     unseen: set[str] = field(default_factory=set)
     counted_compiles: int = 0
     saw_tensorflow: bool = False
+    has_phases: bool = True  # The recordings of earlier releases don't.
+    pid: int = 0
+    ended: float = 0.0  # Or when it was last heard of. Seconds since 1970.
     # For a block alone:
     seconds: float = 0.0
     is_complete: bool = False
@@ -270,6 +335,14 @@ class Recording:
         match event:
             case Build():
                 self.builds.append(event)
+            case TraceBegun():
+                self.begun[event.build] = event
+            case Span():
+                self.spans[event.number] = event
+            case Thread():
+                self.threads[event.number] = event
+            case CopiedArray():
+                self.copied_arrays.append(event)
             case RetracingWarning():
                 self.warnings.append(event)
             case StaleCapture():
@@ -305,6 +378,7 @@ class Run:
     status: int | None = None  # Negative for a signal, and None if no ending was recorded.
     memory: list[tuple[float, int]] = field(default_factory=list)  # Of all its processes, by time.
     left_running: int = 0  # Recorded processes that outlived it.
+    exits: dict[int, float] = field(default_factory=dict)  # When each recorded process was seen to be gone.
 
 
 @dataclass

@@ -9,6 +9,7 @@ from typing import Any
 from tf_retracing.errors import UsageError
 from tf_retracing.recording import events, layout
 from tf_retracing.recording.events import Build, Function, Origin, Recording, Run, Saved
+from tf_retracing.recording.phases import Phase, Span, Thread, last_spans
 
 _TYPES: dict[str, Any] = {
     kind.__name__: kind
@@ -17,6 +18,7 @@ _TYPES: dict[str, Any] = {
         *(events.RaggedLayout, events.Site, events.Kind, events.Origin, events.Syntax),
         *(events.LateVariable, events.RetracingWarning, events.StaleCapture, events.Unseen),
         *(events.XlaTotal, events.Addition, events.Held, events.ModelSettings),
+        *(events.Author, events.Loop, events.TraceBegun, events.CopiedArray, Phase, Span),
     )
 }
 _UNFINISHED = Function("<unfinished trace>", (), Origin.LIBRARY)
@@ -27,14 +29,15 @@ def load_saved(folder: Path) -> Saved:
     """Everything in a folder and those directly inside it, which is how several machines' runs combine."""
     if not folder.exists():
         raise UsageError(f"can't open the recording {folder}: there is no such folder")
-    saved = Saved()
+    saved, runs = Saved(), {}
     for path in _files(folder, layout.RUN_LOG):
         with _reading(path):
             if lines := _read_log(path, saved):
-                saved.runs.append(_run(lines))
+                runs[path.parent] = _run(lines)
+    saved.runs += runs.values()
     for path in _files(folder, layout.PROCESS_LOGS):
         with _reading(path):
-            saved.processes.append(_process(path, saved))
+            saved.processes.append(_process(path, saved, runs.get(path.parent)))
     if not (saved.runs or saved.processes or saved.is_truncated):
         raise UsageError(f"{folder} is not a recording. Name a folder that `explain --save` wrote.")
     for texts, suffix in ((saved.unseen, layout.UNSEEN_SUFFIX), (saved.errors, layout.ERROR_SUFFIX)):
@@ -50,7 +53,11 @@ def load_processes(folder: Path) -> list[Recording]:
 
 
 def recorded_pids(folder: Path) -> set[int]:
-    return {int(path.name.split("-")[1]) for path in folder.glob(layout.PROCESS_LOGS)}
+    return set(map(_pid, folder.glob(layout.PROCESS_LOGS)))
+
+
+def _pid(log: Path) -> int:
+    return int(log.name.split("-")[1])
 
 
 def _files(folder: Path, pattern: str) -> list[Path]:
@@ -88,30 +95,40 @@ def _run(lines: list[Line]) -> Run:
         status=last.get("status"),
         memory=[(line["time"], line["memory"]) for line in lines if "memory" in line],
         left_running=last.get("left_running", 0),
+        exits={line["gone"]: line["time"] for line in lines if "gone" in line},
     )
 
 
-def _process(path: Path, saved: Saved) -> Recording:
+def _process(path: Path, saved: Saved, run: Run | None = None) -> Recording:
     # A running program only adds to its files, so what the first reading promises is in the later ones.
-    [promised, *_] = _read_counters(path) or [[]]
-    lines, rows = _read_log(path, saved), _read_counters(path)
+    promised = _read_counters(path)[: layout.FORMAT_1_ROW]
+    lines, numbers = _read_log(path, saved), _read_counters(path)
     saved.is_truncated |= (
-        not promised
+        len(promised) < layout.FORMAT_1_ROW
         or len(lines) < promised[layout.LINES_WRITTEN]
-        or len(rows) * layout.ROW_BYTES < promised[layout.FILE_BYTES]
+        or 8 * len(numbers) < promised[layout.FILE_BYTES]
     )
-    decoder = _Decoder(rows)
+    is_format_1 = bool(lines) and lines[0][layout.HEADER] == 1
+    width = layout.FORMAT_1_ROW if is_format_1 else layout.ROW
+    decoder = _Decoder([numbers[end - width : end] for end in range(width, len(numbers) + 1, width)])
     for line in lines[1:]:
         decoder.take(line)
-    decoder.recording.builds.sort(key=lambda build: build.index)
-    return decoder.recording
+    recording = decoder.recording
+    recording.builds.sort(key=lambda build: build.index)
+    recording.has_phases, recording.pid = not is_format_1, _pid(path)
+    compiled = {build.parent.index for build in recording.builds if build.xla_compiles and build.parent}
+    for thread in recording.threads.values():
+        for span in last_spans(thread, list(recording.spans.values()), compiled):
+            recording.add(span)
+    times = [span.end or span.start for span in recording.spans.values()]
+    recording.ended = max([*times, run.exits.get(recording.pid, run.ended) if run else 0.0])
+    return recording
 
 
-def _read_counters(log: Path) -> list[list[int]]:
+def _read_counters(log: Path) -> list[int]:
     path = log.with_suffix(layout.COUNTERS_SUFFIX)
     data = path.read_bytes() if path.exists() else b""
-    numbers = memoryview(data[: len(data) - len(data) % layout.ROW_BYTES]).cast("q").tolist()
-    return [numbers[start : start + layout.ROW] for start in range(0, len(numbers), layout.ROW)]
+    return memoryview(data[: len(data) - len(data) % 8]).cast("q").tolist()
 
 
 class _Decoder:
@@ -129,6 +146,9 @@ class _Decoder:
             )
         elif (event := fields.pop("event")) == "Build":
             self._fill(self._build(fields["index"]), fields)
+        elif event == "Thread":
+            counters = self._rows[fields["row"]] if fields["row"] < len(self._rows) else [0] * layout.ROW
+            self.recording.add(Thread(fields["number"], fields["name"], counters))
         else:
             self.recording.add(_TYPES[event](**fields))
 

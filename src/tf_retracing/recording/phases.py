@@ -1,7 +1,7 @@
 """The phases of a run, and the arithmetic that makes them add up to its length."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, MutableSequence, Sequence
+from collections.abc import Collection, Iterable, Iterator, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -78,6 +78,20 @@ class Slice(NamedTuple):
     phase: Phase
     span: Span | None  # None for the ordinary calls between two spans.
     density: float = 1.0  # The fraction of the stretch that those calls filled.
+
+
+def last_spans(thread: Thread, spans: Sequence[Span], compiled: Collection[int]) -> Iterator[Span]:
+    """Turn a saved thread's counters into spans: its last total, and any call that never returned.
+
+    `compiled` has the indices of the traces whose graphs XLA compiles.
+    """
+    number = max((span.number for span in spans), default=0)
+    counters = thread.counters
+    if ended := counters[CALL_ENDED] / 1e9:
+        yield Span(number + 1, thread.number, Phase.RUNNING, ended, ended, ran=counters[RAN] / 1e9)
+    if began := counters[CALL_BEGAN] / 1e9:
+        phase = Phase.XLA if counters[CALL_BUILD] in compiled else Phase.RUNNING
+        yield Span(number + 2, thread.number, phase, began, None, counters[CALL_BUILD])
 
 
 def slices_of(spans: Iterable[Span], start: float, end: float) -> Iterator[Slice]:

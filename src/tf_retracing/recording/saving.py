@@ -14,6 +14,7 @@ from typing import Any
 
 from tf_retracing.recording import layout
 from tf_retracing.recording.events import Build, Event
+from tf_retracing.recording.phases import Thread
 
 _BUILD_FIELDS = [field.name for field in dataclasses.fields(Build) if field.name != "counters"]
 
@@ -46,10 +47,14 @@ class ProcessLog:
     def add(self, event: Event) -> None:
         with self._lock, contextlib.suppress(OSError):
             if isinstance(event, Build):
-                self._counters.own[layout.LINES_WRITTEN] += 1  # Stands as a loss if the disk is full.
-                self._rows[event.index], event.counters = self._counters.new_row(event.counters)
-                self._counters.own[layout.LINES_WRITTEN] -= 1
+                self._rows[event.index] = self._map_counters(event)
                 self.amend(event)
+            elif isinstance(event, Thread):
+                row = self._map_counters(event)
+                self._pending.append(
+                    {"event": "Thread", "row": row, "number": event.number, "name": event.name}
+                )
+                self._flush()
             else:
                 self._pending.append({"event": type(event).__name__, **self._fields(event, event._fields)})
                 self._flush()
@@ -60,6 +65,13 @@ class ProcessLog:
             if row := self._rows.get(build.index):
                 self._pending.append({"event": "Build", "row": row, **self._fields(build, _BUILD_FIELDS)})
                 self._flush()
+
+    def _map_counters(self, owner: Build | Thread) -> int:
+        """Move counters into the mapped file, and return their row."""
+        self._counters.own[layout.LINES_WRITTEN] += 1  # Stands as a loss if the disk is full.
+        row, owner.counters = self._counters.new_row(owner.counters)
+        self._counters.own[layout.LINES_WRITTEN] -= 1
+        return row
 
     def _flush(self) -> None:
         lines, self._pending = self._pending, []

@@ -111,7 +111,11 @@ def _action(change: Variation, changes: Sequence[Variation], fault: Fault, funct
                     "The function would have to take one tensor in place of a container, which is a rewrite.",
                 )
             change = twin
-    return python_values.action_for(change, fault.culprits)
+    action = python_values.action_for(change, fault.culprits)
+    if isinstance(action, AsTensor) and action.is_used_by_python and function.origin is Origin.LIBRARY:
+        words = f"The library needs {change.path} as a Python value, so keep to a few different ones."
+        return ByHand(words, "The function is a library's own.")
+    return action
 
 
 def _can_be_one_tensor(node: Argument) -> bool:
@@ -160,6 +164,9 @@ def _free_sizes(
     if function.origin is Origin.KERAS:
         words = "Give the model inputs of one rank, padded to a few fixed sizes, and mask the padding."
         return ByHand(words, "The function is Keras's own.")
+    if library := _wrapping_library(function, fault):
+        words = "Pad the inputs to a few fixed sizes, such as powers of two, and mask the padding."
+        return ByHand(words, f"It is {library} that makes the tf.function, and not your code.")
     calls = calls_to_accept(function, fault.culprits, builds)
     converted = [each for each in others if isinstance(each, AsTensor | Cast)]
     varied = find_changes(calls_of(fault.culprits))
@@ -176,6 +183,11 @@ def _free_sizes(
         dtypes = {each.path: each.dtypes[0] for each in converted}
         signature = input_signature(function, python_values.with_tensors(calls, dtypes))
     return FreeSizes(function, axes, signature, is_distributed)
+
+
+def _wrapping_library(function: Function, fault: Fault) -> str | None:
+    """Name the library that both wrote the function and calls it, so that its user can change neither."""
+    return fault.culprits[0].library if function.origin is Origin.LIBRARY else None
 
 
 def _varying_axes(change: Variation) -> set[int]:

@@ -43,6 +43,13 @@ def _wrapped_again(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy
     )
     function, maker = lead.function, lead.function.maker
     own = [build for build in fault.culprits if build.function.name == function.name]
+    if maker and maker.call == "compile" and function.wraps_model and function.origin is Origin.LIBRARY:
+        reason = f"The model's function was made {fault.repeats} times, since each compile() discards the traced one."
+        words = (
+            "Call compile() once, before the loop. Give it a tf.Variable for a number that changes, such as a "
+            "sampler's temperature, and set that with assign(). A value that sets a shape can't change that way."
+        )
+        return by_hand(reason, "rebuilt_model", words, "Only you know which of compile()'s settings change.")
     if maker and maker.call and f"{maker.call}(" in maker.site.text and maker.site != own[0].site:
         return Remedy(reason, _CASE, (CallOnce(maker.call, None),))
     if len({len(build.variables) for build in own}) > 1:
@@ -52,7 +59,7 @@ def _wrapped_again(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy
         )
         return by_hand(reason, "model_addition", words, "The set of models grows, so one graph can't serve.")
     keys = [each for each in function.held if each.handed_to and each.kind is Kind.OBJECT]
-    if function.origin is Origin.LIBRARY and not function.wraps_model and (lead.library or not maker):
+    if function.origin is Origin.LIBRARY and (lead.library or not (maker or function.wraps_model)):
         return Remedy(reason, _CASE, (_in_library(lead.library or "the library", keys),))
     firsts = [traces[0] for traces in grouped(own, lambda build: build.function)]
     changes = find_changes([build.arguments for build in firsts if build.arguments])

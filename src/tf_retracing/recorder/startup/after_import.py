@@ -4,6 +4,7 @@ Programs set environment variables that TensorFlow reads once, on import.
 """
 
 import sys
+import time
 
 TYPE_CHECKING = False  # Importing typing would be most of this module's cost.
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ class AfterImport:
 
     def __init__(self, name: str, action: "Callable[[], None]") -> None:
         self._name, self._action = name, action
+        self.began: float | None = None  # When the import began, if that was seen.
         if name in sys.modules:
             action()
         else:
@@ -39,9 +41,37 @@ class AfterImport:
 
         def execute_then_act(module: "Any") -> None:
             vars(loader).pop("exec_module", None)
+            self.began = time.time()
             execute(module)
             if self in sys.meta_path:
                 self.retire()
                 self._action()
 
         loader.exec_module = execute_then_act
+
+
+class ImportTimer:
+    """Times the imports of TensorFlow and Keras, which begin before there is a recorder to tell."""
+
+    def __init__(self) -> None:
+        self._listener: Callable[[str, float, float], None] | None = None
+        self._finished: list[tuple[str, float, float]] = []
+        self._hooks: dict[str, AfterImport] = {}
+        for name in ("tensorflow", "keras", "tf_keras"):
+            if name not in sys.modules:
+                self._hooks[name] = AfterImport(name, lambda name=name: self._finish(name))  # type: ignore[misc]
+
+    def report_to(self, listener: "Callable[[str, float, float], None]") -> None:
+        """Tell a listener the name, the start and the end of each import, past or to come."""
+        self._listener = listener
+        while self._finished:
+            listener(*self._finished.pop())
+
+    def retire(self) -> None:
+        for hook in self._hooks.values():
+            hook.retire()
+
+    def _finish(self, name: str) -> None:
+        self._finished.append((name, self._hooks[name].began or time.time(), time.time()))
+        if self._listener:
+            self.report_to(self._listener)

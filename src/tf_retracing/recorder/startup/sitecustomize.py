@@ -4,7 +4,7 @@ import atexit
 import os
 import sys
 
-from after_import import AfterImport
+from after_import import AfterImport, ImportTimer
 from python_flags import hides_sitecustomize, is_python, split_flags
 
 TYPE_CHECKING = False
@@ -25,13 +25,13 @@ def _leave_word(suffix: str, text: str) -> None:
         print(f"tf-retracing: {text}", file=sys.stderr)
 
 
-def _record() -> None:
+def _record(imports: ImportTimer) -> None:
     try:
         if "tf_retracing" not in sys.modules:
             _import_package()
         from tf_retracing.recorder.process import record_process
 
-        record_process(_FOLDER)
+        record_process(_FOLDER, imports)
     except Exception as error:
         if type(error).__name__ == "UnsupportedTensorFlowError":
             _leave_word(".error", str(error))
@@ -98,7 +98,8 @@ def _start() -> None:
         trial_run.start(_TRIAL_SETTINGS, AfterImport)
     sys.path[:] = [entry for entry in sys.path if entry != _HERE]
     if _FOLDER:
-        AfterImport("tensorflow", _record)
+        imports = ImportTimer()
+        AfterImport("tensorflow", lambda: _record(imports))
         AfterImport("subprocess", _follow_subprocesses)
         atexit.register(_check_environment)
         if sys.flags.ignore_environment or sys.flags.no_site:  # Workers that are spawned get the same flags.

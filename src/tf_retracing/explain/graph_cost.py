@@ -54,4 +54,4 @@ def _shares(family: Family, directory: Path) -> dict[str, float]:
 
 
 def _label(author: Author, directory: Path) -> str:
-    return " at ".join(filter(None, [author.part, author.site and place(author.site, directory)]))
+    return " at ".join(filter(None, [author.role, author.site and place(author.site, directory)]))

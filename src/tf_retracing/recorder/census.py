@@ -126,8 +126,8 @@ class Census:
             self._credit_line(level)
         elif kind is _Code.GRADIENT:
             level.author, level.is_sealed = Author(GRADIENTS, outer.author.site), True
-        elif kind is _Code.KERAS_ENTRY and (part := _keras_part(type(frame.f_locals.get("self")))):
-            level.author, level.is_sealed = Author(part, outer.author.site), not part.endswith(" layers")
+        elif kind is _Code.KERAS_ENTRY and (role := _keras_role(type(frame.f_locals.get("self")))):
+            level.author, level.is_sealed = Author(role, outer.author.site), not role.endswith(" layers")
         return level
 
     def _credit_line(self, level: _Level) -> None:
@@ -170,7 +170,7 @@ class Census:
         return Loop(
             site=site,
             library=None if owner.kind is _Code.USER else package,
-            layer=level.author.part.removesuffix(" layers"),
+            layer=level.author.role.removesuffix(" layers"),
             is_recurrent_layer=owner.kind is _Code.KERAS and "rnn" in owner.frame.f_code.co_name,
             is_in_graph_loop=_is_in_loop_body(graph),
         )
@@ -192,7 +192,7 @@ def _loops_in(code: CodeType) -> list[tuple[int, int, int | None]]:
     return sorted(loops, key=lambda loop: loop[1] - loop[0])
 
 
-def _keras_part(kind: type) -> str | None:
+def _keras_role(kind: type) -> str | None:
     """Name a layer, a loss, a metric or an optimizer by its class."""
     for base in kind.__mro__:
         if str(base.__module__).startswith(KERAS_MODULES):

@@ -50,7 +50,7 @@ def _copies(rounds: Rounds, own: Sequence[Rounds], made: Sequence[Made]) -> int:
     sources = {id(one.operation) for one in made[: rounds.bounds[-1]] if one.kind == "Placeholder"}
     earlier = made[: rounds.bounds[0]]
     sources |= {
-        id(one.operation) for one in earlier if one.kind == "ReadVariableOp" or one.author.part == GRADIENTS
+        id(one.operation) for one in earlier if one.kind == "ReadVariableOp" or one.author.role == GRADIENTS
     }
     alike = defaultdict(list)
     for start, end in pairwise(rounds.bounds):

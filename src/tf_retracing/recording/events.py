@@ -10,7 +10,7 @@ from tf_retracing.recording.phases import Span, Thread
 Shape = tuple[int | None, ...] | None
 PER_REPLICA = "PerReplica"  # The type name of a value that tf.distribute has split among replicas.
 VARARGS = "*args"  # The type name of the tuple in which a function collects its further arguments.
-GRADIENTS = "gradients"  # The part to which an Author gives the operations of a gradient.
+GRADIENTS = "gradients"  # The role of the Author that made the operations of a gradient.
 # The places in Build.counters.
 RUNS, LAST_RUN, START_NANOSECONDS, START_BYTES, RUN_NANOSECONDS = range(5)
 
@@ -136,7 +136,7 @@ class NumberUse(NamedTuple):
 class Author(NamedTuple):
     """The code that made some of a graph's operations."""
 
-    part: str  # Such as "Dense layers" or "Adam optimizer". Empty if the line made them itself.
+    role: str  # Such as "Dense layers" or "Adam optimizer". Empty if the line made them itself.
     site: Site | None  # The innermost line of the user's within the trace.
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 from tensorflow import keras
 
-from tf_retracing.case import Case, Pass, RealWorkload
+from tf_retracing.case import Case, Pass, RealWorkload, keras_at_least
 from tf_retracing.cases._models import normal
 
 WIDTH = 16
@@ -94,7 +94,11 @@ case = Case(
 )
 
 
-@case.variant("bad", traces=2)
+# The step is traced twice. With Keras 3.0 to 3.15, a third graph initializes the optimizer's variables.
+TRACES = 3 if keras_at_least("3") and not keras_at_least("3.16") else 2
+
+
+@case.variant("bad", traces=TRACES)
 def plain_step(task: Task) -> Pass:
     """Put the step in a tf.function. The optimizer makes its variables there, so the step is traced twice."""
     return train(task, tf.function)
@@ -107,7 +111,7 @@ def built_optimizer(task: Task) -> Pass:
     return train(task, tf.function)
 
 
-@case.variant("fix", traces=2)
+@case.variant("fix", traces=TRACES)
 def no_graph_optimization(task: Task) -> Pass:
     """Switch off Grappler, which optimizes a graph before its first run."""
     run = train(task, tf.function)
@@ -122,14 +126,14 @@ def no_graph_optimization(task: Task) -> Pass:
     return run_unoptimized
 
 
-@case.variant("fix", traces=3, skip_real="a stock application has no block function to wrap")
+@case.variant("fix", traces=TRACES + 1, skip_real="a stock application has no block function to wrap")
 def nested_function(task: Task) -> Pass:
     """Make the repeated block a tf.function that takes its weights as arguments."""
     task.model.block = tf.function(block)
     return train(task, tf.function)
 
 
-@case.variant("myth", traces=2)
+@case.variant("myth", traces=TRACES)
 def no_autograph(task: Task) -> Pass:
     """Pass autograph=False. AutoGraph leaves Keras's own code alone, so a stock model gains nothing."""
     return train(task, tf.function(autograph=False))

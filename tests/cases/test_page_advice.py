@@ -121,7 +121,7 @@ def compiled_model():
     return model
 
 
-@pytest.mark.skipif(not keras_at_least("3"), reason="The default is Keras 3's")
+@pytest.mark.skipif(not keras_at_least("3.7"), reason="Keras 3 has had all three exceptions since 3.7")
 def test_keras_3_turns_xla_on_for_a_gpu_with_three_exceptions(with_a_gpu, monkeypatch):
     assert compiled_model().jit_compile
     with tf.distribute.OneDeviceStrategy("CPU:0").scope():
@@ -141,7 +141,7 @@ def test_keras_3_turns_xla_on_for_a_gpu_with_three_exceptions(with_a_gpu, monkey
 @pytest.mark.skipif(keras_at_least("3"), reason="The default is Keras 2's")
 def test_keras_2_turns_xla_on_for_a_gpu_in_its_optimizer_alone(with_a_gpu):
     model = compiled_model()
-    assert (bool(model.jit_compile), model.optimizer.jit_compile) == (False, True)
+    assert (bool(model._jit_compile), model.optimizer.jit_compile) == (False, True)
 
 
 @pytest.mark.parametrize("is_built", [False, True])

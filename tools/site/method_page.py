@@ -1,6 +1,7 @@
 """Figures about the measuring itself, and the thresholds that pages quote from the code."""
 
 import json
+import statistics
 
 from tf_retracing.bench.compare import intervals, judge, policy, samples
 from tf_retracing.bench.measure import sampling, together
@@ -59,10 +60,12 @@ def phase_cost(build: Builder) -> str:
     if not PHASE_COST.exists():
         return "The cost of measuring phases is not measured."
     found = json.loads(PHASE_COST.read_bytes())
-    low, estimate, high = (f"{ratio - 1:+.1%}" for ratio in found["ratio"])
+    shares = found["shares"]
+    costliest = max(shares, key=shares.get)
     return (
-        f"Measuring phases changes a cold time by {estimate} on average ({low} to {high}), "
-        f"over {found['pairs']} pairs of {found['variants']} variants on the small workload.\n\n"
+        f"The hooks that measure phases are timed directly, in {len(shares)} variants on the small workload. "
+        f"They take {statistics.median(shares.values()):.2%} of the median cold pass, "
+        f"and at most {shares[costliest]:.2%}, in `{costliest}`. Both figures include the timers' own cost.\n\n"
         f"From `make phase-cost`. {describe(found['runtime'])}.\n{{ .provenance }}"
     )
 

@@ -1,45 +1,67 @@
-"""Measures how much longer a cold pass takes when its phases are measured."""
+"""Measures how much of each cold pass is spent in the hooks that split it into phases.
+
+Passes with and without the hooks differ by less than their noise, so the hooks are timed directly.
+"""
+
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from tf_retracing.bench.catalog import all_cases
-from tf_retracing.bench.compare.intervals import Difference
-from tf_retracing.bench.measure.cores import idlest_core
-from tf_retracing.bench.measure.sampling import Entry
-from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS, Setting, Side
-from tf_retracing.bench.measure.together import Entrant, together
-from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.measure.passes import Skipped, Subject, set_up
+from tf_retracing.bench.measure.side import Setting, Side
+from tf_retracing.recorder import patching, phases
 from tools.figures import write_figures
 from tools.paths import PHASE_COST
-from tools.recommendation import TAIL
+from tools.workers import in_new_process
+
+Function = Callable[..., Any]
 
 
 def measure_phase_cost(rounds: int) -> dict[str, object]:
-    """Time each case's first bad variant and recommended fix in pairs, with phases and without."""
-    pairs = []
-    variants = [(case, v) for case in all_cases().values() for v in (case.first_bad, case.recommended)]
-    variants = [(case, variant) for case, variant in variants if not variant.raises]
-    with Side(Setting()) as plain, Side(Setting()) as split:
-        runtime = plain.describe()
-        for case, variant in variants * rounds:
-            plain, split = split, plain  # Each side's layout in memory has a speed of its own.
-            subject = Entry(plain, case.name, variant.name, case.default_size).subject
-            entrants = {
-                plain: Entrant(plain, subject | {"phase_clock": None}),
-                split: Entrant(split, subject),
-            }
-            answers = together(entrants, idlest_core(), DEFAULT_TIMEOUT_SECONDS, steady=False)
-            pairs.append([_cold_seconds(answers[side]) for side in (plain, split)])
-    ratio = Difference.of_logarithms(*zip(*pairs, strict=True), paired=True).interval_at_one_look(TAIL)
-    outcome = {
-        "pairs": len(pairs),
-        "variants": len(variants),
-        "ratio": ratio.as_factors(),
-        "runtime": runtime,
-    }
+    """Store the hooks' median share of the cold pass of every variant, on the small workload."""
+    shares = {}
+    for case in all_cases().values():
+        for variant in (variant for variant in case.variants if not variant.raises):
+            job = partial(share_of_hooks, Subject(case, variant.name, case.default_size))
+            try:
+                share = statistics.median(in_new_process(job) for _ in range(rounds))
+            except Skipped:
+                continue
+            shares[f"{case.name}.{variant.name}"] = round(share, 5)
+    with Side(Setting()) as side:
+        outcome = {"rounds": rounds, "shares": shares, "runtime": side.describe()}
     write_figures(PHASE_COST, outcome)
     return outcome
 
 
-def _cold_seconds(answer: dict[str, float] | Exception) -> float:
-    if isinstance(answer, Exception):
-        raise answer
-    return answer[Metric.COLD]
+def share_of_hooks(subject: Subject) -> float:
+    """Run a cold pass, and return the fraction of its CPU time that the hooks took."""
+    seconds: list[float] = []
+
+    def timed(function: Function, sign: int) -> Function:
+        def run(*args: Any, **kwargs: Any) -> Any:
+            start = time.thread_time()
+            try:
+                return function(*args, **kwargs)
+            finally:
+                seconds.append(sign * (time.thread_time() - start))
+
+        return run
+
+    def timed_hook(wrap: Function, original: Function, context: object) -> Function:
+        """A hook's own time is that of its call, less that of the function which it wraps."""
+        without_timers = timed(timed(original, +1), -1)  # A pair around nothing takes off what a pair costs.
+        return timed(wrap(timed(without_timers, -1), context), +1)
+
+    def wrapped(internals: Any, wrappers: list[patching.Wrapper], context: object) -> Any:
+        hooks = [(holder, name, partial(timed_hook, wrap)) for holder, name, wrap in wrappers]
+        return patching.wrapped(internals, hooks, context)
+
+    with phases.measure_phases(time.process_time):  # As for a sample, setting up warms the hooks.
+        _, variant, inputs = set_up(subject)
+    with patching.replaced(phases, "wrapped", wrapped), phases.measure_phases(time.process_time) as measured:
+        variant.prepare(inputs)()
+    return sum(seconds) / sum(measured.seconds.values())

@@ -167,11 +167,11 @@ def _count_calls(request: Message, pause: Callable[[Message], None]) -> Message:
 def time_passes(request: Message, pause: Callable[[Message], None]) -> Message:
     """Pauses to be given a core, and before each lap, so that partners start it together."""
     pause({})
-    _, variant, inputs = passes.set_up(_subject(request))
+    # Setting up traces an unrelated function, so the hooks' first use isn't billed to the variant either.
+    with _phases(request.get("phase_clock")):
+        _, variant, inputs = passes.set_up(_subject(request))
     if variant.raises:
         raise passes.Skipped("part of a job has no cost to compare")
-    with _phases(request.get("phase_clock")):  # The first use loads code, which would count as memory growth.
-        pass
     growth = MemoryGrowth()
     pause({})
     with _phases(request.get("phase_clock")) as phases:
@@ -193,6 +193,7 @@ def _phases(clock: str | None) -> contextlib.AbstractContextManager[Any]:
         from tf_retracing.recorder.phases import measure_phases
 
         if clock:
+            runtime.import_tensorflow()  # With the settings for measuring, which the hooks don't know.
             return measure_phases(getattr(time, clock))
     return contextlib.nullcontext(SimpleNamespace(seconds={}))
 

@@ -57,7 +57,7 @@ def together(
     outcomes: dict[Key, Answer] = {}
     with contextlib.ExitStack() as stack:
         jobs: dict[Key, Job] = {
-            key: stack.enter_context(each.side.job({**request, **each.subject}))
+            key: stack.enter_context(each.side.job({**each.subject, **request}))
             for key, each in entrants.items()
         }
 

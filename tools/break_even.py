@@ -35,19 +35,18 @@ class Trade(NamedTuple):
 
     def speed_up(self, calls: float) -> float:
         """Return the speed-up of a job that makes so many calls."""
-        start = max(self.bad_start - self.saving.estimate, 0)  # Noise can put an eager start below zero.
-        return (self.bad_start + calls * self.bad_call) / (
-            start + calls * (self.bad_call + self.cost.estimate)
-        )
+        bad_total = self.bad_start + calls * self.bad_call
+        return bad_total / (bad_total - self.saving.estimate + calls * self.cost.estimate)
 
 
 def trades(case: CaseInfo, result: CaseResult) -> dict[str, Trade]:
     """Return the trade of each fix and baseline that has enough paired samples for an interval."""
 
     def samples(variant: str) -> tuple[list[float], list[float]]:
-        """A cold pass is the start and the calls, and a steady pass is the calls alone."""
+        """Return the seconds of a variant's start, and of one of its calls, in each sample."""
         cold, steady = (result.cell(variant, metric).samples for metric in (Metric.COLD, Metric.STEADY))
-        starts = [first - later for first, later in zip(cold, steady, strict=False)]
+        # An eager variant has almost no start, so noise can put the difference below zero.
+        starts = [max(first - later, 0) for first, later in zip(cold, steady, strict=False)]
         return starts, [later / case.calls_of(result.workload) for later in steady]
 
     def excess(lesser: list[float], greater: list[float]) -> Interval:

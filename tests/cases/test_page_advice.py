@@ -155,6 +155,40 @@ def test_building_the_optimizer_before_fit_leaves_one_trace_of_the_step(is_built
     assert len(traces) == (1 if is_built or keras_at_least("3.16") else 2)
 
 
+def test_layers_share_no_trace_of_their_own_call():
+    traces = []
+
+    class Block(tf.keras.layers.Layer):
+        @tf.function
+        def call(self, x):
+            traces.append(self)
+            return x + 1
+
+    blocks = [Block() for _ in range(3)]
+    for block in blocks:
+        block(tf.ones([2]))
+    assert traces == blocks
+
+
+def test_a_loop_in_the_graph_cannot_index_or_fill_a_python_list():
+    def fill():
+        outputs = []
+        for time in tf.range(2):
+            outputs.append(time + 1)  # noqa: PERF401
+        return tf.stack(outputs)
+
+    def look_up():
+        total = 0
+        for time in tf.range(2):
+            total += [1, 2][time]
+        return total
+
+    with pytest.raises(TypeError, match="list indices|symbolic"):
+        tf.function(look_up)()
+    with pytest.raises((TypeError, ValueError, tf.errors.InaccessibleTensorError), match="out of scope"):
+        tf.function(fill)()
+
+
 def test_a_function_that_autograph_does_not_reach_cannot_branch_on_a_tensor():
     def clip(x):
         return x if x > 0 else -x

@@ -133,6 +133,15 @@ def test_a_flip_is_claimed_only_where_both_a_saving_and_a_cost_are_shown(
     assert ("after about **40 calls**" in page) == row.startswith("| 40") != ("No flip is shown" in page)
 
 
+def test_noise_cannot_make_a_variant_save_more_than_the_whole_start(expand, write_result):
+    times = {
+        "cold_s": {"python_range": [10.0] * 3, "eager": [5.0] * 3},
+        "steady_s": {"python_range": [1.0] * 3, "eager": [6.0] * 3},
+    }
+    write_result(times, case="unrolled_loop", timing="paired")
+    assert "| `eager` | 9 (9 to 9) | 9.0 s | 1.0 s |" in expand("break_even()", "unrolled_loop")
+
+
 def test_one_sample_gives_no_flip(expand, write_result):
     times = {"python_range": [1.0], "tf_range": [2.0]}
     write_result({"cold_s": times, "steady_s": times}, case="unrolled_loop", timing="paired")

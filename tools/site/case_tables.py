@@ -58,7 +58,8 @@ def memory_curves(build: Builder, *names: str) -> str:
         parts = []
         for sizes in swept:
             chart = _size_chart(build, [case.variant(name) for name in names], sizes, Metric.MEMORY)
-            parts += [f"**Keras {sizes[0].runtime['keras'][0]}**", chart, provenance(sizes)]
+            title = [f"**Keras {sizes[0].runtime['keras'][0]}**"] if build.story.keras_2 else []
+            parts += [*title, chart, provenance(sizes)]
         return "\n\n".join(parts)
 
     return build.for_each_source(render, f'make bench TF="2.15 newest" CASES={case.name} SWEEP=full')

@@ -21,6 +21,7 @@ from tools.paths import NOISE, PHASE_COST
 from tools.site.builder import Builder
 from tools.sources import Source
 
+PHASE_BUDGET = 0.01
 OVERHEADS = {
     "cache_hit": "A cache hit",
     "xla_cache_hit": "A cache hit under `jit_compile`",
@@ -65,7 +66,8 @@ def phase_cost(build: Builder) -> str:
     return (
         f"The hooks that measure phases are timed directly, in {len(shares)} variants on the small workload. "
         f"They take {statistics.median(shares.values()):.2%} of the median cold pass, "
-        f"and at most {shares[costliest]:.2%}, in `{costliest}`. Both figures include the timers' own cost.\n\n"
+        f"and more than {PHASE_BUDGET:.0%} in {sum(share > PHASE_BUDGET for share in shares.values())} of them. "
+        f"The most is {shares[costliest]:.2%}, in `{costliest}`.\n\n"
         f"From `make phase-cost`. {describe(found['runtime'])}.\n{{ .provenance }}"
     )
 

@@ -49,6 +49,7 @@ def _tracing(steps: list[Step]) -> str:
     changes = [
         change
         for case, old, new in steps
+        if not case.calls  # One costly graph is not retracing.
         if _work(case, old) == _work(case, new) and _work(case, new)[0] > 1 and not _work(case, new)[1]
         if (change := time_change(old, new, case.first_bad.name)) and change.interval
     ]

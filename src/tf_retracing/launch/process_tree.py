@@ -34,8 +34,9 @@ class ProcessTree:
                     (self._others if process.parent() in self._others else self._known).add(process)
         return [each for each in self._known if _is_running(each)]
 
-    def resident_bytes(self) -> int:
-        return self._memory.total_bytes(self.running())
+    def resident_bytes(self, running: list[psutil.Process] | None = None) -> int:
+        """Pass a fresh result of `running` to save listing the processes again."""
+        return self._memory.total_bytes(self.running() if running is None else running)
 
     def reap_orphans(self, program: int) -> None:
         for process in [each for each in self._known if each.pid != program and not _is_running(each)]:

@@ -3,7 +3,10 @@
 import contextlib
 import subprocess
 import time
+from collections.abc import Sequence
 from pathlib import Path
+
+import psutil
 
 from tf_retracing.errors import UsageError
 from tf_retracing.launch.process_tree import ProcessTree
@@ -30,9 +33,9 @@ def run_recorded(target: Target, folder: Path) -> int:
         except OSError as error:
             raise UsageError(f"can't run {target.name}: {error.strerror}") from error
         relay.follow(program)
-        exits = _Exits(folder, tree, log)
+        exits = _Exits(folder, log)
         status = _attend(program, relay, tree, log, exits)
-        exits.note()
+        exits.note(tree.running())
         if status or relay.was_asked_to_stop:
             tree.stop()
         # A program that ends well may mean to leave a server running, as it could under python.
@@ -45,16 +48,17 @@ def run_recorded(target: Target, folder: Path) -> int:
 class _Exits:
     """Logs when each recorded process is gone, since one that is killed can't say when it stopped working."""
 
-    def __init__(self, folder: Path, tree: ProcessTree, log: RunLog) -> None:
-        self._folder, self._tree, self._log = folder, tree, log
+    def __init__(self, folder: Path, log: RunLog) -> None:
+        self._folder, self._log = folder, log
         self._noted: set[int] = set()
+        self._seen: set[int] = set()  # A process that was never seen may have begun since the listing.
 
-    def note(self) -> None:
-        for pid in (
-            recorded_pids(self._folder) - self._noted - {process.pid for process in self._tree.running()}
-        ):
-            self._noted.add(pid)
-            self._log.add(gone=pid)
+    def note(self, running: Sequence[psutil.Process]) -> None:
+        for pid in recorded_pids(self._folder) - self._noted - {process.pid for process in running}:
+            if not psutil.pid_exists(pid) or pid in self._seen:
+                self._noted.add(pid)
+                self._log.add(gone=pid)
+        self._seen.update(process.pid for process in running)
 
 
 def _attend(
@@ -63,9 +67,10 @@ def _attend(
     start = next_sample = time.monotonic()
     while program.poll() is None:
         if (now := time.monotonic()) >= next_sample:
-            if memory := tree.resident_bytes():
+            running = tree.running()
+            if memory := tree.resident_bytes(running):
                 log.add(memory=memory)
-            exits.note()
+            exits.note(running)
             tree.reap_orphans(program.pid)
             next_sample = now + max(_SAMPLE_SECONDS, (now - start) * _SAMPLE_SHARE)
         time.sleep(_POLL_SECONDS)

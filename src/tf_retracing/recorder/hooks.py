@@ -8,10 +8,10 @@ from typing import Any
 
 from tf_retracing.recorder import runs
 from tf_retracing.recorder.callers import outwards
-from tf_retracing.recorder.captures import ReadWatch
 from tf_retracing.recorder.internals import Internals
 from tf_retracing.recorder.late_variables import describe_late_variable, is_late_variable
 from tf_retracing.recorder.patching import Wrapper, replaced, tensorflows_frame, wrapped
+from tf_retracing.recorder.pauses import pausing_wrappers
 from tf_retracing.recorder.phases import PhaseHooks
 from tf_retracing.recorder.tracker import Tracker
 from tf_retracing.recorder.xla_meter import XlaMeter
@@ -35,13 +35,11 @@ def install_hooks(internals: Internals, tracker: Tracker, meter: XlaMeter | None
         (internals.concrete_function, "_call_flat", functools.partial(_watch_runs, meter=meter)),
         (internals.func_graph, "_create_op_internal", _watch_operations),
         (internals.tensor_util, "make_tensor_proto", _watch_constants),
-        (internals.autograph, "_convert_actual", _unfollowed),
         (internals.function, "__init__", _watch_functions),
         (internals.variable_maker, "__call__", _watch_variables),
         (internals.logging, "warning", _watch_warnings),
+        *pausing_wrappers(internals),
     ]
-    if sys.version_info < (3, 12):  # A later Python takes too long to switch its tracer off and on.
-        wrappers.append((internals.op_def_library, "_apply_op_helper", _unfollowed))
     stack = contextlib.ExitStack()
     stack.enter_context(PhaseHooks(tracker.stopwatch, meter, tracker.trace_of).installed(internals))
     stack.callback(tracker.reads.close)
@@ -132,22 +130,6 @@ def _watch_constants(copy: Callable[..., Any], tracker: Tracker) -> Callable[...
 
 def _describe_array(dtype: str, shape: tuple[int, ...]) -> str:
     return f"{dtype} array of shape {shape}"
-
-
-def _unfollowed(function: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
-    """Pause the search for stale captures, which slows all Python down, in work that runs no user's code."""
-
-    def run_unfollowed(*args: Any, **kwargs: Any) -> Any:
-        tracer = sys.gettrace()
-        if type(getattr(tracer, "__self__", None)) is not ReadWatch:
-            return function(*args, **kwargs)
-        sys.settrace(None)
-        try:
-            return function(*args, **kwargs)
-        finally:
-            sys.settrace(tracer)
-
-    return run_unfollowed
 
 
 def _watch_functions(initialise: Callable[..., None], tracker: Tracker) -> Callable[..., None]:

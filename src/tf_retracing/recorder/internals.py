@@ -30,7 +30,8 @@ class Internals:
     autograph: Any  # Has _convert_actual, which converts one function or finds it in a cache.
     func_graph: Any  # Has _create_op_internal, which makes every operation of a trace.
     tensor_util: Any  # Has make_tensor_proto, which copies a value into a constant.
-    op_def_library: Any  # Has _apply_op_helper, which does most of the work of making an operation.
+    registry: Any  # Has lookup, which finds an operation's gradient.
+    leaves: tuple[tuple[Any, str], ...]  # Functions that do much of a trace's work and never call user code.
     logging: Any
     traceback_utils: Any
 
@@ -53,7 +54,8 @@ def find_internals() -> Internals:
             autograph=importlib.import_module("tensorflow.python.autograph.impl.api"),
             func_graph=importlib.import_module(f"{_FRAMEWORK}.func_graph").FuncGraph,
             tensor_util=importlib.import_module(f"{_FRAMEWORK}.tensor_util"),
-            op_def_library=importlib.import_module(f"{_FRAMEWORK}.op_def_library"),
+            registry=importlib.import_module(f"{_FRAMEWORK}.registry").Registry,
+            leaves=_leaves(),
             logging=_first_module("polymorphic_function").logging,
             traceback_utils=importlib.import_module("tensorflow.python.util.traceback_utils"),
         )
@@ -61,7 +63,6 @@ def find_internals() -> Internals:
         inspect.signature(internals.autograph._convert_actual)
         inspect.signature(internals.func_graph._create_op_internal)
         inspect.signature(internals.tensor_util.make_tensor_proto)
-        inspect.signature(internals.op_def_library._apply_op_helper)
         for builder in internals.gradient_builders:
             inspect.signature(builder._forward_and_backward_functions)
         run_parameters = list(inspect.signature(internals.concrete_function._call_flat).parameters)
@@ -74,6 +75,19 @@ def find_internals() -> Internals:
     if run_parameters[2:] not in (["captured_inputs"], ["captured_inputs", "cancellation_manager"]):
         raise _unsupported("the way it runs a graph has changed")
     return internals
+
+
+def _leaves() -> tuple[tuple[Any, str], ...]:
+    """Return the holder and the name of each. Only speed depends on them, so any may be missing."""
+    variable = importlib.import_module("tensorflow.python.ops.resource_variable_ops").BaseResourceVariable
+    dependencies = importlib.import_module(f"{_FRAMEWORK}.auto_control_deps").AutomaticControlDependencies
+    return (
+        (importlib.import_module(f"{_FRAMEWORK}.op_def_library"), "_apply_op_helper"),
+        (importlib.import_module(f"{_FRAMEWORK}.constant_op"), "_constant_impl"),
+        (dependencies, "__exit__"),
+        (variable, "_read_variable_op"),
+        (variable, "_lazy_read"),
+    )
 
 
 def is_eager() -> bool:

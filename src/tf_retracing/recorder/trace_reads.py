@@ -40,6 +40,11 @@ class TraceReads:
             reads = stack.enter_context(watch.collecting())
             if watch.is_following:
                 watch.meet(target)
+                # Keras traces a step again once it has made the optimizer's variables.
+                is_followed = build.function.origin is Origin.KERAS
+                if is_followed and build.is_routine and python_arguments in known:
+                    watch.include(filter(None, (read.again() for read in known[python_arguments])))
+                    stack.enter_context(watch.paused())
             elif python_arguments in known:  # Only tensors differ, so it reads what it did before.
                 watch.include(filter(None, (read.again() for read in known[python_arguments])))
             elif is_followed := self._may_follow(build):

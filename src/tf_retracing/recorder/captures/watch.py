@@ -14,6 +14,7 @@ from tf_retracing.recorder.captures.resolver import Resolver
 
 MAX_INSTRUCTIONS = 50_000  # Of the user's own, in one trace. Past that, the rest of it runs at full speed.
 MAX_READS = 200  # For one graph, since each is checked on every call.
+QUIET_CALLS = 8  # A loop's call into a library is followed until it has shown nothing new this often.
 _library_files: set[str] = set()  # Other than Keras's.
 _keras_files: set[str] = set()
 on_return: list[Callable[[FrameType], None]] = []  # Each is shown the frames that were followed, as they end.
@@ -28,6 +29,7 @@ class ReadWatch:
         self._resolver = Resolver()
         self._stored: set[str] = set()
         self._instructions = 0
+        self._quiet_calls: dict[object, tuple[int, object]] = {}  # Each count, with what its key refers to.
         self.is_following = False
         self.was_displaced = False  # Whether it lost its place as the tracer, the last time that it followed.
 
@@ -65,6 +67,31 @@ class ReadWatch:
                 sys.settrace(None)
             self.was_displaced = not is_tracer and not self.was_cut_short
             self._resolver, self.is_following = Resolver(), False
+            self._quiet_calls.clear()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Surround work whose reads are known. Listeners want to see all the code, so they prevent a pause."""
+        is_paused = not on_return and sys.gettrace() == self._on_call
+        if is_paused:
+            sys.settrace(None)
+        try:
+            yield
+        finally:
+            if is_paused and sys.gettrace() is None:
+                sys.settrace(self._on_call)
+
+    @contextlib.contextmanager
+    def repeated_call(self, parties: tuple[object, ...], position: int) -> Iterator[None]:
+        """Surround a call, and pause if its last few runs ran no code of the user's and read nothing new."""
+        key, before = (position, *map(id, parties), id(self._open[-1])), self._progress()
+        quiet, _ = self._quiet_calls.get(key, (0, None))
+        with self.paused() if quiet >= QUIET_CALLS else contextlib.nullcontext():
+            yield
+        self._quiet_calls[key] = (quiet + 1 if self._progress() == before else 0), (parties, self._open[-1])
+
+    def _progress(self) -> tuple[int, int]:
+        return self._instructions, len(self._open[-1])
 
     def meet(self, function: object) -> None:
         self._resolver.meet([function])

@@ -1,0 +1,67 @@
+"""Pauses the search for stale captures in work that runs none of the user's code.
+
+While the search has a tracer set, all Python runs at about half its speed, and most of a trace is TensorFlow's.
+"""
+
+import sys
+from collections.abc import Callable
+from types import MethodType
+from typing import Any
+
+from tf_retracing.recorder.captures import ReadWatch
+from tf_retracing.recorder.internals import Internals
+from tf_retracing.recorder.patching import Wrapper
+
+
+def pausing_wrappers(internals: Internals) -> list[Wrapper]:
+    wrappers: list[Wrapper] = [(internals.autograph, "_convert_actual", _unfollowed)]
+    if sys.version_info < (3, 12):  # A later Python takes too long to switch its tracer off and on.
+        wrappers += [(holder, name, _unfollowed) for holder, name in internals.leaves]
+        wrappers += [
+            (internals.registry, "lookup", _unfollowed_gradients),
+            (internals.autograph, "_call_unconverted", _unfollowed_repeats),
+        ]
+    return [wrapper for wrapper in wrappers if hasattr(wrapper[0], wrapper[1])]
+
+
+def _unfollowed(function: Callable[..., Any], _: object = None) -> Callable[..., Any]:
+    def run_unfollowed(*args: Any, **kwargs: Any) -> Any:
+        tracer = sys.gettrace()
+        if type(getattr(tracer, "__self__", None)) is not ReadWatch:
+            return function(*args, **kwargs)
+        sys.settrace(None)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            sys.settrace(tracer)
+
+    return run_unfollowed
+
+
+def _unfollowed_gradients(look_up: Callable[..., Any], _: object) -> Callable[..., Any]:
+    """Skip the gradients of TensorFlow's own operations. A custom gradient is still followed."""
+
+    def look_up_unfollowed(registry: Any, name: Any) -> Any:
+        found = look_up(registry, name)
+        if sys.gettrace() is None:
+            return found
+        module = str(getattr(found, "__module__", ""))
+        is_built_in = module.startswith("tensorflow.python.ops.") and module.endswith("_grad")
+        return _unfollowed(found) if is_built_in else found
+
+    return look_up_unfollowed
+
+
+def _unfollowed_repeats(call: Callable[..., Any], _: object) -> Callable[..., Any]:
+    """Skip a call into a library that a loop keeps making, once it has shown nothing new several times."""
+
+    def call_unless_known(function: Any, *args: Any, **kwargs: Any) -> Any:
+        watch = getattr(sys.gettrace(), "__self__", None)
+        caller = sys._getframe(1).f_back  # The converted code, which calls through converted_call.
+        if type(watch) is not ReadWatch or caller is None:
+            return call(function, *args, **kwargs)
+        targets = (function.__self__, function.__func__) if type(function) is MethodType else (function,)
+        with watch.repeated_call((caller.f_code, *targets), caller.f_lasti):
+            return call(function, *args, **kwargs)
+
+    return call_unless_known

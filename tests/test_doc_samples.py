@@ -159,7 +159,7 @@ def test_explain_page(tmp_path):
 def test_fix_page_writes_an_edit_that_prints_the_same(tmp_path):
     shutil.copy(ROOT / "docs/examples/average.py", tmp_path)
     out = shell(f"({commands('fix')}) >&2; tf-retracing explain average.py 2>&1", tmp_path)
-    assert "all is well" in out
+    assert "tf-retracing: No " in out
     assert "\n885.0\n" in f"\n{out}"
 
 

@@ -1,4 +1,4 @@
-"""Where stale captures can't be looked for, the report says so, and not that all is well."""
+"""Where stale captures can't be looked for, the report says so, and is not called complete."""
 
 import sys
 

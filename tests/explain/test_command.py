@@ -72,7 +72,7 @@ def test_bad_usage(write, explain, arguments, message):
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr
     assert "Traceback" not in result.stderr
-    assert "all is well" not in result.stderr
+    assert "tf-retracing: No " not in result.stderr
 
 
 def test_findings_reach_the_report_the_json_and_the_status(write, explain, tmp_path):
@@ -152,4 +152,4 @@ def test_moved_internals_are_an_error_even_if_the_program_hides_it(write, explai
     result = explain("program.py")
     assert result.returncode == 2
     assert "TensorFlow 9.0, whose internals have moved" in result.stderr
-    assert "all is well" not in result.stderr
+    assert "tf-retracing: No " not in result.stderr

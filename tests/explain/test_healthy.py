@@ -173,7 +173,7 @@ def test_work_that_is_no_fault_is_a_note(program, note):
         program()
     assert report.findings == []
     assert note in report.notes[0]
-    assert "all is well" in str(report)
+    assert "tf-retracing: No " in str(report)
 
 
 def test_saving_and_loading(tmp_path):

@@ -75,7 +75,7 @@ def test_a_block_that_raises_is_not_called_healthy():
     with pytest.raises(KeyError), tf_retracing.record() as report:
         raise KeyError
     assert "The run was incomplete" in str(report)
-    assert "all is well" not in str(report)
+    assert "tf-retracing: No " not in str(report)
 
 
 def test_a_block_with_workers_says_that_it_could_not_see_them():
@@ -85,12 +85,12 @@ def test_a_block_with_workers_says_that_it_could_not_see_them():
     worker.kill()
     worker.join()
     assert "Child processes weren't recorded" in report.notes[0]
-    assert "all is well" not in str(report)
+    assert "tf-retracing: No " not in str(report)
 
 
 def test_it_cannot_be_mistaken_for_healthy_before_the_end():
     with tf_retracing.record() as report:
-        assert "all is well" not in str(report)
+        assert "tf-retracing: No " not in str(report)
         with pytest.raises(RuntimeError, match="after the `with` block"):
             _ = report.findings
 

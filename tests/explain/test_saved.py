@@ -69,7 +69,7 @@ def test_a_truncated_recording_gives_what_it_has_and_says_so(report, saved, patt
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b'{"tf_retracing_recording": 2}\n', "Upgrade tf-retracing"),
+        (b'{"tf_retracing_recording": 3}\n', "Upgrade tf-retracing"),
         (b'{"loss": 0.5}\n', "not part of a recording"),
         (b"\xff\x00\n", "not part of a recording"),
     ],

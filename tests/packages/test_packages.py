@@ -102,7 +102,7 @@ def test_fix_makes_safe_edits_that_hold_on_other_inputs_or_says_why_not(name, ru
 @pytest.mark.parametrize("name", ["rllib_league"])
 def test_explain_names_the_line_that_makes_an_installed_library_trace_more(name, run, tmp_path):
     report = run("explain", arguments=["5"]).stderr.partition("tf-retracing:")[2]
-    assert "all is well" not in report
+    assert "tf-retracing: No " not in report
     assert f"{name}.py:{line_of('add_policy(', tmp_path / f'{name}.py')}" in report
     assert "model_addition" in report
 

@@ -113,7 +113,8 @@ def interruptions(process: Recording, directory: Path) -> Iterator[str]:
             doing = _DOINGS[phase].format(_named(process.begun.get(outer.build), directory))
             inner = process.begun.get(latest.build) if latest.build != outer.build else None
             within = f" It had reached {_named(inner, directory)}." if inner else ""
-            yield f"When it was stopped, {doing} had been going for {seconds:.1f} s.{within}"
+            moment = "When the recording ended" if outer.end is None else "When it was interrupted"
+            yield f"{moment}, {doing} had been going for {seconds:.1f} s.{within}"
 
 
 def _named(begun: TraceBegun | None, directory: Path) -> str:

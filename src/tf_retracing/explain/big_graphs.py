@@ -66,7 +66,6 @@ def unrolled_loops(
         else:
             builds = list(dict.fromkeys(one.build for one in alike))
             made = sum(count for build in builds for _, count in build.authors)
-            # The loop's share of the operations is a floor: a gradient copies them again.
             seconds = _seconds(builds, wasted) * sum(one.loop.operations for one in alike) / made
             usage = f"The graph ran {runs} time{'s' * (runs > 1)}, too seldom to repay building them."
             remedy = remedy._replace(reason=f"{remedy.reason} {usage}")
@@ -158,7 +157,6 @@ def _problem(
         input_signature=None,
         case=remedy.case,
         memory_bytes=memory_bytes,
-        is_lower_bound=True,
         processes=processes,
     )
     return Problem(finding, remedy, big_graphs=builds)

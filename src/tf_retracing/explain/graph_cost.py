@@ -14,6 +14,7 @@ from tf_retracing.recording.phases import Phase
 
 LISTED_GRAPHS = 10
 _LISTED_AUTHORS = 4
+_LISTED_SHARE = 0.02
 
 
 def costliest_graphs(
@@ -50,7 +51,8 @@ def _shares(family: Family, directory: Path) -> dict[str, float]:
         for author, operations in build.authors:
             counts[_label(author, directory)] += operations
     named = [(label, count) for label, count in counts.most_common() if label][:_LISTED_AUTHORS]
-    return {label: round(count / counts.total(), 3) for label, count in named}
+    shares = {label: round(count / counts.total(), 3) for label, count in named}
+    return {label: share for label, share in shares.items() if share >= _LISTED_SHARE}
 
 
 def _label(author: Author, directory: Path) -> str:

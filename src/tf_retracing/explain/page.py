@@ -13,6 +13,7 @@ _STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
 body { max-width: 60rem; margin: 1.5rem auto; padding: 0 1rem; overflow-wrap: anywhere }
 h1 { font-size: 1.4rem }
+h2 { font-size: 1.15rem }
 th { padding-right: 1rem; vertical-align: top; white-space: nowrap }
 code { font-size: .9em }
 section { display: grid; grid-template-columns: repeat(auto-fit, minmax(17rem, 1fr)); gap: 1.5rem }
@@ -30,10 +31,9 @@ def as_page(report: Report, saved: Saved) -> str:
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>tf-retracing: {title}</title><style>{_STYLE}</style><main><h1>Retracing in {title}</h1>"
-        f"<section>{_charts(saved, report.seconds)}</section>"
-        "<p>In a healthy program, both lines level off.</p>"
-        f"{report._repr_html_()}</main></html>\n"
+        f"<title>tf-retracing: {title}</title><style>{_STYLE}</style><main><h1>Where the time went in {title}</h1>"
+        f"{report._repr_html_()}<h2>Over time</h2><section>{_charts(saved, report.seconds)}</section>"
+        "<p>In a healthy program, both lines level off.</p></main></html>\n"
     )
 
 

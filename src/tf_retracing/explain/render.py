@@ -16,6 +16,12 @@ _WIDTH = 100
 _LABEL_WIDTH = 11
 _LEFT = 'style="text-align:left"'
 _RIGHT = 'style="text-align:right;padding-right:.6em"'
+_BARS = 'style="width:100%;max-width:45em;table-layout:auto;white-space:nowrap"'
+_HINTED_SECONDS = 5
+_ABOUT_OTHER = (
+    "Everything else is Python, eager operations and waiting, such as building models or reading data. "
+    "A Python profiler can split it further."
+)
 Row = tuple[str, str, bool]
 
 
@@ -62,6 +68,7 @@ def as_text(
             for label, time, share in rows
         ]
         blocks.append("\n".join(map(str.rstrip, bars)))
+        blocks += [textwrap.fill(hint, _WIDTH) for hint in _hints(phases)]
     blocks += [
         f"{printable(heading)}\n{labelled(rows)}"
         for heading, rows in _sections(findings, graphs, run_seconds)
@@ -83,14 +90,9 @@ def as_html(
     graphs: Sequence[GraphCost],
 ) -> str:
     parts = [f"<p>{_escape(headline)}</p>"]
-    bars = [
-        f'<tr><th {_LEFT}>{label}</th><td {_RIGHT}>{time}</td><td {_RIGHT}>{share:.0%}</td><td style="width:100%">'
-        f'<div style="width:{share:.1%};min-width:1px;height:1em;background:#d9622b"></div></td></tr>'
-        for label, time, share in _phase_rows(phases, run_seconds)
-    ]
-    parts += [
-        f'<table style="width:100%;max-width:45em;table-layout:auto;white-space:nowrap">{"".join(bars)}</table>'
-    ] * bool(bars)
+    if phase_rows := _phase_rows(phases, run_seconds):
+        parts.append(f"<table {_BARS}>{''.join(_html_bar(*row) for row in phase_rows)}</table>")
+        parts += [f"<p>{hint}</p>" for hint in _hints(phases)]
     for heading, rows in _sections(findings, graphs, run_seconds):
         parts.append(f"<p><strong>{_escape(heading)}</strong></p><table>")
         for label, text, is_code in rows:
@@ -101,6 +103,18 @@ def as_html(
     parts += [f"<p>{_escape(line)}</p>" for line in lines + _left_out(notes, "more note")]
     # The classes stop Jupyter from typesetting a value that holds dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _html_bar(label: str, time: str, share: float) -> str:
+    bar = f'<div style="width:{share:.1%};min-width:1px;height:1em;background:#d9622b"></div>'
+    figures = f"<td {_RIGHT}>{time}</td><td {_RIGHT}>{share:.0%}</td>"
+    return f'<tr><th {_LEFT}>{label}</th>{figures}<td style="width:100%">{bar}</td></tr>'
+
+
+def _hints(phases: Mapping[str, float] | None) -> list[str]:
+    """Say where to look next if most of a long run was outside graphs."""
+    is_mostly_other = phases and phases[Phase.OTHER] > max(sum(phases.values()) / 2, _HINTED_SECONDS)
+    return [_ABOUT_OTHER] if is_mostly_other else []
 
 
 def _phase_rows(phases: Mapping[str, float] | None, run_seconds: float) -> list[tuple[str, str, float]]:
@@ -122,17 +136,12 @@ def _sections(
 def _graph_rows(graph: GraphCost) -> list[Row]:
     spent = sorted(graph.phases.items(), key=lambda item: -item[1])
     times = [f"{Phase(key).label} {duration(seconds)}" for key, seconds in spent if seconds >= _SHOWN_SECONDS]
-    constants = f", {graph.constant_bytes / 1e6:,.0f} MB of constants" * (
-        graph.constant_bytes >= _SHOWN_BYTES
-    )
+    size = counted(graph.operations, "operation")
+    if graph.constant_bytes >= _SHOWN_BYTES:
+        size += f", {graph.constant_bytes / 1e6:,.0f} MB of constants"
     rows = [
         ("Time", "; ".join(times), False),
-        (
-            "Size",
-            f"{counted(graph.operations, 'operation')}{constants}; {counted(graph.runs, 'run')}"
-            * bool(graph.operations),
-            False,
-        ),
+        ("Size", f"{size}; {counted(graph.runs, 'run')}" if graph.operations else "", False),
         ("Made by", "; ".join(f"{author} {share:.0%}" for author, share in graph.made_by.items()), False),
         ("Try", graph.advice, False),
         ("Case", _case(graph.case), False),

@@ -208,7 +208,7 @@ class PhaseHooks:
             optimizing = min(self._stopwatch.busy_seconds() - start_up.busy, end - start - compiling)
         for phase, seconds in ((Phase.OPTIMIZATION, optimizing), (Phase.XLA, compiling)):
             if seconds > 0:
-                self._stopwatch.add(track, phase, start, start + seconds, graph.index)
+                self._stopwatch.add(track, phase, start, min(start + seconds, end), graph.index)
                 start += seconds
 
 

@@ -63,7 +63,7 @@ def test_a_comment_turns_its_finding_into_a_note(run, comment, findings, note):
         run(PROGRAM.format(comment))
     assert (len(report.findings), report.traces) == (findings, 7)
     assert [note in each for each in report.notes] == ([True] if note else [])
-    assert ("apart from 1 ignored finding" in str(report)) == (not findings)
+    assert ("apart from 1 that you ignore" in str(report)) == (not findings)
 
 
 def test_a_wrong_answer_can_be_ignored_too(run):

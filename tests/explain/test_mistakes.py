@@ -123,9 +123,44 @@ def a_nested_function_traced_earlier():
     outer(X)
 
 
+def a_custom_gradient():
+    schedule = types.SimpleNamespace(rate=1.0)
+
+    @tf.custom_gradient
+    def reverse(x):
+        return tf.identity(x), lambda upstream: -schedule.rate * upstream
+
+    @tf.function
+    def slope(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = tf.tanh(reverse(x))
+        return tape.gradient(y, x)
+
+    slope(X)
+    schedule.rate = 2.0
+    slope(X)
+
+
+def a_callback_that_a_library_gets_late_in_a_loop():
+    rate = 1.0
+
+    @tf.function
+    def scale(x):
+        for step in range(20):
+            x = tf.nest.map_structure(lambda item, step=step: item * (rate if step == 19 else 1.0), x)
+        return x
+
+    scale(X)
+    rate = 2.0
+    scale(X)
+
+
 @pytest.mark.parametrize(
     ("program", "name"),
     [
+        (a_custom_gradient, "schedule.rate"),
+        (a_callback_that_a_library_gets_late_in_a_loop, "rate"),
         (a_global, "RATE"),
         (a_closure, "rate"),
         (an_attribute_read_by_a_helper, "self.rate"),

@@ -19,11 +19,14 @@ def test_the_diagnosis(explain, expected):
     result = explain(PROGRAMS / expected["script"])
     report, findings = result.report, result.report["findings"]
     assert result.returncode == ("late-variable" in expected["causes"])
+    assert sum(report["phases"].values()) == pytest.approx(report["seconds"])
     if "triggered tf.function retracing" in result.stderr:
         assert any(each["warnings"] for each in findings) or "is harmless" in "".join(report["notes"])
     if not expected["causes"]:
         assert (findings, report["is_complete"]) == ([], True)
         assert report["traces"] >= expected.get("traces", {}).get(tf.__version__, 1)
+        if expected["script"] == "coin_hoard.py":
+            assert "20,001 calls of a tiny graph" in report["graphs"][0]["advice"]
         return
     assert len(findings) == FINDINGS.get(expected["script"], 1)
     finding = findings[0]

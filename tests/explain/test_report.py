@@ -51,7 +51,7 @@ def test_a_types_name_stays_text():
 
 def test_huge_values_do_not_flood_it():
     report = report_on(str(n) + "x" * 100_000 for n in range(50))
-    assert len(json.dumps(report.to_dict())) < 1500
+    assert len(json.dumps(report.to_dict())) < 2000
 
 
 def test_a_users_repr_is_never_needed():

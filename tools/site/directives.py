@@ -50,6 +50,7 @@ _FUNCTIONS: list[Callable[..., str]] = [
     guide_pages.myths,
     explain_page.estimates,
     explain_page.growth,
+    explain_page.recording_costs,
     method_page.setting,
     fix_page.tolerances,
     fix_page.fix_costs,

@@ -1,4 +1,4 @@
-"""The figures that `make explain-costs` recorded."""
+"""The recorded figures about `explain` itself."""
 
 import json
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import describe, figure, markdown
 from tools.paths import EXPLAIN_COSTS
+from tools.recording_costs import RECORDING_COSTS
 from tools.site.builder import Builder
 
 
@@ -49,7 +50,21 @@ def growth(build: Builder) -> str:
     )
 
 
-def _provenance(found: dict[str, Any], method: str = "") -> str:
-    return (
-        f"{method.format(**found)}From `make explain-costs`. {describe(found['runtime'])}.\n{{ .provenance }}"
+def recording_costs(build: Builder) -> str:
+    if not RECORDING_COSTS.exists():
+        return "Not measured."
+    found = json.loads(RECORDING_COSTS.read_bytes())
+    rows = [
+        [row["job"], figure(Metric.COLD, row["cpu_seconds"]), f"{row['ratio'] - 1:+.1%}"]
+        for row in found["jobs"]
+    ]
+    table = markdown([["Job", "Its CPU time", "Added to that"], *rows], left=1)
+    method = (
+        "Each job ran with and without `explain` at once, on one core, and includes importing TensorFlow. "
+        "Pairs of runs for each job: {rounds}. "
     )
+    return f"{table}\n\n{_provenance(found, method, 'python -m tools.recording_costs')}"
+
+
+def _provenance(found: dict[str, Any], method: str = "", command: str = "make explain-costs") -> str:
+    return f"{method.format(**found)}From `{command}`. {describe(found['runtime'])}.\n{{ .provenance }}"

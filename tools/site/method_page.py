@@ -7,7 +7,7 @@ from tf_retracing.bench.measure import sampling, together
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import describe, figure, markdown
 from tf_retracing.cli import compare_to
-from tf_retracing.explain import rule
+from tf_retracing.explain import graph_cost, render, rule
 from tf_retracing.fix import runner, search
 from tf_retracing.fix.protection import mirror
 from tf_retracing.fix.source import file
@@ -29,7 +29,7 @@ _MODULES = {
     module.__name__.rpartition(".")[2]: module
     for module in (
         *(judge, policy, samples, intervals, compare_to, sampling, together),
-        *(rule, arguments, trace_reads, values, watch, recommendation),
+        *(rule, render, graph_cost, arguments, trace_reads, values, watch, recommendation),
         *(search, runner, mirror, calls, evidence, files, verdict, file, observer, summaries),
     )
 }
@@ -56,8 +56,8 @@ def noise(build: Builder) -> str:
 
 
 def overhead(build: Builder) -> str:
-    def render(source: Source) -> str | None:
+    def table(source: Source) -> str | None:
         rows = [[OVERHEADS.get(name, name), f"{value - 1:+.1%}"] for name, value in source.overhead().items()]
         return markdown([["With the recorder on", "Extra time"], *rows], left=1) if rows else None
 
-    return build.for_each_source(render, "make bench")
+    return build.for_each_source(table, "make bench")

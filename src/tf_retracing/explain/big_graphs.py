@@ -60,9 +60,7 @@ def unrolled_loops(
         if runs >= rule.REPAYING_RUNS:
             verdict = f"The graph ran {runs:,} times, which is usually enough to repay that."
         elif not runs or first.loop.is_in_graph_loop:
-            verdict = (
-                f"How often they ran wasn't seen. It takes about {rule.REPAYING_RUNS} runs to repay that."
-            )
+            verdict = f"How often the copies ran wasn't seen. It takes about {rule.REPAYING_RUNS} runs to repay that."
         else:
             builds = list(dict.fromkeys(one.build for one in alike))
             made = sum(count for build in builds for _, count in build.authors)

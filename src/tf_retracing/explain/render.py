@@ -9,7 +9,7 @@ from tf_retracing.recording.phases import Phase
 
 SHOWN_FINDINGS = 20
 _SHOWN_BYTES = 2_000_000  # Less than this is the allocator's noise.
-_SHOWN_SHARE = 0.05  # Of the run. A graph that took less is shown only if it is the costliest.
+SHOWN_SHARE = 0.05  # Of the run. A graph that took less is shown only if it is the costliest.
 _SHOWN_SECONDS = 0.005
 _BAR = 40
 _WIDTH = 100
@@ -128,7 +128,7 @@ def _sections(
     for number, finding in enumerate(findings[:SHOWN_FINDINGS], 1):
         yield f"{number}. {title(finding)}", _rows(finding, run_seconds)
     for rank, graph in enumerate(graphs):
-        if not rank or sum(graph.phases.values()) >= _SHOWN_SHARE * run_seconds:
+        if not rank or sum(graph.phases.values()) >= SHOWN_SHARE * run_seconds:
             place = f" at {graph.file}:{graph.line}" if graph.file else ""
             yield f"The graph of {graph.function}{place}", _graph_rows(graph)
 

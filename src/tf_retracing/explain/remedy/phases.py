@@ -7,7 +7,7 @@ from tf_retracing.recording.phases import Phase
 
 _CASE = "slow_first_step"
 _CHEAP_SECONDS = 0.5
-_TINY_OPERATIONS, _MANY_CALLS, _SHORT_CALL_SECONDS = 100, 1000, 0.001
+_TINY_OPERATIONS, _MANY_CALLS, _SHORT_CALL_SECONDS = 100, 1000, 0.002
 
 
 def what_to_try(family: Family) -> tuple[str, str | None]:

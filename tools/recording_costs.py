@@ -1,6 +1,6 @@
 """Measures the CPU time that `explain` adds to whole jobs: python -m tools.recording_costs [ROUNDS]
 
-A job runs with and without `explain` at once, on one core, so that the machine's changing speed affects both alike.
+A job runs with and without `explain` at once, on one core, so that noise affects both alike.
 """
 
 import os
@@ -37,11 +37,10 @@ def _jobs() -> dict[str, str]:
     """Return each job's source by its description."""
     stages = "".join(_BRANCHING_STAGE.format(number=number) for number in range(60))
     calls = "".join(f"    x = stage_{number}(x, 3)\n" for number in range(60))
+    run = f"@tf.function\ndef run(x):\n{calls}    return x\nrun(tf.ones(2))"
     return {
         "Four steps of EfficientNetB0's `fit`": _EFFICIENT_NET,
-        "A first call that is mostly AutoGraph": (
-            f"import tensorflow as tf\n{stages}\n@tf.function\ndef run(x):\n{calls}    return x\nrun(tf.ones(2))"
-        ),
+        "A first call that is mostly AutoGraph": f"import tensorflow as tf\n{stages}\n{run}",
         "A Python loop of 220 steps around a GRU cell": (_PROGRAMS / "bell_ringer.py").read_text(),
         "An LSTM with `unroll=True`": (_PROGRAMS / "glacier_creep.py").read_text(),
         "An 80 MB constant": (_PROGRAMS / "vineyard_yield.py").read_text(),

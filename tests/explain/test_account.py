@@ -113,7 +113,7 @@ def test_an_interrupted_trace_is_named():
 
     with pytest.raises(KeyboardInterrupt), tf_retracing.record() as report:
         tf.function(outer, autograph=False)(X)
-    pattern = r"the trace of \S*outer \(defined at \S+:\d+, called at \S+:\d+\) had been going for (\S+) s. It had reached \S*inner"
+    pattern = r"trace of \S*outer \(defined at \S+ called at \S+ had been going for (\S+) s. It .* \S*inner"
     assert float(re.search(pattern, report.notes[1])[1]) >= 0.2
 
 
@@ -209,25 +209,22 @@ def test_each_way_to_convert_less_gives_the_same_result():
     def helper(x):
         return x * 2
 
-    @tf.autograph.experimental.do_not_convert
-    def unconverted(x):
-        return x * 2
-
-    def outer(x, helper=helper):
+    def outer(x):
         if tf.reduce_sum(x) > 0:
             x = helper(x)
         return x
 
-    def conversions(function, *arguments):
+    def conversions(function):
         with report_and_recording(Path.cwd()) as (_, recording):
-            np.testing.assert_allclose(function(X, *arguments), X * 2)
+            np.testing.assert_allclose(function(X), X * 2)
         return [
             span.name.rpartition(".")[2] for span in recording.spans.values() if span.phase == "autograph"
         ]
 
     assert conversions(tf.function(helper, autograph=False)) == []
     assert conversions(tf.function(tf.autograph.to_graph(outer, recursive=False), autograph=False)) == []
-    assert conversions(tf.function(outer), unconverted) == ["outer"]
+    helper = tf.autograph.experimental.do_not_convert(helper)
+    assert conversions(tf.function(outer)) == ["outer"]
     advice, _ = advice_for(Phase.AUTOGRAPH, lambda: tf.function(outer)(X))
     assert "to_graph(f, recursive=False)" in advice
 

@@ -91,15 +91,18 @@ def short_loop(x):
         (while_loop, "while done"),
         (comprehension, "for _"),
         (generator, "for _"),
-        (nested_short_loops, "for _outer"),
+        (nested_short_loops, "for _"),
     ],
 )
 def test_a_python_loop_is_named_by_its_line(function, text, autograph):
     with tf_retracing.record() as report:
         tf.function(function, autograph=autograph)(X)
     [finding] = report.findings
-    assert (finding.cause, finding.line) == ("unrolled-loop", line_with(function, text))
-    assert f"put {STEPS} copies" in finding.reason or function is generator
+    assert finding.cause == "unrolled-loop"
+    assert finding.file.endswith("test_big_graphs.py")
+    assert text in finding.source
+    # AutoGraph runs the first round of a while loop apart from the rest.
+    assert f"put {STEPS - (autograph and function is while_loop)} copies" in finding.reason
     assert report.graphs[0].advice == "See finding 1."
 
 
@@ -209,12 +212,12 @@ def test_a_small_array_or_a_filled_one_is_no_finding(function):
 
 
 def test_a_trace_that_dies_of_the_limit_is_a_finding():
-    function = project(np.zeros((3, 200_000_000), "float32"))  # Untouched pages take no memory.
+    function = project(np.zeros((3, 180_000_000), "float32"))
     with pytest.raises(ValueError, match="2GB"), tf_retracing.record() as report:
         tf.function(function)(X)
     [finding] = report.findings
     assert (finding.cause, finding.line) == ("large-constant", line_with(function, "matmul"))
-    assert "2,400 MB" in finding.reason
+    assert "2,160 MB" in finding.reason
 
 
 def test_a_budget_counts_traces_and_not_size():

@@ -60,7 +60,7 @@ def unrolled_loops(
         if runs >= rule.REPAYING_RUNS:
             verdict = f"The graph ran {runs:,} times, which is usually enough to repay that."
         elif not runs or first.loop.is_in_graph_loop:
-            verdict = f"How often the copies ran wasn't seen. It takes about {rule.REPAYING_RUNS} runs to repay that."
+            verdict = f"How often the copies ran wasn't seen. About {rule.REPAYING_RUNS} runs repay that."
         else:
             builds = list(dict.fromkeys(one.build for one in alike))
             made = sum(count for build in builds for _, count in build.authors)
@@ -115,7 +115,9 @@ def _bytes_worth(builds: Sequence[Build], copied: int) -> float:
 def _copies(processes: Sequence[Recording]) -> Iterator[_Copy]:
     for number, process in enumerate(processes):
         builds = {build.index: build for build in process.builds}
-        for array in process.copied_arrays:
+        # TensorFlow may try a refused array again, with another dtype hint.
+        refused = dict.fromkeys(array for array in process.copied_arrays if array.was_refused)
+        for array in (*(array for array in process.copied_arrays if not array.was_refused), *refused):
             if begun := process.begun.get(array.build):
                 build = builds.get(array.build)
                 name = function_name(build) if build else begun.function.name

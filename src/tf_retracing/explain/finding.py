@@ -25,7 +25,7 @@ class Finding:
         seconds: The time lost: that of tracing, optimising, compiling and Keras's pipelines, less what the
             first call needed.
         reason: Why the work was repeated, or the graph is large.
-        changes: The arguments that varied most, each with a few of its values, or the arrays that were copied.
+        changes: The arguments that varied most, each with a few of its values, or the copied arrays.
         fix: What to do about it.
         input_signature: Source text that covers every call seen, if that is the fix and there can be one.
         case: The name of the case that measures the fix, or None.

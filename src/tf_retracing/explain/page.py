@@ -31,7 +31,8 @@ def as_page(report: Report, saved: Saved) -> str:
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>tf-retracing: {title}</title><style>{_STYLE}</style><main><h1>Where the time went in {title}</h1>"
+        f"<title>tf-retracing: {title}</title><style>{_STYLE}</style><main>"
+        f"<h1>Where the time went in {title}</h1>"
         f"{report._repr_html_()}<h2>Over time</h2><section>{_charts(saved, report.seconds)}</section>"
         "<p>In a healthy program, both lines level off.</p></main></html>\n"
     )

@@ -1,7 +1,7 @@
 """Counts a trace's operations as they are made: which code made each, and which loops repeated them.
 
 It keeps the Python stack of the previous operation. The next operation's stack shares its outer frames, so
-only the new frames are looked at. If the innermost shared frame hasn't moved forward, it has gone round a loop.
+only the new frames are looked at. An innermost shared frame that hasn't moved forward is in a loop.
 """
 
 import dis
@@ -195,9 +195,9 @@ def _loops_in(code: CodeType) -> list[tuple[int, int, int | None]]:
 def _keras_role(kind: type) -> str | None:
     """Name a layer, a loss, a metric or an optimizer by its class."""
     for base in kind.__mro__:
-        if str(base.__module__).startswith(KERAS_MODULES):
-            if word := "optimizer" if "Optimizer" in base.__name__ else _KERAS_KINDS.get(base.__name__):
-                return f"{kind.__name__[:80]} {word}"
+        word = "optimizer" if "Optimizer" in base.__name__ else _KERAS_KINDS.get(base.__name__)
+        if word and str(base.__module__).startswith(KERAS_MODULES):
+            return f"{kind.__name__[:80]} {word}"
     return None
 
 

@@ -95,9 +95,10 @@ def _watch_runs(run: Callable[..., Any], tracker: Tracker, meter: XlaMeter | Non
 def _watch_operations(create: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
     def create_and_count(graph: Any, op_type: str, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         operation = create(graph, op_type, inputs, *args, **kwargs)
-        try:
-            tracker.censuses[tracker.open_trace].count(sys._getframe(1), op_type, inputs, operation, graph)  # type: ignore[index]
-        except Exception:  # Such as for a graph that no tf.function is tracing.
+        try:  # This runs for every operation, and contextlib.suppress is slower.
+            if trace := tracker.open_trace:
+                tracker.censuses[trace].count(sys._getframe(1), op_type, inputs, operation, graph)
+        except Exception:  # The program must get its operation.
             pass
         return operation
 

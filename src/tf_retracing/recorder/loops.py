@@ -38,9 +38,9 @@ def repeated_loops(executions: Sequence[Rounds], made: Sequence[Made]) -> tuple[
     found: list[tuple[Loop, int, int]] = []
     for rounds in sorted(large, key=lambda rounds: (-len(rounds.bounds), rounds.bounds[0])):
         start, end = rounds.bounds[0], rounds.bounds[-1]
-        if not any(start < other_end and other_start < end for _, other_start, other_end in found):
-            if (copies := _copies(rounds, own, made)) >= _FEWEST_COPIES:
-                found.append((rounds.loop._replace(copies=copies, operations=end - start), start, end))
+        is_apart = not any(start < other_end and other_start < end for _, other_start, other_end in found)
+        if is_apart and (copies := _copies(rounds, own, made)) >= _FEWEST_COPIES:
+            found.append((rounds.loop._replace(copies=copies, operations=end - start), start, end))
     return tuple(loop for loop, _, _ in found)
 
 

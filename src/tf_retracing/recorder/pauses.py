@@ -1,6 +1,6 @@
 """Pauses the search for stale captures in work that runs none of the user's code.
 
-While the search has a tracer set, all Python runs at about half its speed, and most of a trace is TensorFlow's.
+The search's tracer halves the speed of all Python, and most of a trace is TensorFlow's own work.
 """
 
 import sys

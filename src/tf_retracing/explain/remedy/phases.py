@@ -55,9 +55,9 @@ def _for_autograph(family: Family) -> str:
             "@tf.autograph.experimental.do_not_convert, and keep the process for more work."
         )
     return (
-        f"{converted} If none has an if, while or for on a tensor, pass autograph=False to tf.function. If only "
-        "the outermost has, wrap tf.autograph.to_graph(f, recursive=False) in its place, with autograph=False. "
-        "For a method, that takes the object as its first argument."
+        f"{converted} If none has an if, while or for on a tensor, pass autograph=False to tf.function. If "
+        "only the outermost has, wrap tf.autograph.to_graph(f, recursive=False) in its place, with "
+        "autograph=False. For a method, that takes the object as its first argument."
     )
 
 

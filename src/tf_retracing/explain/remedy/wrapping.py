@@ -44,10 +44,11 @@ def _wrapped_again(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy
     function, maker = lead.function, lead.function.maker
     own = [build for build in fault.culprits if build.function.name == function.name]
     if maker and maker.call == "compile" and function.wraps_model and function.origin is Origin.LIBRARY:
-        reason = f"The model's function was made {fault.repeats} times, since each compile() discards the traced one."
+        reason = f"Each compile() discards the model's traced function, which was made {fault.repeats} times."
         words = (
-            "Call compile() once, before the loop. Give it a tf.Variable for a number that changes, such as a "
-            "sampler's temperature, and set that with assign(). A value that sets a shape can't change that way."
+            "Call compile() once, before the loop. Give it a tf.Variable for a number that changes, such as "
+            "a sampler's temperature, and set that with assign(). A value that sets a shape can't change "
+            "that way."
         )
         return by_hand(reason, "rebuilt_model", words, "Only you know which of compile()'s settings change.")
     if maker and maker.call and f"{maker.call}(" in maker.site.text and maker.site != own[0].site:

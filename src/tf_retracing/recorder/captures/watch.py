@@ -71,7 +71,7 @@ class ReadWatch:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Surround work whose reads are known. Listeners want to see all the code, so they prevent a pause."""
+        """Pause for work whose reads are known. Listeners must see all the code, so they prevent it."""
         is_paused = not on_return and sys.gettrace() == self._on_call
         if is_paused:
             sys.settrace(None)

@@ -23,6 +23,10 @@ svg { display: block; width: 100%; height: 9rem; overflow: visible }
 svg { border: solid #888; border-width: 0 0 1px 1px }
 polyline { fill: none; stroke: #d9622b; stroke-width: 2; vector-effect: non-scaling-stroke }
 small { display: flex; justify-content: space-between }
+@media (max-width: 36rem) {
+  .phases tr { display: grid; grid-template-columns: 1fr auto 3.5em }
+  .phases td:last-child { grid-column: 1 / -1 }
+}
 """
 
 

@@ -16,7 +16,7 @@ _WIDTH = 100
 _LABEL_WIDTH = 11
 _LEFT = 'style="text-align:left"'
 _RIGHT = 'style="text-align:right;padding-right:.6em"'
-_BARS = 'style="width:100%;max-width:45em;table-layout:auto;white-space:nowrap"'
+_BARS = 'class="phases" style="width:100%;max-width:45em;table-layout:auto;white-space:nowrap"'
 _HINTED_SECONDS = 5
 _ABOUT_OTHER = (
     "Everything else is Python, eager operations and waiting, such as building models or reading data. "
@@ -142,7 +142,7 @@ def _graph_rows(graph: GraphCost) -> list[Row]:
     rows = [
         ("Time", "; ".join(times), False),
         ("Size", f"{size}; {counted(graph.runs, 'run')}" if graph.operations else "", False),
-        ("Made by", "; ".join(f"{author} {share:.0%}" for author, share in graph.made_by.items()), False),
+        ("Made by", "; ".join(f"{share:.0%} {author}" for author, share in graph.made_by.items()), False),
         ("Try", graph.advice, False),
         ("Case", _case(graph.case), False),
     ]

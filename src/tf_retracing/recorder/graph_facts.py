@@ -80,7 +80,8 @@ def is_compiled_whole(concrete: Any) -> bool:
 
 def is_auto_clustering() -> bool:
     """Whether TensorFlow may hand parts of any graph to XLA."""
-    by_flag = re.search(r"--tf_xla_auto_jit=(?!0|-1)", os.environ.get("TF_XLA_FLAGS", ""))
+    flags = os.environ.get("TF_XLA_FLAGS")
+    by_flag = flags and re.search(r"--tf_xla_auto_jit=(?!0|-1)", flags)
     return bool(by_flag or sys.modules["tensorflow.python.eager.context"].context()._optimizer_jit)
 
 

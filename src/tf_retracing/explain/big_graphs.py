@@ -60,13 +60,10 @@ def unrolled_loops(
         if runs >= rule.REPAYING_RUNS:
             verdict = f"The graph ran {runs:,} times, which is usually enough to repay that."
         elif not runs or first.loop.is_in_graph_loop:
-            verdict = (
-                f"How often they ran wasn't seen. It takes about {rule.REPAYING_RUNS} runs to repay that."
-            )
+            verdict = f"How often the copies ran wasn't seen. About {rule.REPAYING_RUNS} runs repay that."
         else:
             builds = list(dict.fromkeys(one.build for one in alike))
             made = sum(count for build in builds for _, count in build.authors)
-            # The loop's share of the operations is a floor: a gradient copies them again.
             seconds = _seconds(builds, wasted) * sum(one.loop.operations for one in alike) / made
             usage = f"The graph ran {runs} time{'s' * (runs > 1)}, too seldom to repay building them."
             remedy = remedy._replace(reason=f"{remedy.reason} {usage}")
@@ -118,7 +115,9 @@ def _bytes_worth(builds: Sequence[Build], copied: int) -> float:
 def _copies(processes: Sequence[Recording]) -> Iterator[_Copy]:
     for number, process in enumerate(processes):
         builds = {build.index: build for build in process.builds}
-        for array in process.copied_arrays:
+        # TensorFlow may try a refused array again, with another dtype hint.
+        refused = dict.fromkeys(array for array in process.copied_arrays if array.was_refused)
+        for array in (*(array for array in process.copied_arrays if not array.was_refused), *refused):
             if begun := process.begun.get(array.build):
                 build = builds.get(array.build)
                 name = function_name(build) if build else begun.function.name
@@ -158,7 +157,6 @@ def _problem(
         input_signature=None,
         case=remedy.case,
         memory_bytes=memory_bytes,
-        is_lower_bound=True,
         processes=processes,
     )
     return Problem(finding, remedy, big_graphs=builds)

@@ -7,7 +7,7 @@ from tf_retracing.recording.phases import Phase
 
 _CASE = "slow_first_step"
 _CHEAP_SECONDS = 0.5
-_TINY_OPERATIONS, _MANY_CALLS, _SHORT_CALL_SECONDS = 100, 1000, 0.001
+_TINY_OPERATIONS, _MANY_CALLS, _SHORT_CALL_SECONDS = 100, 1000, 0.002
 
 
 def what_to_try(family: Family) -> tuple[str, str | None]:
@@ -55,9 +55,9 @@ def _for_autograph(family: Family) -> str:
             "@tf.autograph.experimental.do_not_convert, and keep the process for more work."
         )
     return (
-        f"{converted} If none has an if, while or for on a tensor, pass autograph=False to tf.function. If only "
-        "the outermost has, wrap tf.autograph.to_graph(f, recursive=False) in its place, with autograph=False. "
-        "For a method, that takes the object as its first argument."
+        f"{converted} If none has an if, while or for on a tensor, pass autograph=False to tf.function. If "
+        "only the outermost has, wrap tf.autograph.to_graph(f, recursive=False) in its place, with "
+        "autograph=False. For a method, that takes the object as its first argument."
     )
 
 

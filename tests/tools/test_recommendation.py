@@ -5,6 +5,7 @@ import pytest
 from tf_retracing.bench.catalog import all_cases, find_case
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult, Cell
+from tf_retracing.recording.phases import BUILDING
 from tools.break_even import trades
 from tools.recommendation import A_TIE, deserving
 from tools.stories import load_stories
@@ -63,3 +64,12 @@ def test_where_counts_cannot_tell_a_fix_from_a_myth_the_committed_times_do(name,
             assert trades(case, result)[variant.name].saving.low > 0, variant.name
         if variant.role == "myth":
             assert result.speed_up_interval(case, variant.name).low <= A_TIE, variant.name
+
+
+@pytest.mark.parametrize("name", [case.name for case in all_cases().values() if case.calls])
+def test_the_committed_phases_show_that_the_recommended_fix_builds_for_less_time(name, reference, in_root):
+    case = find_case(name)
+    for result in reference.headline(case, load_stories()[name]).workloads:
+        bad, fix = (result.cell(variant.name, Metric.COLD) for variant in (case.first_bad, case.recommended))
+        assert sum(bad.phases.values()) == pytest.approx(bad.value)
+        assert sum(bad.phases[phase] - fix.phases[phase] for phase in BUILDING) > 0

@@ -184,6 +184,17 @@ def test_building_the_optimizer_first_saves_the_second_trace():
     assert ("optimizer.build" in after, cured) == (False, (expected, 1))
 
 
+def test_a_graph_for_the_last_batch_is_pointed_out():
+    def total(size):
+        function = tf.function(lambda batch: tf.reduce_sum(batch), autograph=False)
+        return sum(float(function(tf.ones(12)[start : start + size])) for start in range(0, 12, size))
+
+    before, expected = advice_for(Phase.TRACING, lambda: total(5))
+    after, result = advice_for(Phase.TRACING, lambda: total(4))
+    assert "built 2 times" in before
+    assert ("built" not in after, result) == (True, expected)
+
+
 def test_a_block_in_its_own_function_is_traced_once():
     weights = [tf.Variable(tf.eye(3) * size) for size in range(1, 13)]
 

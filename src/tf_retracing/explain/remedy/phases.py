@@ -25,7 +25,7 @@ def what_to_try(family: Family) -> tuple[str, str | None]:
         Phase.OPTIMIZATION: _for_optimization,
         Phase.XLA: _for_xla,
     }[phase](family)
-    words = " ".join(filter(None, [_run_eagerly(family), advice]))
+    words = " ".join(filter(None, [_run_eagerly(family), _build_once(family), advice]))
     return words, "xla_shapes" if phase is Phase.XLA else _CASE
 
 
@@ -45,6 +45,17 @@ def _run_eagerly(family: Family) -> str:
     else:
         how = "see whether the library has an option to skip tf.function"
     return f"If a real run makes as few calls as this one, build no graph: {how}. Otherwise, read on."
+
+
+def _build_once(family: Family) -> str:
+    """Point out the retraces of a costly graph that were too few for a finding."""
+    again = sum(not root.is_first and root.arguments != root.previous for root in family.roots)
+    if not again:
+        return ""
+    return (
+        f"It was built {again + 1} times, for different arguments. If a smaller last batch is the reason, "
+        "drop it, or choose a batch size that divides the data."
+    )
 
 
 def _for_autograph(family: Family) -> str:

@@ -135,7 +135,7 @@ def nested_function(task: Task) -> Pass:
 
 @case.variant("myth", traces=TRACES)
 def no_autograph(task: Task) -> Pass:
-    """Pass autograph=False. AutoGraph leaves Keras's own code alone, so a stock model gains nothing."""
+    """Pass autograph=False. AutoGraph leaves Keras's own code alone, so a stock model has little to gain."""
     return train(task, tf.function(autograph=False))
 
 

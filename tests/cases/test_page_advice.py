@@ -174,7 +174,7 @@ def test_a_loop_in_the_graph_cannot_index_or_fill_a_python_list():
     def fill():
         outputs = []
         for time in tf.range(2):
-            outputs.append(time + 1)  # noqa: PERF401
+            outputs.append(time + 1)
         return tf.stack(outputs)
 
     def look_up():
@@ -183,7 +183,7 @@ def test_a_loop_in_the_graph_cannot_index_or_fill_a_python_list():
             total += [1, 2][time]
         return total
 
-    with pytest.raises(TypeError, match="list indices|symbolic"):
+    with pytest.raises(TypeError, match=r"list indices|symbolic"):
         tf.function(look_up)()
     with pytest.raises((TypeError, ValueError, tf.errors.InaccessibleTensorError), match="out of scope"):
         tf.function(fill)()

@@ -43,7 +43,8 @@ def _workload(build: Builder, result: CaseResult) -> str:
         for name, flip in flips.items()
         if math.isfinite(flip.estimate)
     ]
-    sentences.append(f"It overtakes {', and '.join(passed)}." if passed else "No flip is shown.")
+    listed = " and ".join(filter(None, [", ".join(passed[:-1]), *passed[-1:]]))
+    sentences.append(f"It overtakes {listed}." if passed else "No flip is shown.")
     text = " ".join(sentences)
     alt = f"Speed-up against the number of calls. {text.replace('*', '').replace('`', '')}"
     rows = [[f"`{name}`", *_cells(trade)] for name, trade in found.items()]

@@ -62,11 +62,12 @@ def phase_cost(build: Builder) -> str:
         return "The cost of measuring phases is not measured."
     found = json.loads(PHASE_COST.read_bytes())
     shares = found["shares"]
+    over_budget = sum(share > PHASE_BUDGET for share in shares.values())
     costliest = max(shares, key=shares.get)
     return (
         f"The hooks that measure phases are timed directly, in {len(shares)} variants on the small workload. "
         f"They take {statistics.median(shares.values()):.2%} of the median cold pass, "
-        f"and more than {PHASE_BUDGET:.0%} in {sum(share > PHASE_BUDGET for share in shares.values())} of them. "
+        f"and more than {PHASE_BUDGET:.0%} in {over_budget} of them. "
         f"The most is {shares[costliest]:.2%}, in `{costliest}`.\n\n"
         f"From `make phase-cost`. {describe(found['runtime'])}.\n{{ .provenance }}"
     )

@@ -1,13 +1,14 @@
 """Figures about the measuring itself, and the thresholds that pages quote from the code."""
 
 import json
+import statistics
 
 from tf_retracing.bench.compare import intervals, judge, policy, samples
 from tf_retracing.bench.measure import sampling, together
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import describe, figure, markdown
 from tf_retracing.cli import compare_to
-from tf_retracing.explain import rule
+from tf_retracing.explain import graph_cost, render, rule
 from tf_retracing.fix import runner, search
 from tf_retracing.fix.protection import mirror
 from tf_retracing.fix.source import file
@@ -16,10 +17,11 @@ from tf_retracing.recorder import arguments, trace_reads
 from tf_retracing.recorder.captures import values, watch
 from tf_retracing.recorder.outcomes import observer, summaries
 from tools import recommendation
-from tools.paths import NOISE
+from tools.paths import NOISE, PHASE_COST
 from tools.site.builder import Builder
 from tools.sources import Source
 
+PHASE_BUDGET = 0.01
 OVERHEADS = {
     "cache_hit": "A cache hit",
     "xla_cache_hit": "A cache hit under `jit_compile`",
@@ -29,7 +31,7 @@ _MODULES = {
     module.__name__.rpartition(".")[2]: module
     for module in (
         *(judge, policy, samples, intervals, compare_to, sampling, together),
-        *(rule, arguments, trace_reads, values, watch, recommendation),
+        *(rule, render, graph_cost, arguments, trace_reads, values, watch, recommendation),
         *(search, runner, mirror, calls, evidence, files, verdict, file, observer, summaries),
     )
 }
@@ -55,9 +57,25 @@ def noise(build: Builder) -> str:
     )
 
 
+def phase_cost(build: Builder) -> str:
+    if not PHASE_COST.exists():
+        return "The cost of measuring phases is not measured."
+    found = json.loads(PHASE_COST.read_bytes())
+    shares = found["shares"]
+    over_budget = sum(share > PHASE_BUDGET for share in shares.values())
+    costliest = max(shares, key=shares.get)
+    return (
+        f"The hooks that measure phases are timed directly, in {len(shares)} variants on the small workload. "
+        f"They take {statistics.median(shares.values()):.2%} of the median cold pass, "
+        f"and more than {PHASE_BUDGET:.0%} in {over_budget} of them. "
+        f"The most is {shares[costliest]:.2%}, in `{costliest}`.\n\n"
+        f"From `make phase-cost`. {describe(found['runtime'])}.\n{{ .provenance }}"
+    )
+
+
 def overhead(build: Builder) -> str:
-    def render(source: Source) -> str | None:
+    def table(source: Source) -> str | None:
         rows = [[OVERHEADS.get(name, name), f"{value - 1:+.1%}"] for name, value in source.overhead().items()]
         return markdown([["With the recorder on", "Extra time"], *rows], left=1) if rows else None
 
-    return build.for_each_source(render, "make bench")
+    return build.for_each_source(table, "make bench")

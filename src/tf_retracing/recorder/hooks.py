@@ -3,29 +3,23 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 from tf_retracing.recorder import runs
 from tf_retracing.recorder.callers import outwards
 from tf_retracing.recorder.internals import Internals
 from tf_retracing.recorder.late_variables import describe_late_variable, is_late_variable
+from tf_retracing.recorder.patching import Wrapper, replaced, tensorflows_frame, wrapped
+from tf_retracing.recorder.pauses import pausing_wrappers
+from tf_retracing.recorder.phases import PhaseHooks
 from tf_retracing.recorder.tracker import Tracker
 from tf_retracing.recorder.xla_meter import XlaMeter
 from tf_retracing.recorder.xla_watch import XlaWatch
 from tf_retracing.recording import LAST_RUN, RUNS
 
-
-@contextlib.contextmanager
-def replaced(holder: object, name: str, replacement: object) -> Iterator[None]:
-    """Replace an attribute for the length of a block."""
-    original = getattr(holder, name)
-    setattr(holder, name, replacement)
-    try:
-        yield
-    finally:
-        setattr(holder, name, original)
+__all__ = ["install_hooks", "replaced", "wrap_for_good"]
+_SIZEABLE_BYTES = 100_000  # Many copies of such an array may add up to a large one.
 
 
 def wrap_for_good(holder: object, name: str, wrap: Callable[..., Callable[..., Any]], *context: Any) -> None:
@@ -36,29 +30,26 @@ def wrap_for_good(holder: object, name: str, wrap: Callable[..., Callable[..., A
 
 def install_hooks(internals: Internals, tracker: Tracker, meter: XlaMeter | None) -> contextlib.ExitStack:
     """Hook TensorFlow. Closing the result restores it."""
-    wrappers: list[tuple[object, str, Callable[..., Callable[..., Any]]]] = [
+    wrappers: list[Wrapper] = [
         (internals.tracer, "_create_concrete_function", _watch_traces),
         (internals.concrete_function, "_call_flat", functools.partial(_watch_runs, meter=meter)),
+        (internals.func_graph, "_create_op_internal", _watch_operations),
+        (internals.tensor_util, "make_tensor_proto", _watch_constants),
         (internals.function, "__init__", _watch_functions),
         (internals.variable_maker, "__call__", _watch_variables),
         (internals.logging, "warning", _watch_warnings),
+        *pausing_wrappers(internals),
     ]
     stack = contextlib.ExitStack()
+    stack.enter_context(PhaseHooks(tracker.stopwatch, meter, tracker.trace_of).installed(internals))
     stack.callback(tracker.reads.close)
-    for holder, name, wrap in wrappers:
-        original = getattr(holder, name)
-        stack.enter_context(replaced(holder, name, functools.wraps(original)(wrap(original, tracker))))
-    tracebacks = internals.traceback_utils
-    if hasattr(tracebacks, "_EXCLUDED_PATHS"):  # Keeps the wrappers out of the program's error messages.
-        stack.enter_context(
-            replaced(tracebacks, "_EXCLUDED_PATHS", (*tracebacks._EXCLUDED_PATHS, str(Path(__file__))))
-        )
+    stack.enter_context(wrapped(internals, wrappers, tracker))
     return stack
 
 
 def _watch_traces(create: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
     def create_and_record(*args: Any, **kwargs: Any) -> Any:
-        with tracker.tracing(sys._getframe(1)) as made:
+        with tracker.tracing(tensorflows_frame()) as made:
             made.append(create(*args, **kwargs))
         return made[0]
 
@@ -73,7 +64,7 @@ def _watch_runs(run: Callable[..., Any], tracker: Tracker, meter: XlaMeter | Non
     def run_and_record(
         concrete: Any, inputs: Any, captured_inputs: Any, cancellation_manager: Any = None
     ) -> Any:
-        graph = graphs.get(id(concrete)) or tracker.graph_of(concrete, sys._getframe(1))
+        graph = graphs.get(id(concrete)) or tracker.graph_of(concrete, tensorflows_frame())
         counters = graph.counters
         counters[RUNS] += 1
         counters[LAST_RUN] = tracker.newest_index
@@ -99,6 +90,47 @@ def _watch_runs(run: Callable[..., Any], tracker: Tracker, meter: XlaMeter | Non
         return result
 
     return run_and_record
+
+
+def _watch_operations(create: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
+    def create_and_count(graph: Any, op_type: str, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        operation = create(graph, op_type, inputs, *args, **kwargs)
+        try:  # This runs for every operation, and contextlib.suppress is slower.
+            if trace := tracker.open_trace:
+                tracker.censuses[trace].count(sys._getframe(1), op_type, inputs, operation, graph)
+        except Exception:  # The program must get its operation.
+            pass
+        return operation
+
+    return create_and_count
+
+
+def _watch_constants(copy: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
+    def copy_and_record(values: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            proto = copy(values, *args, **kwargs)
+        except ValueError as error:
+            if "larger than 2GB" in str(error):
+                with contextlib.suppress(Exception):
+                    array = sys.modules["numpy"].asarray(values)
+                    description = _describe_array(array.dtype.name, array.shape)
+                    tracker.copied(array.nbytes, description, sys._getframe(1), was_refused=True)
+            raise
+        if trace := tracker.open_trace:
+            with contextlib.suppress(Exception):
+                size = len(proto.tensor_content) or proto.ByteSize()
+                trace.constant_bytes += size
+                if size >= _SIZEABLE_BYTES:
+                    dtype = sys.modules["tensorflow"].as_dtype(proto.dtype).name
+                    shape = tuple(dimension.size for dimension in proto.tensor_shape.dim)
+                    tracker.copied(size, _describe_array(dtype, shape), sys._getframe(1))
+        return proto
+
+    return copy_and_record
+
+
+def _describe_array(dtype: str, shape: tuple[int, ...]) -> str:
+    return f"{dtype} array of shape {shape}"
 
 
 def _watch_functions(initialise: Callable[..., None], tracker: Tracker) -> Callable[..., None]:

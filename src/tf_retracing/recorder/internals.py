@@ -9,6 +9,7 @@ from typing import Any
 from tf_retracing.errors import UsageError
 
 FUNCTION_PACKAGE = "tensorflow.python.eager.polymorphic_function"
+_FRAMEWORK = "tensorflow.python.framework"
 # The local variable in which the cache lookup holds its key: from 2.12, and in 2.11.
 KEY_NAMES = ("lookup_func_type", "lookup_func_key")
 
@@ -25,6 +26,12 @@ class Internals:
     concrete_function: Any  # Has _call_flat, which runs every graph.
     function: type  # What tf.function returns.
     variable_maker: type  # The metaclass of variables.
+    gradient_builders: tuple[Any, ...]  # Each has _forward_and_backward_functions, for an eager tape.
+    autograph: Any  # Has _convert_actual, which converts one function or finds it in a cache.
+    func_graph: Any  # Has _create_op_internal, which makes every operation of a trace.
+    tensor_util: Any  # Has make_tensor_proto, which copies a value into a constant.
+    registry: Any  # Has lookup, which finds an operation's gradient.
+    leaves: tuple[tuple[Any, str], ...]  # Functions that do much of a trace's work and never call user code.
     logging: Any
     traceback_utils: Any
 
@@ -34,15 +41,30 @@ def find_internals() -> Internals:
     importlib.import_module("tensorflow")
     try:
         tracer = _first_module("tracing_compilation", "tracing_compiler")
+        graphs = _first_module("concrete_function", "monomorphic_function")
         internals = Internals(
             tracer=getattr(tracer, "TracingCompiler", tracer),
-            concrete_function=_first_module("concrete_function", "monomorphic_function").ConcreteFunction,
+            concrete_function=graphs.ConcreteFunction,
             function=_first_module("polymorphic_function").Function,
             variable_maker=importlib.import_module("tensorflow.python.ops.variables").VariableMetaclass,
+            gradient_builders=(
+                graphs._FirstOrderTapeGradientFunctions,
+                graphs._HigherOrderTapeGradientFunctions,
+            ),
+            autograph=importlib.import_module("tensorflow.python.autograph.impl.api"),
+            func_graph=importlib.import_module(f"{_FRAMEWORK}.func_graph").FuncGraph,
+            tensor_util=importlib.import_module(f"{_FRAMEWORK}.tensor_util"),
+            registry=importlib.import_module(f"{_FRAMEWORK}.registry").Registry,
+            leaves=_leaves(),
             logging=_first_module("polymorphic_function").logging,
             traceback_utils=importlib.import_module("tensorflow.python.util.traceback_utils"),
         )
         inspect.signature(internals.tracer._create_concrete_function)
+        inspect.signature(internals.autograph._convert_actual)
+        inspect.signature(internals.func_graph._create_op_internal)
+        inspect.signature(internals.tensor_util.make_tensor_proto)
+        for builder in internals.gradient_builders:
+            inspect.signature(builder._forward_and_backward_functions)
         run_parameters = list(inspect.signature(internals.concrete_function._call_flat).parameters)
         lookup = internals.tracer._maybe_define_function.__code__
     except (ImportError, AttributeError, TypeError) as error:
@@ -53,6 +75,19 @@ def find_internals() -> Internals:
     if run_parameters[2:] not in (["captured_inputs"], ["captured_inputs", "cancellation_manager"]):
         raise _unsupported("the way it runs a graph has changed")
     return internals
+
+
+def _leaves() -> tuple[tuple[Any, str], ...]:
+    """Return the holder and the name of each. Only speed depends on them, so any may be missing."""
+    variable = importlib.import_module("tensorflow.python.ops.resource_variable_ops").BaseResourceVariable
+    dependencies = importlib.import_module(f"{_FRAMEWORK}.auto_control_deps").AutomaticControlDependencies
+    return (
+        (importlib.import_module(f"{_FRAMEWORK}.op_def_library"), "_apply_op_helper"),
+        (importlib.import_module(f"{_FRAMEWORK}.constant_op"), "_constant_impl"),
+        (dependencies, "__exit__"),
+        (variable, "_read_variable_op"),
+        (variable, "_lazy_read"),
+    )
 
 
 def is_eager() -> bool:

@@ -16,6 +16,7 @@ import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 import psutil
@@ -166,20 +167,35 @@ def _count_calls(request: Message, pause: Callable[[Message], None]) -> Message:
 def time_passes(request: Message, pause: Callable[[Message], None]) -> Message:
     """Pauses to be given a core, and before each lap, so that partners start it together."""
     pause({})
-    _, variant, inputs = passes.set_up(_subject(request))
+    # Setting up traces an unrelated function, so the hooks' first use isn't billed to the variant either.
+    with _phases(request.get("phase_clock")):
+        _, variant, inputs = passes.set_up(_subject(request))
     if variant.raises:
         raise passes.Skipped("part of a job has no cost to compare")
     growth = MemoryGrowth()
     pause({})
-    lap = _Lap()
-    run = variant.prepare(inputs)
-    run()
-    pause({**lap.read(), "passes": 1, "memory": growth.read()})
+    with _phases(request.get("phase_clock")) as phases:
+        lap = _Lap()
+        run = variant.prepare(inputs)
+        run()
+        cold = lap.read()
+    pause({**cold, "passes": 1, "memory": growth.read(), "phases": phases.seconds})
     lap, count = _Lap(), 0
     while not count or not lap.is_long_enough(request["steady_seconds"], request["steady_wall_seconds"]):
         run()
         count += 1
     return {**lap.read(), "passes": count}
+
+
+def _phases(clock: str | None) -> contextlib.AbstractContextManager[Any]:
+    """Measure a block's phases by the named clock of `time`. An earlier release's side measures none."""
+    with contextlib.suppress(ModuleNotFoundError):
+        from tf_retracing.recorder.phases import measure_phases
+
+        if clock:
+            runtime.import_tensorflow()  # With the settings for measuring, which the hooks don't know.
+            return measure_phases(getattr(time, clock))
+    return contextlib.nullcontext(SimpleNamespace(seconds={}))
 
 
 class _Lap:

@@ -10,6 +10,7 @@ class Unit(enum.Enum):
     COUNT = enum.auto()
     SECONDS = enum.auto()
     BYTES = enum.auto()
+    INSTRUCTIONS = enum.auto()
 
 
 class Metric(TextEnum):
@@ -26,6 +27,8 @@ class Metric(TextEnum):
     COLD = "cold_s", "Cold", Unit.SECONDS
     STEADY = "steady_s", "Steady", Unit.SECONDS
     MEMORY = "memory_bytes", "Memory", Unit.BYTES
+    INSTRUCTIONS = "instructions", "Cold instructions", Unit.INSTRUCTIONS
+    STEADY_INSTRUCTIONS = "steady_instructions", "Steady instructions", Unit.INSTRUCTIONS
 
     def __new__(cls, value: str, heading: str, unit: Unit) -> "Metric":
         member = str.__new__(cls, value)
@@ -44,3 +47,5 @@ class Timing(TextEnum):
 COUNTS = (Metric.CORRECT, Metric.TRACES, Metric.XLA_COMPILES, Metric.WARNINGS)
 UNTIMED = (*COUNTS, Metric.PYTHON_CALLS)  # One reading is enough, and the machine needn't be quiet.
 SAMPLED = (Metric.COLD, Metric.STEADY, Metric.MEMORY)
+# Each count of instructions, with the time of the same pass. They are measured only on request.
+INSTRUCTIONS = {Metric.INSTRUCTIONS: Metric.COLD, Metric.STEADY_INSTRUCTIONS: Metric.STEADY}

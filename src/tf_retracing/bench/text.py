@@ -47,6 +47,8 @@ def figure(metric: Metric, value: float) -> str:
             return f"{value / 1e6:,.{0 if abs(value) >= 1e7 else 1}f} MB"
         case Unit.SECONDS:
             return seconds(value)
+        case Unit.INSTRUCTIONS:
+            return f"{value / 1e6:,.1f} million"
         case Unit.COUNT:
             return f"{value:,.0f}"
 

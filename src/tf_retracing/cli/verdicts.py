@@ -7,10 +7,12 @@ from collections.abc import Sequence
 
 from tf_retracing.bench.compare import render
 from tf_retracing.bench.compare.judge import ONLY_ONE_WHOLE
-from tf_retracing.bench.compare.policy import FAIL_ON, KINDS, THRESHOLD, Policy
+from tf_retracing.bench.compare.policy import FAIL_ON, INCONCLUSIVE, KINDS, THRESHOLD, Policy
 from tf_retracing.bench.compare.sides import Side
 from tf_retracing.cli.outputs import show, show_lines
 from tf_retracing.errors import UsageError
+
+_FAILURES = (*KINDS, INCONCLUSIVE)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,24 +20,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", action="store_const", dest="format", const="json", help="short for --format json"
     )
-    parser.add_argument("--all", action="store_true", help="list unchanged and inconclusive rows too")
+    parser.add_argument("--all", action="store_true", help="list every figure, not only a line for each case")
     parser.add_argument(
         "--threshold",
         type=_share,
         metavar="PERCENT",
-        help=f"how much worse a time or memory must be to count (default: {100 * THRESHOLD:g})",
+        help=f"how much worse a time, memory or instructions must be (default: {100 * THRESHOLD:g})",
     )
     parser.add_argument(
         "--fail-on",
         type=_kinds,
         action="extend",
         metavar="KINDS",
-        help=f"what makes the exit status 1, from {','.join(KINDS)} (default: {','.join(FAIL_ON)})",
+        help=f"what makes the exit status 1, from {', '.join(_FAILURES)} (default: {','.join(FAIL_ON)})",
     )
 
 
 def policy(args: argparse.Namespace) -> Policy:
-    return Policy(THRESHOLD if args.threshold is None else args.threshold, tuple(args.fail_on or FAIL_ON))
+    """Return the policy that the options ask for. `inconclusive` by itself adds to the default kinds."""
+    chosen = args.fail_on or ()
+    kinds = tuple(kind for kind in chosen if kind in KINDS) or FAIL_ON
+    return Policy(THRESHOLD if args.threshold is None else args.threshold, kinds, INCONCLUSIVE in chosen)
 
 
 def deliver(
@@ -64,6 +69,6 @@ def _share(text: str) -> float:
 
 def _kinds(text: str) -> list[str]:
     kinds = [kind.strip() for kind in text.split(",")]
-    for kind in set(kinds) - KINDS.keys():
-        raise argparse.ArgumentTypeError(f"{kind!r} is not one of {', '.join(KINDS)}")
+    for kind in set(kinds).difference(_FAILURES):
+        raise argparse.ArgumentTypeError(f"{kind!r} is not one of {', '.join(_FAILURES)}")
     return kinds

@@ -48,7 +48,7 @@ def _small_classes(case: CaseInfo, *, larger_sizes: bool) -> list[type]:
         sweeps[names.LARGER_SIZES] = [size for size in case.sizes if size > case.default_size]
     swept = [*COUNTS, *names.timed_metrics(case, "small", names.SMALLER_SIZES)]
     return [
-        _class(case.name, case, "small", case.variants, [case.default_size], list(Metric)),
+        _class(case.name, case, "small", case.variants, [case.default_size], [*UNTIMED, *SAMPLED]),
         *(
             _class(case.name + end, case, "small", case.swept_variants, sizes, swept)
             for end, sizes in sweeps.items()

@@ -1,89 +1,170 @@
-"""The sentence that opens a comparison."""
+"""Puts a comparison in words: its first sentence, and one line for each case that didn't stay the same."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tf_retracing.bench import text
-from tf_retracing.bench.compare.judge import Change
-from tf_retracing.bench.compare.overview import CaseVerdict, changes_of
+from tf_retracing.bench.compare.intervals import Interval
+from tf_retracing.bench.compare.judge import Change, Verdict
+from tf_retracing.bench.compare.overview import WORST_FIRST, CaseVerdict, changes_of
 from tf_retracing.bench.compare.policy import KINDS
-from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.metrics import COUNTS, Metric
+from tf_retracing.recording.phases import Phase
 
-MOST_NAMED = 4  # Cases, for each verdict.
-_TELLING_FIRST = ("output", "counts", "time", "memory", "python-calls")
-
-
-def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], threshold: float) -> str:
-    def having(*verdicts: str) -> list[CaseVerdict]:
-        return _once_each([case for case in cases if case.verdict in verdicts])
-
-    def described(chosen: list[CaseVerdict]) -> str:
-        parts = [_described(case, changes) for case in chosen[:MOST_NAMED]]
-        if len(chosen) > MOST_NAMED:
-            parts.append(f"and {len(chosen) - MOST_NAMED} more")
-        return "; ".join(parts)
-
-    def share(chosen: list[CaseVerdict]) -> str:
-        total = len(_once_each(cases))
-        return f" in {len(chosen)} of {total} cases" if total > 1 else ""
-
-    if worse := having("regression", "missing"):
-        return f"Worse{share(worse)}: {described(worse)}."
-    if unsettled := having("inconclusive"):
-        return f"No regression was shown, but one can't be ruled out{share(unsettled)}: {_remedy(changes)}."
-    if better := having("improvement"):
-        return f"No regression, and better{share(better)}: {described(better)}."
-    if not (same := having("unchanged")):
-        return f"Nothing was compared: {next((each.reason for each in changes), 'there are no results')}."
-    if all(case.time == "unchanged" for case in same):
-        return f"No regression: counts are the same, and times within {text.percent(threshold)}."
-    return "No regression in what both sides measured, which leaves out some times."
+WIDEST_BOUND = 10  # An interval that reaches past this factor both ways says nothing.
+_TELLING_FIRST = ("output", "counts", "time", "instructions", "memory", "python-calls")
+_SHARES = ((0.85, "nearly all"), (0.5, "most"), (0, "the largest part"))
+_PHASES = {
+    Phase.IMPORT: "importing TensorFlow",
+    Phase.AUTOGRAPH: "AutoGraph",
+    Phase.TRACING: "tracing",
+    Phase.OPTIMIZATION: "optimizing graphs",
+    Phase.XLA: "XLA's compiler",
+    Phase.RUNNING: "running graphs",
+    Phase.OTHER: "outside graphs",
+}
 
 
-def _once_each(cases: Sequence[CaseVerdict]) -> list[CaseVerdict]:
-    """A case has a verdict for each size and workload. The first speaks for it."""
-    firsts: dict[str, CaseVerdict] = {}
-    for case in cases:
-        firsts.setdefault(case.case, case)
+class CaseLine(NamedTuple):
+    case: str
+    verdict: Verdict
+    words: str  # They follow the case's name in a sentence.
+    magnitude: float  # The logarithm of the largest factor in the words.
+
+
+def case_lines(cases: Sequence[CaseVerdict], changes: Sequence[Change]) -> list[CaseLine]:
+    """Return one line for each case, the worst verdict and the largest change first.
+
+    A case has a verdict for each size and workload, and the worst of them speaks for it.
+    """
+    lines = [_case_line(case, changes_of(case.key, changes)) for case in cases]
+    firsts: dict[str, CaseLine] = {}
+    for line in sorted(lines, key=lambda line: (WORST_FIRST.index(line.verdict), -line.magnitude)):
+        firsts.setdefault(line.case, line)
     return list(firsts.values())
 
 
-def _remedy(changes: Sequence[Change]) -> str:
-    open_rows = [each for each in changes if each.is_open]
-    return max(open_rows, key=lambda each: each.samples_needed or 0).reason
+def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], threshold: float) -> str:
+    """Return the sentence that opens a comparison. It names the largest change."""
+    lines = case_lines(cases, changes)
+
+    def having(*verdicts: Verdict) -> list[CaseLine]:
+        return [line for line in lines if line.verdict in verdicts]
+
+    def share(chosen: list[CaseLine]) -> str:
+        return f" in {len(chosen)} of {len(lines)} cases" if len(lines) > 1 else ""
+
+    if worse := having("regression", "missing"):
+        return f"Worse{share(worse)}: {worse[0].case} {worse[0].words}."
+    if unsettled := having("inconclusive"):
+        neediest = max((row for row in changes if row.is_open), key=lambda row: row.samples_needed or 0)
+        return f"No regression was shown, but one can't be ruled out{share(unsettled)}: {neediest.reason}."
+    if better := having("improvement"):
+        return f"No regression, and better{share(better)}: {better[0].case} {better[0].words}."
+    if not having("unchanged", "not worse"):
+        return f"Nothing was compared: {next((row.reason for row in changes), 'there are no results')}."
+    if all(case.time == "unchanged" for case in cases):
+        return f"No regression: counts are the same, and times within {text.percent(threshold)}."
+    if all(case.time in ("unchanged", "not worse") for case in cases):
+        return (
+            f"No regression: counts are the same, and no time is more than {text.percent(threshold)} worse."
+        )
+    return "No regression in what both sides measured, which leaves out some times."
 
 
-def _described(case: CaseVerdict, changes: Sequence[Change]) -> str:
-    """By its largest change of the most telling kind. A count comes with the time that it cost."""
-    rows = [each for each in changes_of(case.key, changes) if each.decides and each.verdict == case.verdict]
-    if broken := next((each for each in rows if None in (each.before, each.after)), None):
-        return f"{case.case} ({broken.variant}: {broken.reason})"
-    by_kind = ([each for each in rows if each.metric in KINDS[kind]] for kind in _TELLING_FIRST)
-    alike = next(filter(None, by_kind))
-    telling = [max(alike, key=lambda each: max(each.factor, 1 / each.factor))]
-    if telling[0].ratio is None:
-        telling += [each for each in rows if (each.variant, each.metric) == (telling[0].variant, Metric.COLD)]
-    variants = {each.variant for each in changes_of(case.key, changes)}
-    where = f" in {telling[0].variant}" if len(variants) > 1 else ""
-    return f"{case.case} {' and '.join(map(_phrase, telling))}{where}"
+def amount(change: Change) -> str:
+    """Return a row's change with its interval: in bytes for memory, and otherwise as a ratio."""
+    if change.extra_bytes:
+        low, estimate, high = (f"{round(value / 1e6):+,}" for value in change.extra_bytes)
+        return f"{estimate} MB ({low} to {high})"
+    if change.ratio is None:
+        return ""
+    bounds = f"{change.ratio.low:.2f} to {change.ratio.high:.2f}"
+    return f"{change.ratio.estimate:.2f}× ({'too noisy to bound' if _is_blank(change.ratio) else bounds})"
+
+
+def ruled_out(change: Change) -> str:
+    """Say what the interval of an open row rules out, or why the row has no interval."""
+    if change.ratio is None:
+        return change.reason
+    if change.extra_bytes:
+        return f"rules out over {text.figure(Metric.MEMORY, change.extra_bytes.high)} more"
+    return (
+        "rules out nothing"
+        if change.ratio.high > WIDEST_BOUND
+        else f"rules out over {_longer(change.ratio.high)}"
+    )
+
+
+def figures(change: Change) -> list[str]:
+    """Return a row's figures before and after. A side that has none gives an empty string."""
+    return [
+        "" if value is None else text.figure(change.metric, value) for value in (change.before, change.after)
+    ]
+
+
+def _case_line(case: CaseVerdict, own: list[Change]) -> CaseLine:
+    is_open = case.verdict == "inconclusive"
+    rows = [row for row in own if (row.is_open if is_open else row.decides and row.verdict == case.verdict)]
+    if case.verdict in ("unchanged", "not worse", "not compared"):
+        return CaseLine(case.case, case.verdict, "", 0)
+    if broken := next((row for row in rows if None in (row.before, row.after)), None):
+        return CaseLine(case.case, case.verdict, f"({broken.variant}: {broken.reason})", math.inf)
+    told = [max(rows, key=lambda row: (bool(row.ratio), row.factor))] if is_open else _telling_rows(rows)
+    where = f" in {told[0].variant}" if len({row.variant for row in own}) > 1 else ""
+    where += " on the real workload" if case.workload == "real" else ""
+    if is_open:
+        moved = f"{told[0].metric.heading}{where}: {' → '.join(figures(told[0]))}"
+        words = ", ".join(filter(None, [moved, amount(told[0]), ruled_out(told[0])]))
+    else:
+        words = f"{' and '.join(map(_phrase, told))}{where}{_cause(told[-1])}"
+    return CaseLine(case.case, case.verdict, words, max(map(_magnitude, told)))
+
+
+def _telling_rows(rows: list[Change]) -> list[Change]:
+    """Return the largest change of the most telling kind. A count comes with the time that it cost."""
+    by_kind = ([row for row in rows if row.metric in KINDS[kind]] for kind in _TELLING_FIRST)
+    largest = max(next(filter(None, by_kind)), key=_magnitude)
+    if largest.metric not in COUNTS:
+        return [largest]
+    return [largest, *(row for row in rows if (row.variant, row.metric) == (largest.variant, Metric.COLD))]
+
+
+def _magnitude(change: Change) -> float:
+    return math.inf if change.metric == Metric.CORRECT else abs(math.log(max(change.factor, 1e-9)))
 
 
 def _phrase(change: Change) -> str:
-    before, after = (text.figure(change.metric, value or 0) for value in (change.before, change.after))
+    before, after = figures(change)
+    once_warm = " once warm" if change.metric in (Metric.STEADY, Metric.STEADY_INSTRUCTIONS) else ""
     match change.metric:
         case Metric.CORRECT:
             return f"now gives the {after} output"
-        case Metric.COLD:
-            return f"takes {_longer(change.factor)}"
-        case Metric.STEADY:
-            return f"takes {_longer(change.factor)} once warm"
+        case Metric.COLD | Metric.STEADY:
+            return f"takes {_longer(change.factor)}{once_warm}"
+        case Metric.INSTRUCTIONS | Metric.STEADY_INSTRUCTIONS:
+            direction = "more" if change.factor > 1 else "fewer"
+            return f"runs {abs(change.factor - 1):.1%} {direction} instructions{once_warm}"
         case Metric.MEMORY:
-            return f"grows by {after} instead of {before}"
-    nouns = {
-        Metric.TRACES: "traces",
-        Metric.XLA_COMPILES: "XLA compiles",
-        Metric.PYTHON_CALLS: "Python calls",
-    }
-    return f"goes from {before} to {after} {nouns[change.metric]}"
+            extra = (change.after or 0) - (change.before or 0)
+            return f"takes {text.figure(Metric.MEMORY, abs(extra))} {'more' if extra > 0 else 'less'} memory"
+    noun = "traces" if change.metric == Metric.TRACES else change.metric.heading
+    return f"goes from {before} to {after} {noun}"
+
+
+def _cause(change: Change) -> str:
+    """Name the phase that accounts for most of a change in time, if both sides were split into phases."""
+    if not change.phases:
+        return ""
+    total = sum(change.phases.values())
+    phase = max(change.phases, key=lambda phase: change.phases[phase] / total)
+    part = next(words for least, words in _SHARES if change.phases[phase] / total >= least)
+    return f", and {part} of that is {_PHASES[phase]}"
+
+
+def _is_blank(ratio: Interval) -> bool:
+    return ratio.low < 1 / WIDEST_BOUND and ratio.high > WIDEST_BOUND
 
 
 def _longer(factor: float) -> str:

@@ -1,21 +1,25 @@
 """Decides what changed between two sides, figure by figure. docs/method.md states the rule."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Interval
 from tf_retracing.bench.compare.policy import Policy
 from tf_retracing.bench.compare.samples import Standard, judge_samples
 from tf_retracing.bench.compare.sides import Side
-from tf_retracing.bench.metrics import SAMPLED, Metric, Timing
+from tf_retracing.bench.metrics import INSTRUCTIONS, SAMPLED, Metric, Timing
 from tf_retracing.bench.results import CaseResult, Cell, ResultKey
 from tf_retracing.case import Workload
+from tf_retracing.recording.phases import Phase
 
-Verdict = Literal["regression", "missing", "improvement", "new", "inconclusive", "not compared", "unchanged"]
+Verdict = Literal[
+    "regression", "missing", "improvement", "new", "inconclusive", "not compared", "not worse", "unchanged"
+]
 
 # Several times the widest spread that `make noise` finds between runs of the same code.
 PYTHON_CALLS_TOLERANCE = 0.02
+_COSTS = (*SAMPLED, *INSTRUCTIONS, Metric.PYTHON_CALLS)
 CODE_DIFFERS = "the case's code differs"
 ONLY_ONE_WHOLE = "only one side was measured on the whole machine"
 _USE_PAIRS = "measure both sides in pairs, as `run --compare-to` does"
@@ -35,6 +39,8 @@ class Change:
     workload: Workload = "small"
     decides: bool = True  # Whether it counts towards its case's verdict.
     samples_needed: int | None = None
+    extra_bytes: Interval | None = None  # For memory.
+    phases: Mapping[Phase, float] = field(default_factory=dict)  # The seconds that each adds to a cold time.
 
     @property
     def key(self) -> ResultKey:
@@ -42,11 +48,15 @@ class Change:
 
     @property
     def factor(self) -> float:
+        """The ratio of after to before. One is added to counts, which may be zero."""
         return (self.ratio and self.ratio.estimate) or (1 + (self.after or 0)) / (1 + (self.before or 0))
 
     def looks_worse(self, policy: Policy) -> bool:
-        """By its estimate alone, which earns no verdict."""
+        """Return whether the estimate alone is past the threshold, which earns no verdict."""
         return self.factor > 1 + policy.threshold
+
+    def looks_better(self, policy: Policy) -> bool:
+        return self.factor < 1 / (1 + policy.threshold)
 
     @property
     def is_open(self) -> bool:
@@ -72,16 +82,25 @@ def compare(before: Side, after: Side, policy: Policy) -> list[Change]:
 def compare_case(old: CaseResult, new: CaseResult, policy: Policy, rows: int) -> Iterator[Change]:
     """`rows` is the number of times and memory figures in the whole comparison."""
     for variant in dict.fromkeys(name for name, _ in (*old.cells, *new.cells)):
-        for change in _variant_changes(old, new, variant, Standard(policy.threshold, rows)):
-            is_baseline_s_cost = variant in new.baselines and change.metric in (*SAMPLED, Metric.PYTHON_CALLS)
+        changes = list(_variant_changes(old, new, variant, Standard(policy.threshold, rows)))
+        cleared = {row.metric for row in changes if row.verdict in ("unchanged", "not worse", "improvement")}
+        for change in changes:
+            is_baseline_s_cost = variant in new.baselines and change.metric in _COSTS
             is_only_a_reason = change.metric == Metric.PYTHON_CALLS and not policy.fails_on(change.metric)
+            # Instructions only stand in for time, so they can't overrule a time that has been cleared.
+            is_only_a_reason |= INSTRUCTIONS.get(change.metric) in cleared
             is_broken = change.verdict in ("regression", "missing") and change.after is None
             yield replace(change, decides=is_broken or not (is_baseline_s_cost or is_only_a_reason))
 
 
 def unsettled_changes(old: CaseResult, new: CaseResult, policy: Policy, rows: int) -> list[Change]:
-    changes = compare_case(old, new, policy, rows)
-    return [change for change in changes if change.decides and change.verdict == "inconclusive"]
+    """Return the rows that more samples may show to be a regression or an improvement."""
+    return [
+        change
+        for change in compare_case(old, new, policy, rows)
+        if change.decides
+        if change.verdict == "inconclusive" or (change.verdict == "not worse" and change.looks_better(policy))
+    ]
 
 
 def _variant_changes(old: CaseResult, new: CaseResult, variant: str, standard: Standard) -> Iterator[Change]:
@@ -105,6 +124,8 @@ def _variant_changes(old: CaseResult, new: CaseResult, variant: str, standard: S
             yield replace(change, verdict="not compared", reason=obstacle)
         elif metric == Metric.PYTHON_CALLS:
             yield _judge_python_calls(change, now.value / was.value)
+        elif metric in INSTRUCTIONS:
+            yield replace(change, verdict=_verdict_on(now.value / was.value, standard.threshold))
         elif metric in SAMPLED:
             yield _judge_samples(change, old, new, standard)
         elif now.value == was.value:
@@ -115,11 +136,10 @@ def _variant_changes(old: CaseResult, new: CaseResult, variant: str, standard: S
 
 
 def _is_optional(metric: Metric, old: CaseResult, new: CaseResult, variant: str) -> bool:
-    """The first release and the quick profile count no Python calls, and a run may time few variants."""
-    are_counted = all(result.cell(variant, Metric.TRACES).value is not None for result in (old, new))
-    return (
-        bool(old.cells and new.cells) if metric == Metric.PYTHON_CALLS else metric in SAMPLED and are_counted
-    )
+    """Return whether a run may leave a metric out, as it may leave out any cost of a variant."""
+    if metric in SAMPLED:
+        return all(result.cell(variant, Metric.TRACES).value is not None for result in (old, new))
+    return metric in _COSTS and bool(old.cells and new.cells)
 
 
 def _judge_states(was: Cell, now: Cell) -> tuple[Verdict, str]:
@@ -140,13 +160,16 @@ def _why_not_comparable(metric: Metric, old: CaseResult, new: CaseResult) -> str
         return ONLY_ONE_WHOLE
     # The first release's JSON has no fingerprints, and gets the benefit of the doubt.
     is_other_code = old.fingerprint and new.fingerprint and old.fingerprint != new.fingerprint
-    if metric in (*SAMPLED, Metric.PYTHON_CALLS) and is_other_code:
+    if metric in _COSTS and is_other_code:
         return CODE_DIFFERS
     if metric not in SAMPLED:
         return None
     hardware = ["cpu", "threads"]
     if old.timing == Timing.WHOLE_MACHINE:
         hardware.append("devices")
+    # In one run, only TensorFlow's own default can make oneDNN differ, and that is part of the upgrade.
+    if not old.shares_a_run_with(new):
+        hardware += [key for key in ("cpu_model", "onednn") if key in old.runtime and key in new.runtime]
     if old.machine != new.machine or any(old.runtime.get(key) != new.runtime.get(key) for key in hardware):
         return "measured on different machines"
     if metric != Metric.MEMORY and old.timing != new.timing:
@@ -161,7 +184,11 @@ def _judge_python_calls(change: Change, factor: float) -> Change:
 
 
 def python_calls_verdict(factor: float) -> Verdict:
-    margin = 1 + PYTHON_CALLS_TOLERANCE
+    return _verdict_on(factor, PYTHON_CALLS_TOLERANCE)
+
+
+def _verdict_on(factor: float, tolerance: float) -> Verdict:
+    margin = 1 + tolerance
     return "regression" if factor > margin else "improvement" if factor < 1 / margin else "unchanged"
 
 
@@ -170,8 +197,9 @@ def _judge_samples(change: Change, old: CaseResult, new: CaseResult, standard: S
     if min(len(was.samples), len(now.samples)) < MIN_SAMPLES:
         return replace(change, verdict="inconclusive", reason=f"record at least {MIN_SAMPLES} samples")
     same_run = old.shares_a_run_with(new)
-    verdict, ratio, needed = judge_samples(change.metric, was, now, standard, same_run=same_run)
-    change = replace(change, verdict=verdict, ratio=ratio)
+    verdict, ratio, needed, extra_bytes = judge_samples(change.metric, was, now, standard, same_run=same_run)
+    phases = _added_by_phase(was, now, ratio.estimate)
+    change = replace(change, verdict=verdict, ratio=ratio, extra_bytes=extra_bytes, phases=phases)
     if verdict != "inconclusive":
         return change
     if not same_run:
@@ -181,3 +209,11 @@ def _judge_samples(change: Change, old: CaseResult, new: CaseResult, standard: S
     if needed:
         return replace(change, reason=f"about {needed} samples would settle it", samples_needed=needed)
     return replace(change, reason="it is too near the threshold for its noise, so choose another --threshold")
+
+
+def _added_by_phase(was: Cell, now: Cell, factor: float) -> dict[Phase, float]:
+    """Split a change in time into phases. The pairs give its size, since two medians may drift apart."""
+    if not (was.phases and now.phases and was.value and now.value) or factor == 1:
+        return {}
+    scale = factor * was.value / now.value
+    return {phase: scale * now.phases[phase] - was.phases[phase] for phase in Phase}

@@ -13,13 +13,15 @@ from tf_retracing.bench.results import ResultKey
 from tf_retracing.case import Workload
 
 # An open question outranks good news, since it may hide a regression.
-_WORST_FIRST: tuple[Verdict, ...] = (
+WORST_FIRST: tuple[Verdict, ...] = (
     "regression",
     "missing",
     "inconclusive",
     "improvement",
+    "not worse",
     "unchanged",
     "new",
+    "not compared",
 )
 
 
@@ -35,6 +37,7 @@ class CaseVerdict:
     time: Verdict
     time_ratio: Interval | None  # Of the row with that verdict that changed most.
     memory: Verdict
+    instructions: Verdict
 
     @property
     def key(self) -> ResultKey:
@@ -69,18 +72,19 @@ def _case_verdict(key: ResultKey, own: list[Change]) -> CaseVerdict:
         time=time,
         time_ratio=time_ratio,
         memory=worst_of(KINDS["memory"]),
+        instructions=worst_of(KINDS["instructions"]),
     )
 
 
 def _case_worst(deciding: list[Change]) -> Verdict:
     """Good counts don't clear a case while its times couldn't be compared."""
     verdict = _worst([change.verdict for change in deciding])
-    is_open = verdict in ("unchanged", "improvement") and any(each.is_open for each in deciding)
+    is_open = verdict in ("unchanged", "not worse", "improvement") and any(each.is_open for each in deciding)
     return "inconclusive" if is_open else verdict
 
 
 def _worst(verdicts: Sequence[Verdict]) -> Verdict:
-    return next((each for each in _WORST_FIRST if each in verdicts), "not compared")
+    return next((each for each in WORST_FIRST if each in verdicts), "not compared")
 
 
 def _calls_ratio(changes: Sequence[Change]) -> float | None:

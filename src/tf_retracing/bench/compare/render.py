@@ -2,24 +2,21 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
 from tf_retracing.bench import text
-from tf_retracing.bench.compare.headline import headline
+from tf_retracing.bench.compare.headline import amount, case_lines, figures, headline, ruled_out
 from tf_retracing.bench.compare.intervals import Interval
 from tf_retracing.bench.compare.judge import Change, Verdict, compare
 from tf_retracing.bench.compare.overview import CaseVerdict, case_verdicts, changes_of
 from tf_retracing.bench.compare.policy import Policy
-from tf_retracing.bench.compare.samples import MEMORY_OFFSET
 from tf_retracing.bench.compare.sides import Side
-from tf_retracing.bench.metrics import Metric, Timing, Unit
+from tf_retracing.bench.metrics import INSTRUCTIONS, Metric, Timing, Unit
 
+Table = Callable[[Sequence[Sequence[str]], int], str]  # It takes the rows, and how many columns are text.
 ORDER = get_args(Verdict)
-ALWAYS_LISTED = ("regression", "missing", "improvement", "new")
-SUSPICIOUS = 1.5  # An inconclusive time that is so many times as long is always listed.
-WIDEST_BOUND = 10  # An interval that reaches past this factor both ways says nothing.
 _AMOUNT = {"regression": "more", "improvement": "less", "unchanged": "same"}
 _TIME = {"regression": "slower", "improvement": "faster", "unchanged": "same"}
 _COUNTS = {"regression": "worse", "improvement": "better", "unchanged": "same"}
@@ -50,9 +47,10 @@ class Comparison:
         """A variant that fails or is missing can't be judged on anything, so it never passes."""
         worse = (each for each in self.changes if each.decides and each.verdict in ("regression", "missing"))
         was_compared = any(change.verdict != "new" for change in self.changes)
-        return was_compared and not any(
-            each.after is None or self.policy.fails_on(each.metric) for each in worse
-        )
+        failures = [row for row in worse if row.after is None or self.policy.fails_on(row.metric)]
+        if self.policy.fails_if_inconclusive:
+            failures += [row for row in self.changes if row.is_open and self.policy.fails_on(row.metric)]
+        return was_compared and not failures
 
 
 def as_json(comparison: Comparison) -> str:
@@ -72,37 +70,58 @@ def as_json(comparison: Comparison) -> str:
 
 
 def as_text(comparison: Comparison, *, markdown: bool, everything: bool) -> str:
+    """Return the first sentence and a line for each case that changed, or with `everything` every figure."""
     table, changes = text.markdown if markdown else text.aligned, comparison.changes
     sides = (
         f"{name}: {_origin_text(side)}" for name, side in zip(comparison.names, comparison.sides, strict=True)
     )
+    parts = [comparison.headline]
+    if markdown:
+        parts.append(f"### {' → '.join(comparison.names)}")
+    parts += _every_figure(comparison, table) if everything else _changed_cases(comparison, table)
+    notes = [*sides, *_cautions(comparison)]
+    if any(row.metric == Metric.COLD and row.verdict == "regression" and not row.phases for row in changes):
+        notes.append("Some results were stored without phases, so they can't show where the time went.")
+    if any(row.metric in INSTRUCTIONS and row.verdict != "not compared" for row in changes):
+        notes.append("Instructions are not time: they miss waiting and cache misses.")
+    if needed := max((row.samples_needed or 0 for row in changes if row.is_open), default=0):
+        notes.append(
+            f"About {needed} samples would settle more of these. `run --compare-to` takes --samples."
+        )
+    if not everything:
+        notes.append("--all lists every figure.")
+    return "\n\n".join([*parts, "\n".join(f"- {note}" if markdown else note for note in notes)])
+
+
+def _changed_cases(comparison: Comparison, table: Table) -> Iterator[str]:
+    lines = case_lines(comparison.cases, comparison.changes)
+    if rows := [[line.verdict, line.case, line.words] for line in lines if line.words]:
+        yield table([["Verdict", "Case", "Largest change"], *rows], 3)
+    rest = []
+    for verdict in ("not worse", "unchanged", "not compared"):
+        if names := [line.case for line in lines if line.verdict == verdict]:
+            rest.append(f"{verdict.capitalize()}: {', '.join(names)}.")
+    if rest:
+        yield " ".join(rest)
+
+
+def _every_figure(comparison: Comparison, table: Table) -> Iterator[str]:
+    changes = sorted(comparison.changes, key=lambda row: (not row.decides, ORDER.index(row.verdict)))
     overview = [["Case", "Verdict", "Counts", "Python work", "Time", "Memory"]]
-    overview += [_case_row(case, changes) for case in comparison.cases]
-    counts = Counter(change.verdict for change in changes if change.decides)
-    summary = ", ".join(f"{each}: {counts[each]}" for each in ORDER if counts[each] or each == "regression")
-    parts = [
-        comparison.headline,
-        ("### " if markdown else "") + " → ".join(comparison.names),
-        table(overview, left=6),
-        "\n".join(f"- {side}" if markdown else side for side in sides),
-        *_cautions(comparison),
-        summary.capitalize(),
-    ]
-    listed = [change for change in changes if everything or _is_worth_listing(change)]
-    if listed:
-        listed.sort(key=lambda change: (not change.decides, ORDER.index(change.verdict)))
-        headings = ["Verdict", "Case", "Variant", "Metric", "Before", "After", "Ratio (interval)"]
-        parts.append(table([headings, *map(_row, listed)], left=4))
-    if not all(change.decides for change in listed):
-        parts.append("Rows in brackets decide nothing: they are Python calls, or a baseline's costs.")
-    if any(change.metric == Metric.MEMORY and change.ratio for change in listed):
-        offset = text.figure(Metric.MEMORY, MEMORY_OFFSET)
-        parts.append(f"Memory ratios add {offset} to both sides, since growth can be near zero.")
-    reasons = Counter(change.reason for change in changes if change.is_open and not change.samples_needed)
-    parts += [f"{count} figure{'s' if count > 1 else ''}: {reason}." for reason, count in reasons.items()]
-    if needed := max((change.samples_needed or 0 for change in changes if change.is_open), default=0):
-        parts.append(f"About {needed} samples would settle the rest. `run --compare-to` takes --samples.")
-    return "\n\n".join(parts)
+    yield table([*overview, *(_case_row(case, changes) for case in comparison.cases)], 6)
+    counts = Counter(row.verdict for row in changes if row.decides)
+    shown = (verdict for verdict in ORDER if counts[verdict] or verdict == "regression")
+    yield ", ".join(f"{verdict}: {counts[verdict]}" for verdict in shown).capitalize()
+    headings = ["Verdict", "Case", "Variant", "Metric", "Before", "After", "Change (interval)", "Note"]
+    yield table([headings, *map(_row, changes)], 4)
+    if not all(row.decides for row in changes):
+        yield (
+            "Rows in brackets decide nothing: Python calls, a baseline's costs, and instructions where the "
+            "time is known."
+        )
+    reasons = Counter(row.reason for row in changes if row.is_open and not row.samples_needed)
+    for reason, count in reasons.items():
+        yield f"{count} figure{'s are' if count > 1 else ' is'} open: {reason}."
 
 
 def _plain(record: Change | CaseVerdict) -> dict[str, Any]:
@@ -165,14 +184,6 @@ def _cautions(comparison: Comparison) -> list[str]:
     return cautions
 
 
-def _is_worth_listing(change: Change) -> bool:
-    if change.verdict in ALWAYS_LISTED or (change.is_open and change.samples_needed):
-        return True
-    if change.verdict != "inconclusive" or change.metric.unit is not Unit.SECONDS:
-        return False
-    return bool(change.before and change.after and change.after >= SUSPICIOUS * change.before)
-
-
 def _named(record: Change | CaseVerdict) -> str:
     return f"{record.case} ({'real, ' if record.workload == 'real' else ''}{record.size})"
 
@@ -196,19 +207,12 @@ def _case_row(case: CaseVerdict, changes: list[Change]) -> list[str]:
     ]
 
 
-def _interval(ratio: Interval) -> str:
-    bounds = f"{ratio.low:.2f} to {ratio.high:.2f}"
-    is_blank = ratio.low < 1 / WIDEST_BOUND and ratio.high > WIDEST_BOUND
-    return f"{ratio.estimate:.2f}× ({'too noisy to bound' if is_blank else bounds})"
-
-
 def _row(change: Change) -> list[str]:
-    figures = [
-        "" if value is None else text.figure(change.metric, value) for value in (change.before, change.after)
-    ]
-    verdict = f"{change.verdict}: {change.reason}" if "" in figures else change.verdict
+    verdict = f"{change.verdict}: {change.reason}" if "" in figures(change) else change.verdict
     if not change.decides:
         words = _TIME if change.metric.unit is Unit.SECONDS else _AMOUNT
         verdict = f"({words.get(verdict, verdict)})"
-    ratio = _interval(change.ratio) if change.ratio else ""
-    return [verdict, _named(change), change.variant, change.metric.heading, *figures, ratio]
+    size, note = amount(change), ruled_out(change) if change.is_open else ""
+    if change.metric in INSTRUCTIONS and change.before and change.after:
+        size = f"{change.factor - 1:+.1%}"
+    return [verdict, _named(change), change.variant, change.metric.heading, *figures(change), size, note]

@@ -17,13 +17,14 @@ SMALLEST_COLD_CHANGE = 0.001  # A new process's first page faults cost about as 
 SMALLEST_MEMORY_CHANGE = 10e6
 MEMORY_OFFSET = 50e6  # Memory growth can be near zero, where a ratio means nothing.
 _FORESEEN_SAMPLES = (4, 5, 6, 8, 10, 15, 20, 30, 50, 100, 200)
-Verdict = Literal["regression", "improvement", "inconclusive", "unchanged"]
+Verdict = Literal["regression", "improvement", "inconclusive", "not worse", "unchanged"]
 
 
 class Judged(NamedTuple):
     verdict: Verdict
     ratio: Interval  # The interval that the verdict rests on.
     samples_needed: int | None  # To settle it, if they go on as they began. None if no number is in reach.
+    extra_bytes: Interval | None  # The same interval as a difference, for memory.
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,9 @@ def judge_samples(metric: Metric, was: Cell, now: Cell, standard: Standard, *, s
     verdict, interval = judged_with(change.samples)
     further = (each for each in _FORESEEN_SAMPLES if each > change.samples and verdict == "inconclusive")
     needed = next((each for each in further if judged_with(each)[0] != "inconclusive"), None)
-    return Judged(verdict, Interval(*map(as_ratio, interval)), needed)
+    return Judged(
+        verdict, Interval(*map(as_ratio, interval)), needed, interval if metric == Metric.MEMORY else None
+    )
 
 
 def _judge(change: Difference, tolerance: float, rows: int) -> tuple[Verdict, Interval]:
@@ -66,6 +69,8 @@ def _judge(change: Difference, tolerance: float, rows: int) -> tuple[Verdict, In
         return "regression", strict
     if -tolerance <= usual.low and usual.high <= tolerance:
         return "unchanged", usual
-    if strict.high < 0:
+    if strict.high < -tolerance:
         return "improvement", strict
-    return "inconclusive", strict if usual.low > tolerance or usual.high < 0 else usual
+    if usual.high <= tolerance:
+        return "not worse", usual
+    return "inconclusive", strict if usual.low > tolerance else usual

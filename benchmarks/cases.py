@@ -1,7 +1,15 @@
-"""Every case's small workload. TF_RETRACING_FULL_SWEEP=1 adds the sizes above the default."""
+"""Every case's small workload.
+
+TF_RETRACING_FULL_SWEEP=1 adds the sizes above the default, and TF_RETRACING_INSTRUCTIONS=1 counts instructions.
+"""
 
 import os
 
 from tf_retracing.asv import benchmarks
 
-globals().update(benchmarks(larger_sizes=os.environ.get("TF_RETRACING_FULL_SWEEP") == "1"))
+globals().update(
+    benchmarks(
+        larger_sizes=os.environ.get("TF_RETRACING_FULL_SWEEP") == "1",
+        instructions=os.environ.get("TF_RETRACING_INSTRUCTIONS") == "1",
+    )
+)

@@ -9,7 +9,7 @@ __all__ = ["benchmarks"]
 
 
 def benchmarks(
-    *cases: str | Path, workload: Workload = "small", larger_sizes: bool = False
+    *cases: str | Path, workload: Workload = "small", larger_sizes: bool = False, instructions: bool = False
 ) -> dict[str, type]:
     """Benchmark classes by name, for `globals().update(...)` in a module of asv's benchmark folder.
 
@@ -17,5 +17,6 @@ def benchmarks(
         cases: Paths of case files, or names of the suite's cases. With none, all of the suite's.
         workload: `real` takes each case's real workload. Name that module `real.py`, so that `compare` knows.
         larger_sizes: Whether to add the case's sizes above its default.
+        instructions: Whether to count the machine instructions of the small workload, which needs Valgrind.
     """
-    return benchmarks_for(cases, workload, larger_sizes=larger_sizes)
+    return benchmarks_for(cases, workload, larger_sizes=larger_sizes, counts_instructions=instructions)

@@ -5,11 +5,11 @@ from typing import Any
 
 from tf_retracing.bench.catalog import CaseInfo, suite_baselines
 from tf_retracing.bench.commits import commit_of
-from tf_retracing.bench.metrics import SAMPLED, Metric, Unit
+from tf_retracing.bench.metrics import INSTRUCTIONS, SAMPLED, Metric, Unit
 from tf_retracing.bench.results import CaseResult, Cell
 
 _RUNTIME = ("tensorflow", "keras", "numpy", "python", "cpu", "threads")
-_LATER_RUNTIME = ("timing", "devices")
+_LATER_RUNTIME = ("timing", "devices", "cpu_model", "onednn")
 
 
 def as_document(
@@ -85,7 +85,7 @@ def results_in(document: dict[str, Any]) -> list[CaseResult]:
 
 
 def _cell(variant: dict[str, Any], metric: Metric) -> Cell | None:
-    if variant[Metric.TRACES] is None:
+    if variant[Metric.TRACES] is None and metric not in INSTRUCTIONS:
         return Cell("skipped" if variant["skipped"] else "failed")
     if variant.get(metric) is None:
         return None

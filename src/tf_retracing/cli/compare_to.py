@@ -98,6 +98,8 @@ class _Duet:
         if self._before in copies:
             self._check_sides(measurement, copies)
         measurement.time(Budget(BUDGET_SECONDS, BUDGET_ROUNDS, unsettled) if len(copies) > 1 else None)
+        if self._args.instructions:
+            measurement.count_instructions()
         for side in copies:
             self.results[side][result(side).key] = result(side)
             for variant, error in measurement.errors(side).items():

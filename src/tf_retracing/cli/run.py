@@ -11,6 +11,7 @@ from typing import get_args
 
 from tf_retracing.bench.catalog import CaseInfo, select_cases
 from tf_retracing.bench.document import as_document
+from tf_retracing.bench.measure.instructions import require_valgrind
 from tf_retracing.bench.measure.session import Measurement, Session
 from tf_retracing.bench.measure.side import Setting, Side
 from tf_retracing.bench.text import case_text, describe
@@ -52,6 +53,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--whole-machine", action="store_true", help="use your own threads and devices, rather than one core"
     )
     parser.add_argument(
+        "--instructions", action="store_true", help="also count machine instructions, which needs Valgrind"
+    )
+    parser.add_argument(
         "--compare-to",
         metavar="PYTHON|COMMIT",
         help="measure in pairs with another environment's Python, or with a commit, and print the comparison",
@@ -74,7 +78,14 @@ def run(args: argparse.Namespace) -> int:
 
     session = Session(args.samples, args.timeout, progress=lambda line: show(line, sys.stderr))
     if args.compare_to is not None:
-        return compare_to.run(args, session, sizes)
+        status = compare_to.run(args, session, sizes)
+    else:
+        status = _run_alone(args, session, sizes)
+    session.raise_refusals()
+    return status
+
+
+def _run_alone(args: argparse.Namespace, session: Session, sizes: dict[CaseInfo, int]) -> int:
     with Side(Setting(is_whole_machine=args.whole_machine)) as side:
         session.progress("Starting TensorFlow")
         session.start(side, "TensorFlow is installed but")
@@ -94,6 +105,8 @@ def _measure(args: argparse.Namespace, session: Session, side: Side, sizes: dict
             measurement = Measurement(session, {side: case}, size, args.workload)
             measurement.count()
             measurement.time()
+            if args.instructions:
+                measurement.count_instructions()
             results[case] = measurement.result(side)
             errors.update({(case.name, name): error for name, error in measurement.errors(side).items()})
             if not is_json:
@@ -111,6 +124,10 @@ def _measure(args: argparse.Namespace, session: Session, side: Side, sizes: dict
 
 
 def _check_combination(args: argparse.Namespace) -> None:
+    if args.instructions and (args.workload == "real" or args.whole_machine):
+        raise UsageError("--instructions is for the small workload on one core, since Valgrind is very slow.")
+    if args.instructions:
+        require_valgrind()
     if args.compare_to is not None and args.plot:
         raise UsageError("--plot draws one side's times. Leave out either it or --compare-to.")
     is_for_a_comparison = args.threshold is not None or args.fail_on or args.all or args.format == "markdown"

@@ -20,12 +20,13 @@ from typing import Any
 
 from tf_retracing.bench.asv import names
 from tf_retracing.bench.catalog import CaseInfo, VariantInfo, select_cases
-from tf_retracing.bench.measure import runtime
-from tf_retracing.bench.measure.passes import Subject
+from tf_retracing.bench.measure import instructions, runtime
+from tf_retracing.bench.measure.passes import Skipped, Subject
 from tf_retracing.bench.measure.sampling import Entry, Sampler
 from tf_retracing.bench.measure.side import JobFailed, Side
-from tf_retracing.bench.metrics import COUNTS, SAMPLED, UNTIMED, Metric, Unit
+from tf_retracing.bench.metrics import COUNTS, INSTRUCTIONS, SAMPLED, UNTIMED, Metric, Unit
 from tf_retracing.case import Workload
+from tf_retracing.errors import UsageError
 from tf_retracing.versions import require_tensorflow
 
 ROUNDS = 3
@@ -33,22 +34,33 @@ TIMEOUT_SECONDS = 3600  # One process may count every variant of a real workload
 _ASV_UNITS = {Unit.SECONDS: "seconds", Unit.BYTES: "bytes"}
 
 
-def benchmarks_for(cases: Iterable[str | Path], workload: Workload, *, larger_sizes: bool) -> dict[str, type]:
+def benchmarks_for(cases: Iterable[str | Path], workload: Workload, *, larger_sizes: bool, counts_instructions: bool) -> dict[str, type]:
     require_tensorflow()
     if "run_server" in sys.argv:  # Once, in asv's fork server. Discovery does without it.
         runtime.import_tensorflow()
-    make = _real_classes if workload == "real" else partial(_small_classes, larger_sizes=larger_sizes)
+    metrics = [*UNTIMED, *SAMPLED, *(INSTRUCTIONS if counts_instructions and _has_valgrind() else ())]
+    small = partial(_small_classes, metrics=metrics, larger_sizes=larger_sizes)
+    make = _real_classes if workload == "real" else small
     return {each.__name__: each for case in select_cases(cases) for each in make(case)}
 
 
-def _small_classes(case: CaseInfo, *, larger_sizes: bool) -> list[type]:
+def _has_valgrind() -> bool:
+    try:
+        instructions.require_valgrind()
+    except UsageError as error:
+        print(f"tf-retracing: the other benchmarks go on. {error}", file=sys.stderr)
+        return False
+    return True
+
+
+def _small_classes(case: CaseInfo, metrics: Sequence[Metric], *, larger_sizes: bool) -> list[type]:
     """One for the default size, and one each for the sweeps below and above it."""
     sweeps = {names.SMALLER_SIZES: [size for size in case.sizes if size < case.default_size]}
     if larger_sizes:
         sweeps[names.LARGER_SIZES] = [size for size in case.sizes if size > case.default_size]
     swept = [*COUNTS, *names.timed_metrics(case, "small", names.SMALLER_SIZES)]
     return [
-        _class(case.name, case, "small", case.variants, [case.default_size], [*UNTIMED, *SAMPLED]),
+        _class(case.name, case, "small", case.variants, [case.default_size], metrics),
         *(
             _class(case.name + end, case, "small", case.swept_variants, sizes, swept)
             for end, sizes in sweeps.items()
@@ -78,6 +90,8 @@ def _class(
     def tracker(metric: Metric) -> Callable[..., Any]:
         def track(self: Any, variant: str, size: int) -> Any:
             subject = Subject(case, variant, size, workload)
+            if metric in INSTRUCTIONS:
+                return _count_instructions(subject, metric, siblings=subjects)
             if metric in UNTIMED:
                 return _count(subject, metric, siblings=subjects)
             return _sample(subject, metric, siblings=subjects, steady=Metric.STEADY in metrics)
@@ -120,6 +134,25 @@ def _count(subject: Subject, metric: Metric, siblings: Sequence[Subject]) -> flo
         # asv takes lower for better, so a plain 0 would be hailed as an improvement.
         raise RuntimeError("its output differs from the reference")
     return int(readings[metric]) if metric in readings else math.nan  # asv takes NaN for a skip.
+
+
+def _count_instructions(subject: Subject, metric: Metric, siblings: Sequence[Subject]) -> float:
+    """Count all the variants under one Valgrind, once a sample of their times has shown that they are short."""
+    if not _spare(subject, "instructions").exists():
+        with _side() as side:
+            timer, counter = Sampler(), Sampler(instructions.TIMEOUT_SECONDS)
+            entries = _entries(side, siblings)
+            timer.time(dict.fromkeys(entries, 1), steady=False)
+            twins = _entries(side.under_valgrind(), siblings)
+            for entry, twin in zip(entries, twins, strict=True):
+                if entry in timer.dropped:
+                    counter.dropped[twin] = timer.dropped[entry]
+                elif reason := instructions.why_not_counted(timer.readings[entry][0][Metric.COLD]):
+                    print(f"{subject.case.name}.{entry.variant} wasn't counted: {reason}.", file=sys.stderr)
+                    counter.dropped[twin] = Skipped(reason)
+            counter.count(twins, "instructions")
+        _leave(counter, twins, "instructions", {})
+    return float(_readings(subject, "instructions").get(metric, math.nan))
 
 
 def _sample(subject: Subject, metric: Metric, siblings: Sequence[Subject], *, steady: bool) -> Any:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tf_retracing.recorder.onednn import uses_onednn
 from tf_retracing.versions import keras_version
 
 THREADS = 1  # For TensorFlow's operations. XLA compiles in threads of its own, which only pinning confines.
@@ -83,6 +84,9 @@ def describe_runtime() -> dict[str, str]:
         "numpy": np.__version__,
         "python": platform.python_version(),
         "cpu": cpu_name(),
+        # A cloud gives several generations of CPU one name.
+        "cpu_model": "-".join(filter(None, map(_cpu_detail, ("cpu family", "model", "CPU part")))),
+        "onednn": "on" if uses_onednn() else "off",
         "threads": str(tf.config.threading.get_intra_op_parallelism_threads()),
         "devices": ", ".join(each.name.partition(":")[2] for each in tf.config.list_logical_devices()),
     }
@@ -91,8 +95,11 @@ def describe_runtime() -> dict[str, str]:
 def cpu_name() -> str:
     if sys.platform == "darwin":
         return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
+    return _cpu_detail("model name") or platform.processor() or platform.machine()
+
+
+def _cpu_detail(name: str) -> str:
+    """Return one of Linux's facts about the first CPU, or an empty string."""
     cpuinfo = Path("/proc/cpuinfo")
-    for line in cpuinfo.read_text().splitlines() if cpuinfo.exists() else []:
-        if line.startswith("model name"):
-            return line.partition(":")[2].strip()
-    return platform.processor() or platform.machine()
+    facts = (line.partition(":") for line in (cpuinfo.read_text().splitlines() if cpuinfo.exists() else ()))
+    return next((value.strip() for key, _, value in facts if key.strip() == name), "")

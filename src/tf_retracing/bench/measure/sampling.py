@@ -71,7 +71,7 @@ class Sampler:
         self.dropped: dict[Entry, Skipped | JobFailed] = {}
 
     def count(self, entries: Iterable[Entry], job: str) -> None:
-        """The job is "count" or "calls". Neither is timed, so several run at once."""
+        """Run the job "count", "calls" or "instructions". None is timed, so several run at once."""
 
         def ask(entry: Entry) -> tuple[Entry, Answer]:
             request = {**entry.subject, "job": job, "shared": str(entry.side.scratch)}

@@ -8,9 +8,11 @@ import contextlib
 import faulthandler
 import json
 import os
+import re
 import select
 import signal
 import socket
+import subprocess
 import sys
 import time
 import traceback
@@ -29,6 +31,7 @@ from tf_retracing.recorder import count_work
 from tf_retracing.recorder.callers import GENERATED, is_users
 from tf_retracing.versions import require_tensorflow
 
+COUNTS_NAME = "callgrind"  # Of the files that Valgrind writes in the side's scratch folder.
 _REAPING_SECONDS = 0.1
 Message = dict[str, Any]
 
@@ -164,6 +167,31 @@ def _count_calls(request: Message, pause: Callable[[Message], None]) -> Message:
     return passes.count_python_calls(_subject(request))
 
 
+def _count_instructions(request: Message, pause: Callable[[Message], None]) -> Message:
+    """Count the instructions of the cold pass and of the next one. This process runs under callgrind."""
+    _, variant, inputs = passes.set_up(_subject(request))
+    folder, pid = Path(request["shared"]), os.getpid()
+    switch = subprocess.Popen(["vgdb", f"--vgdb-prefix={folder}/vgdb", f"--pid={pid}", "instrumentation", "on"])
+    while switch.poll() is None:  # Valgrind hears vgdb only while the program runs, so this can't sleep.
+        pass
+    if switch.returncode:
+        raise UsageError("vgdb couldn't switch counting on. The Python must be a program, and not a script.")
+    os.getloadavg()
+    run = variant.prepare(inputs)
+    run()
+    os.getloadavg()
+    run()
+    os.getloadavg()
+    _, cold, steady = (_take_count(folder / f"{COUNTS_NAME}.{pid}.{part}") for part in (1, 2, 3))
+    return {"instructions": cold, "steady_instructions": steady}
+
+
+def _take_count(path: Path) -> int:
+    [count] = re.findall(rb"^summary: (\d+)", path.read_bytes(), re.MULTILINE)
+    path.unlink()
+    return int(count)
+
+
 def time_passes(request: Message, pause: Callable[[Message], None]) -> Message:
     """Pauses to be given a core, and before each lap, so that partners start it together."""
     pause({})
@@ -225,4 +253,4 @@ def _seconds_in_children() -> float:
     return seconds
 
 
-_JOBS = {"describe": _describe, "load": _load, "count": _count, "calls": _count_calls, "time": time_passes}
+_JOBS = {"describe": _describe, "load": _load, "count": _count, "calls": _count_calls, "instructions": _count_instructions, "time": time_passes}

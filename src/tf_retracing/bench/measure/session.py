@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from tf_retracing.bench.catalog import CaseInfo
+from tf_retracing.bench.measure import instructions
 from tf_retracing.bench.measure.sampling import Budget, Entry, Sampler
 from tf_retracing.bench.measure.side import JobFailed, Side
-from tf_retracing.bench.metrics import Metric
-from tf_retracing.bench.results import CaseResult
+from tf_retracing.bench.metrics import INSTRUCTIONS, SAMPLED, UNTIMED, Metric
+from tf_retracing.bench.results import CaseResult, Cell
 from tf_retracing.case import Workload
 from tf_retracing.errors import UsageError
 
@@ -17,6 +18,7 @@ class Session:
     def __init__(self, samples: int, timeout: float, progress: Callable[[str], None]) -> None:
         self.samples, self.timeout, self.progress = samples, timeout, progress
         self.runtimes: dict[Side, dict[str, str]] = {}
+        self.refusals: list[str] = []  # One for each variant that was too slow for Valgrind.
         self._run = uuid.uuid4().hex[:12]
 
     def start(self, side: Side, whose: str) -> None:
@@ -25,6 +27,10 @@ class Session:
             self.runtimes[side] = {**side.describe(), "run": self._run}
         except JobFailed as error:
             raise UsageError(f"{whose} can't be used: {error}") from None
+
+    def raise_refusals(self) -> None:
+        if self.refusals:
+            raise UsageError("\n".join(dict.fromkeys(self.refusals)))
 
     def why_not_loaded(self, side: Side, case: CaseInfo) -> str | None:
         try:
@@ -43,7 +49,9 @@ class Measurement:
         self._session, self._cases = session, cases
         self.name = next(iter(cases.values())).name
         self._blank = CaseResult(self.name, size, fingerprint="", workload=workload)
-        self._sampler = Sampler(session.timeout, lambda stage: session.progress(f"{self.name}: {stage}"))
+        self._sampler = Sampler(session.timeout, self._progress)
+        self._counter = Sampler(instructions.TIMEOUT_SECONDS, self._progress)
+        self._counted: dict[Entry, Entry] = {}  # Each entry's twin on a side under Valgrind.
         self._entries = {
             Entry(side, case.address, variant.name, size, workload): variant
             for side, case in cases.items()
@@ -62,6 +70,17 @@ class Measurement:
         steady = all(case.has_steady_time(self._blank.workload) for case in self._cases.values())
         self._sampler.time(samples, steady=steady, budget=budget)
 
+    def count_instructions(self) -> None:
+        """Count the instructions of each variant that has been timed."""
+        for entry in self._entries:
+            cold = self._sampler.cells(entry).get(Metric.COLD)
+            if cold and cold.value and (reason := instructions.why_not_counted(cold.value)):
+                self._session.refusals.append(f"{self.name}.{entry.variant} wasn't counted: {reason}.")
+            elif cold and cold.value:
+                self._counted[entry] = replace(entry, side=entry.side.under_valgrind())
+        self._progress("counting instructions, which takes about half a minute for each variant")
+        self._counter.count(self._counted.values(), "instructions")
+
     def entries_of(self, variant: str) -> list[Entry]:
         return [entry for entry in self._entries if entry.variant == variant]
 
@@ -70,7 +89,7 @@ class Measurement:
         cells = {
             (entry.variant, metric): cell
             for entry in self._of(side)
-            for metric, cell in self._sampler.cells(entry).items()
+            for metric, cell in self._cells(entry).items()
         }
         return replace(
             self._blank,
@@ -88,6 +107,8 @@ class Measurement:
             readings = self._sampler.readings[entry]
             if isinstance(self._sampler.dropped.get(entry), JobFailed):
                 errors[entry.variant] = str(self._sampler.dropped[entry])
+            elif (twin := self._counted.get(entry)) and twin in self._counter.dropped:
+                errors[entry.variant] = f"under Valgrind, {self._counter.dropped[twin]}"
             elif any(each.get("should_be_correct") and not each[Metric.CORRECT] for each in readings):
                 errors[entry.variant] = "its output differs from the reference"
         return errors
@@ -96,6 +117,15 @@ class Measurement:
         """The file of each module that the case imported, beyond TensorFlow's."""
         readings = (reading for entry in self._of(side) for reading in self._sampler.readings[entry])
         return {name: file for reading in readings for name, file in reading.get("imported", {}).items()}
+
+    def _cells(self, entry: Entry) -> dict[Metric, Cell]:
+        cells = self._sampler.cells(entry, (*UNTIMED, *SAMPLED))
+        if entry in self._counted:
+            cells |= self._counter.cells(self._counted[entry], INSTRUCTIONS)
+        return cells
+
+    def _progress(self, stage: str) -> None:
+        self._session.progress(f"{self.name}: {stage}")
 
     def _of(self, side: Side) -> list[Entry]:
         return [entry for entry in self._entries if entry.side is side]

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,8 @@ from tf_retracing.bench.metrics import Timing
 DEFAULT_TIMEOUT_SECONDS = 600
 CAN_FORK = sys.platform == "linux"  # macOS has fork, but its system libraries aren't safe to use after one.
 OWN_PACKAGES = {"tf_retracing": Path(__file__).parents[2], "tf_retracing.cases": CASES_DIR}
+# Each call of getloadavg, which TensorFlow never makes, writes the instructions since the last one to a file.
+_VALGRIND = ("valgrind", "-q", "--tool=callgrind", "--instr-atstart=no", "--dump-line=no", "--dump-before=getloadavg")
 
 
 class JobFailed(Exception):
@@ -53,6 +55,7 @@ class Setting:
     packages: Mapping[str, Path] = field(default_factory=OWN_PACKAGES.copy)
     project: Project | None = None
     is_whole_machine: bool = False
+    counts_instructions: bool = False  # If so, its processes run under Valgrind.
     variables: Mapping[str, str] = field(default_factory=dict)  # Added to the environment.
 
 
@@ -129,6 +132,7 @@ class Side:
         self.scratch = Path(self._folder.name)
         self._jobs: set[Job] = set()
         self._is_closed = False
+        self._twin: Side | None = None
         self._forks = CAN_FORK and not self.setting.is_whole_machine  # A GPU's driver doesn't survive one.
         if not self._forks:
             return
@@ -147,6 +151,8 @@ class Side:
 
     def __exit__(self, *exception: object) -> None:
         self._is_closed = True
+        if self._twin:
+            self._twin.__exit__()
         for job in list(self._jobs):
             job.stop()
         if self._forks:
@@ -157,6 +163,11 @@ class Side:
                 self._server.kill()
             self._server.wait()
         self._folder.cleanup()
+
+    def under_valgrind(self) -> "Side":
+        """Return a twin of this side that counts instructions. It starts on first use, and ends with this one."""
+        self._twin = self._twin or Side(replace(self.setting, counts_instructions=True))
+        return self._twin
 
     @property
     def timing(self) -> Timing:
@@ -209,8 +220,10 @@ class Side:
         # With a hash seed each, one side's dictionaries could be faster in all of its samples.
         variables = {"PYTHONHASHSEED": "0", **os.environ, **setting.variables}
         variables[WHOLE_MACHINE_VARIABLE] = "1" if setting.is_whole_machine else ""
+        valgrind = [*_VALGRIND, f"--callgrind-out-file={self.scratch}/{server.COUNTS_NAME}.%p"]
+        valgrind += [f"--vgdb-prefix={self.scratch}/vgdb"]
         return subprocess.Popen(
-            [setting.python, script, json.dumps(imports, default=str), mode],
+            [*(valgrind if setting.counts_instructions else ()), setting.python, script, json.dumps(imports, default=str), mode],
             cwd=project.moved(Path.cwd()) if project else None,
             env=variables,
             stderr=subprocess.DEVNULL,

@@ -1,0 +1,26 @@
+"""Decides whether instructions can be counted. `side.py` starts Valgrind, and `server.py` reads its counts."""
+
+import shutil
+
+from tf_retracing.errors import UsageError
+
+LONGEST_PASS_SECONDS = 10  # Valgrind runs it about fifty times as slowly.
+TIMEOUT_SECONDS = 1800
+
+
+def require_valgrind() -> None:
+    """Raise UsageError unless Valgrind is installed."""
+    if not (shutil.which("valgrind") and shutil.which("vgdb")):
+        raise UsageError(
+            "Counting instructions needs Valgrind, on Linux. On Debian or Ubuntu: sudo apt install valgrind"
+        )
+
+
+def why_not_counted(cold_seconds: float) -> str | None:
+    """Return the reason not to count a pass that takes so long without Valgrind, if there is one."""
+    if cold_seconds <= LONGEST_PASS_SECONDS:
+        return None
+    return (
+        f"its cold pass takes {cold_seconds:.0f} s, and Valgrind is too slow for more than "
+        f"{LONGEST_PASS_SECONDS} s, so choose a smaller size"
+    )

@@ -1,6 +1,6 @@
 """Every case's small workload.
 
-TF_RETRACING_FULL_SWEEP=1 adds the sizes above the default, and TF_RETRACING_INSTRUCTIONS=1 counts instructions.
+TF_RETRACING_FULL_SWEEP=1 adds the sizes above the default. TF_RETRACING_INSTRUCTIONS=1 counts instructions.
 """
 
 import os

@@ -59,11 +59,12 @@ def test_verdicts(run_compare, metric, before, after, verdict, status):
     assert ([change["verdict"] for change in json.loads(out)["changes"]], found) == ([verdict], status)
 
 
-@pytest.mark.parametrize(("metric", "explained"), [("memory_bytes", True), ("cold_s", False)])
-def test_a_memory_ratio_comes_with_its_offset(run_compare, metric, explained):
-    _, out, _ = run_compare({metric: {"tensor": scaled(10e6)}}, {metric: {"tensor": scaled(70e6)}})
-    assert ("Memory ratios add 50 MB" in out) == explained
-    assert ("2.00×" if explained else "7.00×") in out
+def test_memory_is_shown_as_a_difference_in_bytes(run_compare):
+    sides = {"memory_bytes": {"tensor": scaled(10e6)}}, {"memory_bytes": {"tensor": scaled(70e6)}}
+    assert run_compare(*sides)[1].startswith("Worse: python_scalars takes 60 MB more memory.")
+    out = run_compare(*sides, "--all")[1]
+    assert re.search(r"10 MB +70 MB +\+60 MB \(\+5\d to \+6\d\)", out)
+    assert "×" not in out
 
 
 @pytest.mark.parametrize(
@@ -73,7 +74,7 @@ def test_a_memory_ratio_comes_with_its_offset(run_compare, metric, explained):
 def test_times_are_not_compared_across_machines_or_code_but_counts_are(run_compare, options, reason):
     before = {"cold_s": {"tensor": STEADY}, "traces": {"tensor": 1}}
     after = {"cold_s": {"tensor": scaled(9)}, "traces": {"tensor": 2}}
-    status, out, _ = run_compare(before, after, **options)
+    status, out, _ = run_compare(before, after, "--all", **options)
     assert status == 1
     assert "Regression: 1, not compared: 1" in out
     assert reason in out
@@ -82,7 +83,7 @@ def test_times_are_not_compared_across_machines_or_code_but_counts_are(run_compa
 def test_rounds_of_one_run_cancel_drift_and_separate_runs_say_that_they_cannot(run_compare):
     drifting = [1.0, 2.1, 1.4, 0.9, 1.9]
     sides = {"cold_s": {"tensor": drifting}}, {"cold_s": {"tensor": scaled(1.5, drifting)}}
-    status, out, _ = run_compare(*sides, "--format=markdown")
+    status, out, _ = run_compare(*sides, "--format=markdown", "--all")
     assert status == 1
     row = "| regression | python_scalars (16) | tensor | Cold | 1.4 s | 2.1 s | 1.50× (1.50 to 1.50) |"
     assert row in out
@@ -99,7 +100,7 @@ def test_an_interval_too_wide_to_say_anything_is_put_in_words(run_compare):
 
 def test_a_missing_result_does_not_pass_and_a_new_one_does(run_compare):
     one, two = {"traces": {"tensor": 1}}, {"traces": {"tensor": 1, "eager": 0}}
-    status, out, _ = run_compare(two, one)
+    status, out, _ = run_compare(two, one, "--all")
     assert status == 1
     assert "missing: no result on the second side" in out
     assert run_compare(one, two)[0] == 0
@@ -141,7 +142,7 @@ CELLS = st.one_of(
 def test_results_compared_with_themselves_show_no_change(cells, run):
     result = CaseResult("case", 1, "code", {"run": run}, cells=cells)
     verdicts = {change.verdict for change in compare({result.key: result}, {result.key: result}, Policy())}
-    assert verdicts <= {"unchanged", "inconclusive", "not compared"}
+    assert verdicts <= {"unchanged", "inconclusive", "not worse", "not compared"}
 
 
 def test_a_much_slower_row_is_listed_even_if_inconclusive_and_a_small_change_in_memory_is_not(run_compare):
@@ -191,7 +192,7 @@ def test_an_unknown_side_gets_the_known_ones(cli, write_result, tmp_path, sides,
 def test_a_truncated_file_is_named_and_the_rest_is_still_compared(run_compare, write_result):
     damaged = write_result({"traces": {"tensor": 1}}, tensorflow="2.18.1")
     damaged.write_text(damaged.read_text()[:50])
-    status, out, err = run_compare({"traces": {"tensor": 1}}, {"traces": {"tensor": 1}})
+    status, out, err = run_compare({"traces": {"tensor": 1}}, {"traces": {"tensor": 1}}, "--all")
     assert status == 2
     assert f"{damaged} is truncated" in err
     assert "unchanged: 1" in out
@@ -227,6 +228,6 @@ def test_counts_under_a_team_s_matrix_take_their_version_from_its_pin(cli, write
         path = write_result({"traces": {"tensor": traces}}, tensorflow=version)
         labels = {"env_vars": {}, "requirements": {"tensorflow-hub": "0.16", wheel: version}}
         path.write_text(json.dumps(json.loads(path.read_text()) | labels))
-    status, out, _ = cli("compare", "2.15", "2.22", "--results", tmp_path / "results")
+    status, out, _ = cli("compare", "2.15", "2.22", "--results", tmp_path / "results", "--all")
     assert status == 1
     assert re.search(r"tensor +Traces +1 +2", out)

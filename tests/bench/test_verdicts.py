@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 
 import pytest
 
@@ -11,6 +12,7 @@ from tf_retracing.bench.compare.headline import headline
 from tf_retracing.bench.compare.judge import compare
 from tf_retracing.bench.compare.overview import case_verdicts
 from tf_retracing.bench.compare.policy import Policy
+from tf_retracing.bench.compare.render import Comparison, as_text
 from tf_retracing.bench.compare.samples import CONFIDENCE, FALSE_ALARM_RATE, Standard, judge_samples
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult, Cell
@@ -54,7 +56,12 @@ MORE_CALLS = {("tensor", "python_calls"): 1200}
         ({("tensor", "cold_s"): times(1.03)}, [], "unchanged", 0),
         ({("tensor", "cold_s"): times(1.03)}, ["--threshold=1%"], "regression", 1),
         ({("tensor", "cold_s"): times(1.05)}, [], "inconclusive", 0),
-        ({("tensor", "cold_s"): times(0.95)}, [], "improvement", 0),
+        ({("tensor", "cold_s"): times(0.9)}, [], "improvement", 0),
+        ({("tensor", "cold_s"): times(0.955)}, [], "not worse", 0),
+        ({("tensor", "cold_s"): times(0.955)}, ["--fail-on=inconclusive"], "not worse", 0),
+        ({("tensor", "cold_s"): times(1.05)}, ["--fail-on=inconclusive"], "inconclusive", 1),
+        ({("tensor", "cold_s"): times(1.05)}, ["--fail-on=counts,inconclusive"], "inconclusive", 0),
+        (SLOWER, ["--fail-on=inconclusive"], "regression", 1),
         (MORE_CALLS, [], "unchanged", 0),
         (MORE_CALLS, ["--fail-on=time", "--fail-on=python-calls"], "regression", 1),
         ({("eager", "cold_s"): times(3), ("eager", "python_calls"): 9000}, [], "unchanged", 0),
@@ -113,12 +120,87 @@ def test_the_first_sentence_counts_a_case_once_however_many_sizes_it_has():
 
     changes = compare(results(1), results(2), Policy())
     assert headline(case_verdicts(changes), changes, 0.05) == (
-        "Worse in 2 of 2 cases: first goes from 1 to 2 traces; second goes from 1 to 2 traces."
+        "Worse in 2 of 2 cases: first goes from 1 to 2 traces."
     )
 
 
+def comparison(before, after, runtimes=({}, {})):
+    """Each side gives the cells of each case's only variant."""
+    sides = [
+        {
+            (case, 1, "small"): CaseResult(
+                case,
+                1,
+                "code",
+                {"run": "one", "timing": "paired", **runtime},
+                cells={("only", metric): cell for metric, cell in cells.items()},
+            )
+            for case, cells in side.items()
+        }
+        for side, runtime in zip((before, after), runtimes, strict=True)
+    ]
+    return Comparison.of(("old", "new"), sides, Policy())
+
+
+def cold(factor, **phases):
+    return {Metric.COLD: Cell.of(times(factor)).split_like(phases)}
+
+
+@pytest.mark.parametrize(
+    ("after", "ending"),
+    [
+        (cold(2.7, xla=2.2, tracing=0.5), "2.7× as long, and nearly all of that is XLA's compiler."),
+        (cold(2, xla=0.9, tracing=1.1), "2.0× as long, and most of that is tracing."),
+        (
+            cold(2, xla=0.8, tracing=0.8, other=0.4),
+            "2.0× as long, and the largest part of that is outside graphs.",
+        ),
+        (cold(0.6, xla=0.5, tracing=0.1), "40% less time, and nearly all of that is tracing."),
+        (cold(2), "2.0× as long."),
+    ],
+)
+def test_a_change_in_time_names_its_phase(after, ending):
+    assert comparison({"job": cold(1, xla=0.5, tracing=0.5)}, {"job": after}).headline.endswith(ending)
+
+
+def test_the_largest_change_leads_and_each_changed_case_gets_one_line():
+    factors = {"small": 1.2, "large": 3, "same": 1, "quick": 0.5}
+    noisy = {Metric.COLD: Cell.of(times(1.04, [1.05, 0.95] * 3))}
+    found = comparison(
+        dict.fromkeys([*factors, "noisy"], cold(1)),
+        {**{case: cold(by) for case, by in factors.items()}, "noisy": noisy},
+    )
+    first, table, rest, _ = as_text(found, markdown=False, everything=False).split("\n\n")
+    assert first == "Worse in 2 of 5 cases: large takes 3.0× as long."
+    assert [line.split()[1] for line in table.splitlines()[1:]] == ["large", "small", "noisy", "quick"]
+    assert re.search(r"Cold: 1.0 s → 1.1 s, 1.04× \(0.9\d to 1.1\d\), rules out over 1\d% longer", table)
+    assert rest == "Unchanged: same."
+
+
+@pytest.mark.parametrize(
+    ("instructions", "time", "passes"),
+    [(1.02, None, True), (1.2, None, False), (1.2, 1.0, True), (1.2, 1.05, False)],
+)
+def test_instructions_decide_unless_paired_times_clear_the_change(instructions, time, passes):
+    before, after = (
+        {"job": {Metric.INSTRUCTIONS: Cell.of([count * 1e8]), **(cold(factor) if time else {})}}
+        for count, factor in ((1, 1), (instructions, time))
+    )
+    found = comparison(before, after)
+    assert found.passes == passes
+    assert passes or found.headline == "Worse: job runs 20.0% more instructions."
+    assert "Instructions are not time" in as_text(found, markdown=False, everything=False)
+
+
+@pytest.mark.parametrize("fact", ["cpu_model", "onednn"])
+@pytest.mark.parametrize(("run", "verdict"), [("one", "regression"), ("two", "not compared")])
+def test_times_from_machines_that_share_only_a_name_are_not_compared(fact, run, verdict):
+    found = comparison({"job": cold(1)}, {"job": cold(3)}, ({fact: "a"}, {fact: "b", "run": run}))
+    assert [change.verdict for change in found.changes] == [verdict]
+
+
 def test_what_decides_nothing_is_still_shown(run_compare):
-    _, out = run_compare(MORE_CALLS | {("eager", "cold_s"): times(3)})
+    _, out = run_compare(MORE_CALLS | {("eager", "cold_s"): times(3)}, "--all")
     assert [line.split()[0] for line in out.splitlines() if line.startswith("(")] == ["(more)", "(slower)"]
 
 

@@ -86,7 +86,7 @@ def test_the_gate_catches_a_commit_that_waits_and_blames_only_its_variant(start,
     gate = start(f"{COMMIT} Wait; make gate BASE=HEAD~ CASES=stale_capture")
     out = gate.communicate()[0]
     assert gate.returncode != 0
-    assert re.search(r"^Worse: stale_capture takes .* in tensor_argument\.$", out, re.MULTILINE), out
+    assert re.search(r"^Worse: stale_capture takes .* in tensor_argument\b", out, re.MULTILINE), out
 
 
 def test_the_gate_check_counts_the_verdicts_of_real_runs(start, checkout):

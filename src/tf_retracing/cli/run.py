@@ -89,7 +89,7 @@ def _run_alone(args: argparse.Namespace, session: Session, sizes: dict[CaseInfo,
     with Side(Setting(is_whole_machine=args.whole_machine)) as side:
         session.progress("Starting TensorFlow")
         session.start(side, "TensorFlow is installed but")
-        for case in cases:
+        for case in sizes:
             if case.is_users and (error := session.why_not_loaded(side, case)):
                 raise UsageError(f"{case.path} can't be imported: {error}")
         return _measure(args, session, side, sizes)

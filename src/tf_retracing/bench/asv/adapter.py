@@ -34,7 +34,9 @@ TIMEOUT_SECONDS = 3600  # One process may count every variant of a real workload
 _ASV_UNITS = {Unit.SECONDS: "seconds", Unit.BYTES: "bytes"}
 
 
-def benchmarks_for(cases: Iterable[str | Path], workload: Workload, *, larger_sizes: bool, counts_instructions: bool) -> dict[str, type]:
+def benchmarks_for(
+    cases: Iterable[str | Path], workload: Workload, *, larger_sizes: bool, counts_instructions: bool
+) -> dict[str, type]:
     require_tensorflow()
     if "run_server" in sys.argv:  # Once, in asv's fork server. Discovery does without it.
         runtime.import_tensorflow()
@@ -137,7 +139,7 @@ def _count(subject: Subject, metric: Metric, siblings: Sequence[Subject]) -> flo
 
 
 def _count_instructions(subject: Subject, metric: Metric, siblings: Sequence[Subject]) -> float:
-    """Count all the variants under one Valgrind, once a sample of their times has shown that they are short."""
+    """Count all the variants under one Valgrind, once a sample has shown that their passes are short."""
     if not _spare(subject, "instructions").exists():
         with _side() as side:
             timer, counter = Sampler(), Sampler(instructions.TIMEOUT_SECONDS)

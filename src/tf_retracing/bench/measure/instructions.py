@@ -1,4 +1,4 @@
-"""Decides whether instructions can be counted. `side.py` starts Valgrind, and `server.py` reads its counts."""
+"""Decides whether instructions can be counted. `side.py` starts Valgrind, and `server.py` reads it."""
 
 import shutil
 

@@ -171,7 +171,9 @@ def _count_instructions(request: Message, pause: Callable[[Message], None]) -> M
     """Count the instructions of the cold pass and of the next one. This process runs under callgrind."""
     _, variant, inputs = passes.set_up(_subject(request))
     folder, pid = Path(request["shared"]), os.getpid()
-    switch = subprocess.Popen(["vgdb", f"--vgdb-prefix={folder}/vgdb", f"--pid={pid}", "instrumentation", "on"])
+    switch = subprocess.Popen(
+        ["vgdb", f"--vgdb-prefix={folder}/vgdb", f"--pid={pid}", "instrumentation", "on"]
+    )
     while switch.poll() is None:  # Valgrind hears vgdb only while the program runs, so this can't sleep.
         pass
     if switch.returncode:
@@ -253,4 +255,11 @@ def _seconds_in_children() -> float:
     return seconds
 
 
-_JOBS = {"describe": _describe, "load": _load, "count": _count, "calls": _count_calls, "instructions": _count_instructions, "time": time_passes}
+_JOBS = {
+    "describe": _describe,
+    "load": _load,
+    "count": _count,
+    "calls": _count_calls,
+    "instructions": _count_instructions,
+    "time": time_passes,
+}

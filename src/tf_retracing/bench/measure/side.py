@@ -27,7 +27,14 @@ DEFAULT_TIMEOUT_SECONDS = 600
 CAN_FORK = sys.platform == "linux"  # macOS has fork, but its system libraries aren't safe to use after one.
 OWN_PACKAGES = {"tf_retracing": Path(__file__).parents[2], "tf_retracing.cases": CASES_DIR}
 # Each call of getloadavg, which TensorFlow never makes, writes the instructions since the last one to a file.
-_VALGRIND = ("valgrind", "-q", "--tool=callgrind", "--instr-atstart=no", "--dump-line=no", "--dump-before=getloadavg")
+_VALGRIND = (
+    "valgrind",
+    "-q",
+    "--tool=callgrind",
+    "--instr-atstart=no",
+    "--dump-line=no",
+    "--dump-before=getloadavg",
+)
 
 
 class JobFailed(Exception):
@@ -165,7 +172,7 @@ class Side:
         self._folder.cleanup()
 
     def under_valgrind(self) -> "Side":
-        """Return a twin of this side that counts instructions. It starts on first use, and ends with this one."""
+        """Return a twin that counts instructions. The twin starts on first use, and ends with this side."""
         self._twin = self._twin or Side(replace(self.setting, counts_instructions=True))
         return self._twin
 
@@ -223,7 +230,13 @@ class Side:
         valgrind = [*_VALGRIND, f"--callgrind-out-file={self.scratch}/{server.COUNTS_NAME}.%p"]
         valgrind += [f"--vgdb-prefix={self.scratch}/vgdb"]
         return subprocess.Popen(
-            [*(valgrind if setting.counts_instructions else ()), setting.python, script, json.dumps(imports, default=str), mode],
+            [
+                *(valgrind if setting.counts_instructions else ()),
+                setting.python,
+                script,
+                json.dumps(imports, default=str),
+                mode,
+            ],
             cwd=project.moved(Path.cwd()) if project else None,
             env=variables,
             stderr=subprocess.DEVNULL,

@@ -26,7 +26,7 @@ ALLOWED = {
     "launch": {"recorder", "recording", "psutil", "IPython"},
     "explain": {"recorder", "recording"},
     "fix": {"explain", "launch", "recorder", "recording", "libcst", "numpy", "psutil"},
-    "bench": {"case", "cases", "recorder", "matplotlib", "numpy", "psutil", "tensorflow"},
+    "bench": {"case", "cases", "recorder", "recording", "matplotlib", "numpy", "psutil", "tensorflow"},
     "asv": {"bench", "case"},
     "cli": {"bench", "case", "explain", "fix", "launch", "recording"},
     "__init__": {"explain", "recorder"},

@@ -14,6 +14,7 @@ const LINE_PREFIX = new RegExp(
     "))+",
   "gm",
 );
+const NAME = /^[\p{L}\p{N}_.<>]+$/u;
 const LATE_VARIABLE = /onlysupportssingleton|createvariablesonnon-?firstcall/i;
 const AUTOGRAPH = /(?:couldnottransform|Entity)<.{0,400}?(?:at0x[\da-f]+|andwillrun|$)/gi;
 
@@ -25,6 +26,7 @@ function squeeze(text) {
     .replace(/&(?:amp;)*(?:lt|#0*60|#x0*3c);|\\u003c/gi, "<")
     .replace(/&(?:amp;)*(?:gt|#0*62|#x0*3e);|\\u003e/gi, ">")
     .replace(LINE_PREFIX, "")
+    .replace(/\s+(?:at\s+)?\.{2,}\s*>/g, " at 0x>") // Dots in place of the address leave the name whole.
     .replace(/&nbsp;|\\[rn]/g, "")
     .replace(/[\s\p{Cf}\\*`"'‘’“”„«»]/gu, "");
 }
@@ -49,6 +51,13 @@ function completions(name, knownNames) {
   return begun.length ? begun : matchingNames(name.replace(/a(?:t0?)?$/, ""), knownNames, false); // Cut within " at 0x".
 }
 
+// Cuts the subject of an unfinished message at the end of its own line, since other log lines may follow it.
+function withoutLaterLines(subject, lines) {
+  const tails = lines.map((line) => line.match(/.*(<(?:function|boundmethod).+)/)?.[1] ?? "");
+  const starts = tails.filter((tail) => tail && subject.startsWith(tail));
+  return starts.sort((one, other) => other.length - one.length)[0] ?? subject;
+}
+
 // Returns [{kind, name, known, isCut}]. `kind` is "retrace", "late-variable" or "autograph".
 // There is one retrace for each function, and its `name` is "" where the message has lost it.
 function readWarnings(pasted, knownNames) {
@@ -56,20 +65,22 @@ function readWarnings(pasted, knownNames) {
   const text = squeezed.replace(AUTOGRAPH, "");
   // The start may be cut off, but other errors name functions too.
   const start = String.raw`outofthelast\d+calls(?:to|(?=triggered|$))|^(?=<function)|(?=<function(?:(?!<function).){1,300}?>triggered)`;
-  const message = new RegExp(String.raw`(?:${start})(.{0,400}?)(at0x[\da-f]*|triggered|of<|(?=WARNING:)|$)`, "gi");
+  const message = new RegExp(String.raw`(?:${start})(.{0,400}?)(at0x[\da-f]*|triggered|of<|(?=WARNING:|\d+outofthelast)|$)`, "gi");
+  const lines = pasted.split(/\n|\\n/).map(squeeze);
   // For each name, whether the message stops within it, as at the edge of a terminal.
   const names = new Map(
-    [...text.matchAll(message)].map(([, subject, ending]) => [
-      subject.replace(/^<?(?:function|boundmethod)/, "").replace(/(?<!<\w+)>$|(?:\.{2,}|…)$/, ""),
-      !ending,
-    ]),
+    [...text.matchAll(message)].map(([, subject, ending]) => {
+      const own = ending && NAME.test(subject) ? subject : withoutLaterLines(subject, lines);
+      return [own.replace(/^<?(?:function|boundmethod)/, "").replace(/(?<!<\w+)>$|\.{2,}.*$/, ""), !ending || own !== subject];
+    }),
   );
-  const isBare = names.size === 0 && /^[\p{L}_<.]\S*$/u.test(pasted.trim());
+  // A plain word, such as "Killed", is more likely some other message than a function's name.
+  const isBare = names.size === 0 && /^[\p{L}_<.]\S*$/u.test(pasted.trim()) && /[_<]|\.\p{L}/u.test(pasted);
   if (isBare) names.set(text, false);
 
   const found = [...names].map(([name, isCut]) => {
     // A callable object is printed as "<its.Class object at 0x…>", which names no function.
-    const readable = /^[\p{L}\p{N}_.<>]+$/u.test(name) && !/object$/.test(name);
+    const readable = NAME.test(name) && !/object$/.test(name);
     // A forum that takes "<function pfor.<locals>" for a tag leaves only ".f".
     const known = matchingNames(name, knownNames, isBare || name.startsWith("."));
     const possible = isCut && !known.length ? completions(name, knownNames) : known;

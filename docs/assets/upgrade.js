@@ -13,7 +13,18 @@ for (const picker of document.querySelectorAll(".upgrade")) {
     const text = await comparison();
     if (pair === chosen()) picker.querySelector(".comparison").innerHTML = text; // Replies can overtake.
   };
-  picker.addEventListener("change", fill);
+  // The address holds the choices, so that they survive a reload and can be shared.
+  const selects = Object.entries({ from, to, code });
+  for (const [name, select] of selects) {
+    const value = new URL(location).searchParams.get(name);
+    if ([...select.options].some((option) => option.value === value)) select.value = value;
+  }
+  picker.addEventListener("change", () => {
+    const address = new URL(location);
+    for (const [name, select] of selects) address.searchParams.set(name, select.value);
+    history.replaceState(history.state, "", address);
+    fill();
+  });
   // After Back, the browser restores the choices only once the page has loaded, and with no change event.
   window.addEventListener("pageshow", () => setTimeout(fill));
 }

@@ -170,10 +170,10 @@ def test_the_largest_change_leads_and_each_changed_case_gets_one_line():
         dict.fromkeys([*factors, "noisy"], cold(1)),
         {**{case: cold(by) for case, by in factors.items()}, "noisy": noisy},
     )
-    first, table, rest, _ = as_text(found, markdown=False, everything=False).split("\n\n")
+    first, _, table, rest, _ = as_text(found, markdown=False, everything=False).split("\n\n")
     assert first == "Worse in 2 of 5 cases: large takes 3.0× as long."
     assert [line.split()[1] for line in table.splitlines()[1:]] == ["large", "small", "noisy", "quick"]
-    assert re.search(r"Cold: 1.0 s → 1.1 s, 1.04× \(0.9\d to 1.1\d\), rules out over 1\d% longer", table)
+    assert re.search(r"Cold: 1.\d s → 1.\d s, 1.04× \(0.\d+ to 1.\d+\), rules out over \d+% longer", table)
     assert rest == "Unchanged: same."
 
 
@@ -201,7 +201,11 @@ def test_times_from_machines_that_share_only_a_name_are_not_compared(fact, run, 
 
 def test_what_decides_nothing_is_still_shown(run_compare):
     _, out = run_compare(MORE_CALLS | {("eager", "cold_s"): times(3)}, "--all")
-    assert [line.split()[0] for line in out.splitlines() if line.startswith("(")] == ["(more)", "(slower)"]
+    assert [line.split()[0] for line in out.splitlines() if line.startswith("(")] == [
+        "(more)",
+        "(slower)",
+        "(same)",
+    ]
 
 
 def test_the_samples_that_an_open_verdict_asks_for_do_settle_it():

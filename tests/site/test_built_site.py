@@ -184,6 +184,22 @@ def test_after_back_the_answer_is_for_the_chosen_versions(page):
     expect(picker.locator(".answer")).to_contain_text("ms on 2.21")
 
 
+def test_the_chosen_versions_survive_a_reload(page):
+    page.goto("versions/")
+    picker = page.locator(".upgrade").first
+    picker.get_by_label("From").select_option("2.21.0")
+    page.goto(page.url)
+    expect(picker.get_by_label("From")).to_have_value("2.21.0")
+    expect(picker.locator(".answer")).to_contain_text("ms on 2.21")
+
+
+@pytest.mark.parametrize("address", ["explain/", "fix/", "warning/"])
+def test_a_table_of_options_or_names_needs_no_scrolling_on_a_phone(page, address):
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto(address)
+    assert page.locator("table").first.bounding_box()["width"] <= 360
+
+
 def test_the_choice_of_results_reaches_the_folds_and_other_figures_say_whose_they_are(page):
     page.goto("cases/python_scalars/")
     choice = page.locator(".tabbed-labels label", has_text="Your run")

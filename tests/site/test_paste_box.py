@@ -70,6 +70,11 @@ MANGLINGS = {
     "notebook JSON": lambda text: json.dumps([text + "\n"], ensure_ascii=False),
     "coloured": lambda text: f"\x1b[33m{text}\x1b[0m".replace("calls to ", "calls to \x1b[1m"),
     "cut short": lambda text: text.partition(" at 0x")[0],
+    "dots for the address": lambda text: text.replace("at 0x7f3a2c1d9e50", "..."),
+    "dots after at": lambda text: text.replace("0x7f3a2c1d9e50", "…"),
+    "only the function, with dots": lambda text: f"<{text.partition('<')[2].partition(' at 0x')[0]} ...>",
+    "cut short, and then a progress bar": lambda text: text.partition(" at 0x")[0] + "\nEpoch 1/3\n1/1 [====]",
+    "cut short, and then a word": lambda text: text.partition(" at 0x")[0] + "\nKilled",
     "older wording": lambda text: text.replace(
         ADVICE, "tf.function has experimental_relax_shapes=True option"
     ),
@@ -202,6 +207,8 @@ def test_a_known_name_alone_leads_to_its_page_and_back_keeps_the_answer(paste, p
     [
         "ValueError: shapes differ",
         "12345",
+        "Killed",
+        "Aborted.",
         "5 out of the last 5 calls to  triggered tf.function retracing.",
         "TypeError: <function load at 0x7f00> is not callable",
         warning("<img src=x onerror=console.error(1)>"),

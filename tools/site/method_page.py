@@ -4,7 +4,7 @@ import json
 import statistics
 
 from tf_retracing.bench.compare import intervals, judge, policy, samples
-from tf_retracing.bench.measure import sampling, together
+from tf_retracing.bench.measure import instructions, sampling, together
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import describe, figure, markdown
 from tf_retracing.cli import compare_to
@@ -30,7 +30,7 @@ OVERHEADS = {
 _MODULES = {
     module.__name__.rpartition(".")[2]: module
     for module in (
-        *(judge, policy, samples, intervals, compare_to, sampling, together),
+        *(judge, policy, samples, intervals, compare_to, instructions, sampling, together),
         *(rule, render, graph_cost, arguments, trace_reads, values, watch, recommendation),
         *(search, runner, mirror, calls, evidence, files, verdict, file, observer, summaries),
     )

@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 
 from tools.site.builder import Builder
 
@@ -16,7 +17,7 @@ def warning_routes(build: Builder) -> str:
         grouped.setdefault(tuple(cases), []).append(name)
     rows = [
         f"<tr data-names='{html.escape(json.dumps(names))}'>"
-        f"<td>{'<br>'.join(f'<code>{html.escape(name)}</code>' for name in names)}</td>"
+        f"<td>{'<br>'.join(map(_breakable, names))}</td>"
         f"<td>{'<br>'.join(_link(build, case) for case in cases)}</td></tr>"
         for cases, names in grouped.items()
     ]
@@ -38,6 +39,11 @@ def warning_routes(build: Builder) -> str:
 
 def _link(build: Builder, case: str) -> str:
     return f'<a href="../cases/{case}/">{html.escape(build.stories[case].title)}</a>'
+
+
+def _breakable(name: str) -> str:
+    """Return a name as code that a narrow column may break after a dot or an underscore."""
+    return "<code>" + re.sub(r"(?<=[^._][._])", "<wbr>", html.escape(name)) + "</code>"
 
 
 def _with_code(text: str) -> str:

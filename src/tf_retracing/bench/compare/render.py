@@ -75,9 +75,7 @@ def as_text(comparison: Comparison, *, markdown: bool, everything: bool) -> str:
     sides = (
         f"{name}: {_origin_text(side)}" for name, side in zip(comparison.names, comparison.sides, strict=True)
     )
-    parts = [comparison.headline]
-    if markdown:
-        parts.append(f"### {' → '.join(comparison.names)}")
+    parts = [comparison.headline, ("### " if markdown else "") + " → ".join(comparison.names)]
     parts += _every_figure(comparison, table) if everything else _changed_cases(comparison, table)
     notes = [*sides, *_cautions(comparison)]
     if any(row.metric == Metric.COLD and row.verdict == "regression" and not row.phases for row in changes):

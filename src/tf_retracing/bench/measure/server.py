@@ -177,7 +177,7 @@ def _count_instructions(request: Message, pause: Callable[[Message], None]) -> M
     while switch.poll() is None:  # Valgrind hears vgdb only while the program runs, so this can't sleep.
         pass
     if switch.returncode:
-        raise UsageError("vgdb couldn't switch counting on. The Python must be a program, and not a script.")
+        raise UsageError("vgdb couldn't switch counting on")
     os.getloadavg()
     run = variant.prepare(inputs)
     run()

@@ -34,6 +34,8 @@ _VALGRIND = (
     "--instr-atstart=no",
     "--dump-line=no",
     "--dump-before=getloadavg",
+    "--trace-children=yes",  # Without this, vgdb can't reach a forked job.
+    "--trace-children-skip=*/vgdb",
 )
 
 

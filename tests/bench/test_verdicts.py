@@ -173,7 +173,7 @@ def test_the_largest_change_leads_and_each_changed_case_gets_one_line():
     first, _, table, rest, _ = as_text(found, markdown=False, everything=False).split("\n\n")
     assert first == "Worse in 2 of 5 cases: large takes 3.0× as long."
     assert [line.split()[1] for line in table.splitlines()[1:]] == ["large", "small", "noisy", "quick"]
-    assert re.search(r"Cold: 1.\d s → 1.\d s, 1.04× \(0.\d+ to 1.\d+\), rules out over \d+% longer", table)
+    assert re.search(r"Cold: 1.\d s → 1.\d s, 1.04× \(0.\d+ to 1.\d+\), at worst \d+% longer", table)
     assert rest == "Unchanged: same."
 
 

@@ -73,9 +73,7 @@ MANGLINGS = {
     "dots for the address": lambda text: text.replace("at 0x7f3a2c1d9e50", "..."),
     "dots after at": lambda text: text.replace("0x7f3a2c1d9e50", "…"),
     "only the function, with dots": lambda text: f"<{text.partition('<')[2].partition(' at 0x')[0]} ...>",
-    "cut short, and then a progress bar": lambda text: (
-        text.partition(" at 0x")[0] + "\nEpoch 1/3\n1/1 [====]"
-    ),
+    "cut short, and then a bar": lambda text: text.partition(" at 0x")[0] + "\nEpoch 1/3\n1/1 [====]",
     "cut short, and then a word": lambda text: text.partition(" at 0x")[0] + "\nKilled",
     "older wording": lambda text: text.replace(
         ADVICE, "tf.function has experimental_relax_shapes=True option"

@@ -41,7 +41,7 @@ class Account(NamedTuple):
 
 
 def account_for(processes: Sequence[Recording], start: float, seconds: float) -> Account | None:
-    """Return None if the split is unknown."""
+    """Split a run's time by phase and by graph. Return None if its phases weren't recorded."""
     if not (processes and seconds) or not all(
         process.has_phases and process.saw_tensorflow for process in processes
     ):
@@ -109,7 +109,11 @@ def interruptions(process: Recording, directory: Path) -> Iterator[str]:
             parts = (span for span in process.spans.values() if span.thread == outer.thread)
             inside = [span for span in parts if outer.start <= span.start < outer.start + seconds]
             phase = next((span.phase for span in reversed(inside) if span.phase in BUILDING), phase)
-        if phase in _DOINGS and (phase is not Phase.RUNNING or seconds >= _LONG_CALL_SECONDS):
+        has_run = any(
+            build.index == outer.build and build.counters[RUN_NANOSECONDS] for build in process.builds
+        )
+        is_ordinary = phase is Phase.RUNNING or (phase is Phase.XLA and has_run)
+        if phase in _DOINGS and (seconds >= _LONG_CALL_SECONDS or not is_ordinary):
             doing = _DOINGS[phase].format(_named(process.begun.get(outer.build), directory))
             inner = process.begun.get(latest.build) if latest.build != outer.build else None
             within = f" It had reached {_named(inner, directory)}." if inner else ""

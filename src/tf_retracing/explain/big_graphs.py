@@ -45,27 +45,27 @@ def unrolled_loops(
         for number, process in enumerate(processes)
         for build in process.builds
         for loop in build.loops
-        if loop.copies >= rule.MANY_COPIES
     ]
     problems, notes = [], []
     for alike in grouped(found, lambda one: (one.site, one.loop.library, one.loop.layer)):
         by_trace = grouped(alike, lambda one: one.build)
         largest = max(by_trace, key=lambda loops: sum(one.loop.operations for one in loops))
         first, operations = largest[0], sum(one.loop.operations for one in largest)
-        if operations < rule.MANY_OPERATIONS:
+        copies = sum(one.loop.copies for one in largest)  # An outer loop may repeat a short inner one.
+        if copies < rule.MANY_COPIES or operations < rule.MANY_OPERATIONS:
             continue
-        remedy = remedies.unrolled_loop(first.loop, sum(one.loop.copies for one in largest), operations)
+        remedy = remedies.unrolled_loop(first.loop, copies, operations)
         name = function_name(root_of(first.build))
         runs = max(max(one.build.runs, root_of(one.build).runs) for one in alike)
         if runs >= rule.REPAYING_RUNS:
-            verdict = f"The graph ran {runs:,} times, which is usually enough to repay that."
+            verdict = f"The graph ran {runs:,} times, usually enough for unrolling to pay."
         elif not runs or first.loop.is_in_graph_loop:
-            verdict = f"How often the copies ran wasn't seen. About {rule.REPAYING_RUNS} runs repay that."
+            verdict = f"Its runs couldn't be counted. Unrolling pays after about {rule.REPAYING_RUNS}."
         else:
             builds = list(dict.fromkeys(one.build for one in alike))
             made = sum(count for build in builds for _, count in build.authors)
             seconds = _seconds(builds, wasted) * sum(one.loop.operations for one in alike) / made
-            usage = f"The graph ran {runs} time{'s' * (runs > 1)}, too seldom to repay building them."
+            usage = f"The graph ran {runs} time{'s' * (runs > 1)}, too seldom for unrolling to pay."
             remedy = remedy._replace(reason=f"{remedy.reason} {usage}")
             count = len({one.process for one in alike})
             problems.append(

@@ -52,7 +52,7 @@ class _Level:
 
 
 class Census:
-    """Lives for one trace. It holds frames and tensors only that long."""
+    """Counts the operations of one trace. It holds frames and tensors only until that trace ends."""
 
     def __init__(self, root: FrameType) -> None:
         self._levels = [_Level(root, _Code.TENSORFLOW, 0, 0, Author("", None), False)]

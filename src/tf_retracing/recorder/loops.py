@@ -45,8 +45,9 @@ def repeated_loops(executions: Sequence[Rounds], made: Sequence[Made]) -> tuple[
 
 
 def _copies(rounds: Rounds, own: Sequence[Rounds], made: Sequence[Made]) -> int:
-    """Count the rounds that repeat one another, times those of any of the user's loops inside them."""
-    # Variables and arguments enter as placeholders. An earlier reading or gradient stands for one variable.
+    """Count the copies of a loop's body: its alike rounds, multiplied by those of nested user loops."""
+    # Find the operations that stand for a weight, so that rounds on different weights can be told apart:
+    # placeholders (variables and arguments), and any variable read or gradient made before the loop.
     sources = {id(one.operation) for one in made[: rounds.bounds[-1]] if one.kind == "Placeholder"}
     earlier = made[: rounds.bounds[0]]
     sources |= {

@@ -10,7 +10,7 @@ from typing import Any
 
 from tf_retracing.recorder.internals import Internals
 
-# The holder of a function, the function's name, and what makes its replacement from it and a context.
+# A module or class, the name of one of its functions, and wrap(original, context), which replaces it.
 Wrapper = tuple[object, str, Callable[..., Callable[..., Any]]]
 
 

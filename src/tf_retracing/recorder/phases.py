@@ -68,7 +68,10 @@ class _Started:
 
 
 class PhaseHooks:
-    """`trace_of` gives the trace that made a graph, or for None the trace that is in progress."""
+    """Wraps TensorFlow's functions to time AutoGraph, tracing and each call of a graph.
+
+    `trace_of(graph)` returns the trace that made a graph. `trace_of(None)` returns the trace in progress.
+    """
 
     def __init__(
         self,
@@ -192,7 +195,7 @@ class PhaseHooks:
         end: float,
         before: tuple[int, float] | None,
     ) -> None:
-        """Mark the parts of a finished run that went on optimizing and compiling."""
+        """Add spans for the parts of a finished call that were spent optimizing and compiling."""
         start_up, track.start_up = track.start_up, None
         compiling = optimizing = 0.0
         if before and self._meter:

@@ -46,7 +46,7 @@ def case_lines(cases: Sequence[CaseVerdict], changes: Sequence[Change]) -> list[
 
 
 def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], threshold: float) -> str:
-    """Return the sentence that opens a comparison. It names the largest change."""
+    """Return the sentence that opens a comparison. It names the largest regression, if there is one."""
     lines = case_lines(cases, changes)
 
     def having(*verdicts: Verdict) -> list[CaseLine]:
@@ -89,11 +89,9 @@ def ruled_out(change: Change) -> str:
     if change.ratio is None:
         return change.reason
     if change.extra_bytes:
-        return f"rules out over {text.figure(Metric.MEMORY, change.extra_bytes.high)} more"
+        return f"at worst {text.figure(Metric.MEMORY, change.extra_bytes.high)} more"
     return (
-        "rules out nothing"
-        if change.ratio.high > WIDEST_BOUND
-        else f"rules out over {_longer(change.ratio.high)}"
+        "rules out nothing" if change.ratio.high > WIDEST_BOUND else f"at worst {_longer(change.ratio.high)}"
     )
 
 

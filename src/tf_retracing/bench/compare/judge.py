@@ -208,7 +208,7 @@ def _judge_samples(change: Change, old: CaseResult, new: CaseResult, standard: S
         return replace(change, reason=f"the sides were timed in turn, so {_USE_PAIRS}")
     if needed:
         return replace(change, reason=f"about {needed} samples would settle it", samples_needed=needed)
-    return replace(change, reason="it is too near the threshold for its noise, so choose another --threshold")
+    return replace(change, reason="a figure is within its own noise of the threshold")
 
 
 def _added_by_phase(was: Cell, now: Cell, factor: float) -> dict[Phase, float]:

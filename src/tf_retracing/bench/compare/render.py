@@ -94,7 +94,7 @@ def as_text(comparison: Comparison, *, markdown: bool, everything: bool) -> str:
 def _changed_cases(comparison: Comparison, table: Table) -> Iterator[str]:
     lines = case_lines(comparison.cases, comparison.changes)
     if rows := [[line.verdict, line.case, line.words] for line in lines if line.words]:
-        yield table([["Verdict", "Case", "Largest change"], *rows], 3)
+        yield table([["Verdict", "Case", "Change"], *rows], 3)
     rest = []
     for verdict in ("not worse", "unchanged", "not compared"):
         if names := [line.case for line in lines if line.verdict == verdict]:

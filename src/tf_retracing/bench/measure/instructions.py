@@ -21,6 +21,6 @@ def why_not_counted(cold_seconds: float) -> str | None:
     if cold_seconds <= LONGEST_PASS_SECONDS:
         return None
     return (
-        f"its cold pass takes {cold_seconds:.0f} s, and Valgrind is too slow for more than "
+        f"its cold pass takes {cold_seconds:.1f} s, and Valgrind is too slow for more than "
         f"{LONGEST_PASS_SECONDS} s, so choose a smaller size"
     )

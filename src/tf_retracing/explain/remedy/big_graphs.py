@@ -40,13 +40,13 @@ def large_constant(arrays: Sequence[CopiedArray]) -> Remedy:
     """`arrays` are those that one line copied in one trace, the largest first."""
     size, library = f"{sum(array.size_bytes for array in arrays) / 1e6:,.0f} MB", arrays[0].library
     if any(array.was_refused for array in arrays):
-        reason = f"This line tried to copy {size} into the graph, and TensorFlow refuses a constant of 2 GB."
+        reason = f"This line tried to copy {size} into the graph, and a constant must be under 2 GB."
     else:
         reason = f"This line copied {size} into the graph as constants, which is slow and takes memory."
     words = (
         "Convert the array once, outside the traced function, with tf.constant(array) or "
         "tf.Variable(array, trainable=False), and use that in its place. The graph then only refers to it. "
-        "Give it the dtype that it meets, since a tensor isn't converted."
+        "Give it the dtype that the operation expects: TensorFlow casts an array, but not a tensor."
     )
     if library:
         reason += f" This happens inside {library}."

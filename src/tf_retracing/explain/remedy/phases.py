@@ -44,7 +44,7 @@ def _run_eagerly(family: Family) -> str:
         how = "pass run_eagerly=True to compile()"
     else:
         how = "see whether the library has an option to skip tf.function"
-    return f"If a real run makes as few calls as this one, build no graph: {how}. Otherwise, read on."
+    return f"If your real job makes this few calls, run it eagerly: {how}. If it makes more:"
 
 
 def _build_once(family: Family) -> str:
@@ -67,8 +67,8 @@ def _for_autograph(family: Family) -> str:
         )
     return (
         f"{converted} If none has an if, while or for on a tensor, pass autograph=False to tf.function. If "
-        "only the outermost has, wrap tf.autograph.to_graph(f, recursive=False) in its place, with "
-        "autograph=False. For a method, that takes the object as its first argument."
+        "only the outermost function f has one, use tf.function(tf.autograph.to_graph(f, recursive=False), "
+        "autograph=False). If f is a method, pass the object as the first argument."
     )
 
 
@@ -95,7 +95,7 @@ def _for_optimization(family: Family) -> str:
 
 def _for_xla(family: Family) -> str:
     if _is_wrapped_by_user(family):
-        how = "Leave jit_compile=True out"
+        how = "Leave jit_compile=True out, or switch auto-clustering off"
     else:
         how = "Pass jit_compile=False to compile(), or whatever option the library has for that"
     return f"{how}, and compare. XLA repays its compilation only if it makes many calls faster."
@@ -110,4 +110,4 @@ def _for_running(family: Family) -> str:
             "arguments, which counts as everything else. Do more in a call: pass a batch, or move the loop "
             "around it into the tf.function, over tf.range."
         )
-    return "Nothing about building it, since running it took longer."
+    return "Nothing. Running this graph took longer than any phase of building it."

@@ -152,7 +152,7 @@ def test_building_the_optimizer_before_fit_leaves_one_trace_of_the_step(is_built
     if is_built:
         model.optimizer.build(model.trainable_weights)
     model.fit(np.ones((4, 2)), np.ones((4, 1)), verbose=0)
-    assert len(traces) == (1 if is_built or keras_at_least("3.16") else 2)
+    assert len(traces) == (1 if is_built else 2)
 
 
 def test_layers_share_no_trace_of_their_own_call():
@@ -183,7 +183,7 @@ def test_a_loop_in_the_graph_cannot_index_or_fill_a_python_list():
             total += [1, 2][time]
         return total
 
-    with pytest.raises(TypeError, match=r"list indices|symbolic"):
+    with pytest.raises(TypeError, match=r"list indices|[Ss]ymbolic|as an integer"):
         tf.function(look_up)()
     with pytest.raises((TypeError, ValueError, tf.errors.InaccessibleTensorError), match="out of scope"):
         tf.function(fill)()

@@ -185,7 +185,7 @@ def test_a_loop_in_the_graph_cannot_index_or_fill_a_python_list():
 
     with pytest.raises(TypeError, match=r"list indices|[Ss]ymbolic|as an integer"):
         tf.function(look_up)()
-    with pytest.raises((TypeError, ValueError, tf.errors.InaccessibleTensorError), match="out of scope"):
+    with pytest.raises((TypeError, ValueError), match="out of scope"):
         tf.function(fill)()
 
 

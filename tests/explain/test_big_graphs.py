@@ -106,6 +106,19 @@ def test_a_python_loop_is_named_by_its_line(function, text, autograph):
     assert report.graphs[0].advice == "See finding 1."
 
 
+def test_a_short_outer_loop_adds_up_the_copies_of_an_inner_one():
+    def five_times_twenty(x):
+        for _outer in range(5):
+            for _ in range(20):
+                x = step(step(x))
+        return x
+
+    with tf_retracing.record() as report:
+        tf.function(five_times_twenty)(X)
+    [finding] = report.findings
+    assert "put 100 copies" in finding.reason
+
+
 def test_a_loop_over_tf_range_cures_it():
     (before, expected), (after, result) = recorded(for_loop, X), recorded(graph_loop, X)
     assert "tf.range" in before.findings[0].fix

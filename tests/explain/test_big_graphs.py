@@ -146,13 +146,30 @@ def test_a_loop_over_layers_is_a_finding_only_if_they_are_one_layer(is_shared):
     assert [finding.cause for finding in recorded(deep, X)[0].findings] == ["unrolled-loop"] * is_shared
 
 
+def test_a_stack_of_different_layers_is_no_finding_with_dropout_or_with_numpy_weights():
+    layers = [layer for _ in range(STEPS) for layer in (keras.layers.Dense(3), keras.layers.Dropout(0.1))]
+    matrices = [np.ones((3 + depth, 4 + depth), "float32") for depth in range(STEPS)]
+
+    def deep(x):
+        for layer in layers:
+            x = layer(x, training=True)
+        for matrix in matrices:
+            x = step(x @ matrix)
+        return x
+
+    deep(X)
+    assert recorded(deep, X)[0].findings == []
+
+
 def test_a_loop_that_updates_each_variable_is_no_finding():
     variables = [tf.Variable(1.0) for _ in range(STEPS)]
 
     def descend():
         with tf.GradientTape() as tape:
             loss = tf.add_n([variable * variable for variable in variables])
-        for variable, gradient in zip(variables, tape.gradient(loss, variables), strict=True):
+        scaled = [gradient / 4 for gradient in tape.gradient(loss, variables)]
+        clipped = [tf.clip_by_norm(gradient, 1.0) for gradient in scaled]
+        for variable, gradient in zip(variables, clipped, strict=True):
             variable.assign_sub(0.1 * gradient)
 
     report, _ = recorded(descend)
@@ -171,7 +188,7 @@ def test_a_loop_whose_runs_are_not_seen_gets_a_note():
     with tf_retracing.record() as report:
         list(tf.data.Dataset.from_tensors(X).map(for_loop))
     assert report.findings == []
-    assert "How often the copies ran wasn't seen" in report.notes[0]
+    assert "Its runs couldn't be counted" in report.notes[0]
 
 
 def test_taking_unroll_out_cures_a_recurrent_layer():
@@ -222,6 +239,13 @@ def test_a_small_array_or_a_filled_one_is_no_finding(function):
     with tf_retracing.record() as report:
         tf.function(function, autograph=False).get_concrete_function(X)
     assert report.findings == []
+
+
+def test_many_small_arrays_add_up():
+    rows = list(TABLE.reshape(300, -1))
+    with tf_retracing.record() as report:
+        tf.function(lambda: tf.stack(rows)).get_concrete_function()
+    assert [finding.cause for finding in report.findings] == ["large-constant"]
 
 
 def test_a_trace_that_dies_of_the_limit_is_a_finding():

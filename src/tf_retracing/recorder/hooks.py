@@ -19,7 +19,7 @@ from tf_retracing.recorder.xla_watch import XlaWatch
 from tf_retracing.recording import LAST_RUN, RUNS
 
 __all__ = ["install_hooks", "replaced", "wrap_for_good"]
-_SIZEABLE_BYTES = 100_000  # Many copies of such an array may add up to a large one.
+_SIZEABLE_BYTES = 10_000  # Many copies of such an array may add up to a large one.
 
 
 def wrap_for_good(holder: object, name: str, wrap: Callable[..., Callable[..., Any]], *context: Any) -> None:

@@ -46,13 +46,7 @@ def repeated_loops(executions: Sequence[Rounds], made: Sequence[Made]) -> tuple[
 
 def _copies(rounds: Rounds, own: Sequence[Rounds], made: Sequence[Made]) -> int:
     """Count the copies of a loop's body: its alike rounds, multiplied by those of nested user loops."""
-    # Find the operations that stand for a weight, so that rounds on different weights can be told apart:
-    # placeholders (variables and arguments), and any variable read or gradient made before the loop.
-    sources = {id(one.operation) for one in made[: rounds.bounds[-1]] if one.kind == "Placeholder"}
-    earlier = made[: rounds.bounds[0]]
-    sources |= {
-        id(one.operation) for one in earlier if one.kind == "ReadVariableOp" or one.author.role == GRADIENTS
-    }
+    sources = _weight_sources(made, rounds)
     alike = defaultdict(list)
     for start, end in pairwise(rounds.bounds):
         alike[_signature(made[start:end], sources)].append((start, end))
@@ -60,7 +54,9 @@ def _copies(rounds: Rounds, own: Sequence[Rounds], made: Sequence[Made]) -> int:
     commonest = max(alike.values(), key=lambda group: len(group) * (group[0][1] - group[0][0]))
     repeated = [group for group in alike.values() if len(group) > 1 and 8 * len(group) >= len(rounds.bounds)]
     operations = sum(end - start for group in repeated for start, end in group)
-    if 2 * operations < rounds.bounds[-1] - rounds.bounds[0]:
+    # Weightless layers, such as Dropout, are alike even in a stack of different layers.
+    layers = sum(len(group) == 1 and bool(weights) for (_, weights), group in alike.items())
+    if 2 * operations < rounds.bounds[-1] - rounds.bounds[0] or layers > max(2, len(rounds.bounds) // 4):
         return 1
     start, end = commonest[-1]
     inside = [inner for inner in own if start <= inner.bounds[0] and inner.bounds[-1] <= end]
@@ -69,7 +65,22 @@ def _copies(rounds: Rounds, own: Sequence[Rounds], made: Sequence[Made]) -> int:
     return (len(commonest) if repeated[1:] else len(rounds.bounds) - 1) * inner
 
 
-def _signature(operations: Sequence[Made], sources: set[int]) -> object:
+def _weight_sources(made: Sequence[Made], rounds: Rounds) -> set[int]:
+    """Return the operations that stand for a weight, so that rounds on different weights can be told apart.
+
+    They are the placeholders of variables and arguments, and what came before the loop from reading a
+    variable or from its gradient.
+    """
+    earlier, gradients = made[: rounds.bounds[0]], set[int]()
+    for one in earlier:
+        inputs = (id(getattr(tensor, "op", None)) for tensor in one.inputs)
+        if one.author.role == GRADIENTS or not gradients.isdisjoint(inputs):
+            gradients.add(id(one.operation))
+    placeholders = {id(one.operation) for one in made[: rounds.bounds[-1]] if one.kind == "Placeholder"}
+    return placeholders | gradients | {id(one.operation) for one in earlier if one.kind == "ReadVariableOp"}
+
+
+def _signature(operations: Sequence[Made], sources: set[int]) -> tuple[tuple[str, ...], frozenset[object]]:
     """Return what two rounds share if they do the same work with the same weights."""
     graph = operations[-1].graph if operations else None
     tensors = (tensor for made in operations for tensor in made.inputs)
@@ -78,4 +89,6 @@ def _signature(operations: Sequence[Made], sources: set[int]) -> object:
         for tensor in tensors
         if type(tensor).__name__ == "EagerTensor" or (tensor.graph is graph and id(tensor.op) in sources)
     )
-    return tuple(made.kind for made in operations if made.kind != "Placeholder"), weights
+    shapes = (made.operation.outputs[0].shape for made in operations if made.kind == "Const")
+    matrices = {tuple(shape) for shape in shapes if shape.rank > 1}  # Weights may also be NumPy arrays.
+    return tuple(made.kind for made in operations if made.kind != "Placeholder"), weights | matrices

@@ -5,38 +5,35 @@ from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
-from tensorflow import keras
 
 from tf_retracing.case import Case, Pass, RealWorkload
-from tf_retracing.cases._models import ENCODER_WIDTH, encoder_block, normal
+from tf_retracing.cases._models import normal
 
-WORDS = 32
-
-
-class Job(NamedTuple):
-    table: np.ndarray  # A pretrained embedding for each word.
-    model: Callable[[tf.Tensor], tf.Tensor]
-    texts: list[tf.Tensor]
+WIDTH = 125
+ROWS_A_MEGABYTE = 2000  # Of float32.
 
 
-def with_table(megabytes: int, model: Callable[[tf.Tensor], tf.Tensor], calls: int) -> Job:
-    rows = megabytes * 10**6 // (4 * ENCODER_WIDTH)
-    texts = np.random.default_rng(0).integers(rows, size=(calls, 1, WORDS))
-    return Job(normal(rows, ENCODER_WIDTH), model, [tf.constant(text) for text in texts])
+class Search(NamedTuple):
+    table: np.ndarray  # An embedding for each item.
+    queries: list[tf.Tensor]
 
 
-def make_job(megabytes: int) -> Job:
-    return with_table(megabytes, tf.tanh, case.calls)
+def with_queries(megabytes: int, calls: int, batch: int) -> Search:
+    queries = [tf.constant(normal(batch, WIDTH, seed=1 + call)) for call in range(calls)]
+    return Search(normal(megabytes * ROWS_A_MEGABYTE, WIDTH), queries)
 
 
-def make_real_job(megabytes: int) -> Job:
+def make_search(megabytes: int) -> Search:
+    return with_queries(megabytes, case.calls, batch=1)
+
+
+def make_real_search(megabytes: int) -> Search:
     assert case.real
-    keras.utils.set_random_seed(0)
-    return with_table(megabytes, encoder_block(), case.real.calls)
+    return with_queries(megabytes, case.real.calls, batch=8)
 
 
-def expected_codes(job: Job) -> list[np.ndarray]:
-    return [job.model(tf.constant(job.table[text.numpy()])).numpy().mean(axis=1) for text in job.texts]
+def expected_scores(search: Search) -> list[np.ndarray]:
+    return [(queries.numpy() @ search.table.T).max(axis=1) for queries in search.queries]
 
 
 case = Case(
@@ -46,61 +43,61 @@ case = Case(
     demo_size=20,
     max_size=1000,
     calls=5,
-    inputs=make_job,
-    reference=expected_codes,
+    inputs=make_search,
+    reference=expected_scores,
     real=RealWorkload(
-        summary="50 requests to a transformer block, over a table of pretrained word embeddings",
+        summary="50 searches of a table of item embeddings, with 8 queries each",
         unit="megabytes",
         size=100,
         calls=50,
-        inputs=make_real_job,
+        inputs=make_real_search,
     ),
 )
 
 
-def encode(job: Job, text: tf.Tensor, table: np.ndarray | tf.Tensor) -> tf.Tensor:
-    return tf.reduce_mean(job.model(tf.gather(table, text)), axis=1)
+def best_scores(queries: tf.Tensor, table: np.ndarray | tf.Tensor) -> tf.Tensor:
+    return tf.reduce_max(tf.matmul(queries, table, transpose_b=True), axis=1)
 
 
-def serve(job: Job, answer: Callable[[tf.Tensor], tf.Tensor]) -> Pass:
-    return lambda: [answer(text).numpy() for text in job.texts]
+def serve(search: Search, score: Callable[[tf.Tensor], tf.Tensor]) -> Pass:
+    return lambda: [score(queries).numpy() for queries in search.queries]
 
 
 @case.variant("bad", traces=1)
-def numpy_array(job: Job) -> Pass:
+def numpy_array(search: Search) -> Pass:
     """Read the NumPy array inside the function."""
-    return serve(job, tf.function(lambda text: encode(job, text, job.table)))
+    return serve(search, tf.function(lambda queries: best_scores(queries, search.table)))
 
 
-@case.variant("fix", traces=1, best=True)
-def tensor_outside(job: Job) -> Pass:
+@case.variant("fix", traces=1)
+def tensor_outside(search: Search) -> Pass:
     """Make the array a tensor once, outside the function."""
-    table = tf.constant(job.table)
-    return serve(job, tf.function(lambda text: encode(job, text, table)))
+    table = tf.constant(search.table)
+    return serve(search, tf.function(lambda queries: best_scores(queries, table)))
 
 
 @case.variant("fix", traces=1)
-def variable(job: Job) -> Pass:
+def variable(search: Search) -> Pass:
     """Keep the array in a tf.Variable."""
-    table = tf.Variable(job.table, trainable=False)
-    return serve(job, tf.function(lambda text: encode(job, text, table)))
+    table = tf.Variable(search.table, trainable=False)
+    return serve(search, tf.function(lambda queries: best_scores(queries, table)))
 
 
 @case.variant("fix", traces=1)
-def numpy_argument(job: Job) -> Pass:
+def numpy_argument(search: Search) -> Pass:
     """Pass the NumPy array as an argument, which converts it on every call."""
-    traced = tf.function(lambda text, table: encode(job, text, table))
-    return serve(job, lambda text: traced(text, job.table))
+    traced = tf.function(best_scores)
+    return serve(search, lambda queries: traced(queries, search.table))
 
 
 @case.variant("myth", traces=1)
-def constant_inside(job: Job) -> Pass:
+def constant_inside(search: Search) -> Pass:
     """Call tf.constant on the array inside the function. That is what TensorFlow did already."""
-    return serve(job, tf.function(lambda text: encode(job, text, tf.constant(job.table))))
+    return serve(search, tf.function(lambda queries: best_scores(queries, tf.constant(search.table))))
 
 
-@case.variant("baseline", traces=0)
-def eager(job: Job) -> Pass:
+@case.variant("fix", traces=0, best=True)
+def eager(search: Search) -> Pass:
     """No tf.function, with the array made a tensor once."""
-    table = tf.constant(job.table)
-    return serve(job, lambda text: encode(job, text, table))
+    table = tf.constant(search.table)
+    return serve(search, lambda queries: best_scores(queries, table))

@@ -6,7 +6,6 @@ table = rng.random((40_000, 125), "float32")
 table = tf.constant(table)
 
 
-@tf.function
 def best_item(query):
     scores = tf.linalg.matvec(table, query)
     return tf.argmax(scores)

@@ -19,6 +19,7 @@ EDITS ?=
 TRIALS ?= 20
 BUSY ?= 2
 PACKAGE ?=
+STUDIES := bias-check explain-costs fix-costs gate-check noise phase-cost recording-costs rllib-costs xla-flags
 GATE_RESULTS := .asv/gate
 GATE_CALLS = $(if $(findstring python-calls,$(FAIL_ON)),all,timed)
 GATE_SETTINGS = ROUNDS=$(GATE_ROUNDS) BUDGET=$(GATE_BUDGET) TIMED=leading CALLS=$(GATE_CALLS) RESULTS=$(GATE_RESULTS)
@@ -39,7 +40,7 @@ compare = "$(BIN)/tf-retracing" compare --results $(GATE_RESULTS) --format markd
 
 .NOTPARALLEL:
 .PHONY: all announce setup quick site pages serve test test-slow test-site test-packages contract lint lint-workflows
-.PHONY: bench reference rerun readme gate gate-nightly gate-check bias-check noise phase-cost explain-costs fix-costs rllib-costs xla-flags push-results lock check-releases clean
+.PHONY: bench reference readme gate gate-nightly $(STUDIES) push-results lock check-releases clean
 
 all: announce quick site
 	@echo
@@ -100,9 +101,6 @@ reference: $(SETUP)
 	$(SUITE) reference --tf $(or $(TF),all) --cases $(CASES) --parts $(PARTS) --rounds $(ROUNDS) --budget $(BUDGET)
 	$(MAKE) readme
 
-rerun: $(SETUP)
-	$(SUITE) rerun
-
 readme: $(SETUP)
 	"$(BIN)/python" -m tools.site.readme
 
@@ -117,29 +115,8 @@ gate-nightly: $(SETUP)
 	-$(MAKE) bench TF="newest nightly" $(GATE_SETTINGS)
 	@$(call compare,newest nightly)
 
-gate-check: $(SETUP)
-	$(SUITE) gate-check --edits $(EDITS) --trials $(TRIALS) --busy $(BUSY) --rounds $(GATE_ROUNDS)
-
-bias-check: $(SETUP)
-	$(SUITE) bias-check --rounds $(TRIALS)
-
-noise: $(SETUP)
-	$(SUITE) noise --rounds $(ROUNDS)
-
-phase-cost: $(SETUP)
-	$(SUITE) phase-cost --rounds $(ROUNDS)
-
-explain-costs: $(SETUP)
-	$(SUITE) explain-costs --rounds $(ROUNDS)
-
-fix-costs: $(SETUP)
-	"$(BIN)/python" -m tools.fix_costs $(ROUNDS)
-
-rllib-costs: $(SETUP)
-	$(SUITE) rllib-costs --rounds $(ROUNDS)
-
-xla-flags: $(SETUP)
-	$(SUITE) xla-flags --rounds $(ROUNDS)
+$(STUDIES): $(SETUP)
+	exec "$(BIN)/python" -m tools.studies $@ --rounds $(ROUNDS) --trials $(TRIALS) --pairs $(GATE_ROUNDS) --busy $(BUSY) --edits $(EDITS)
 
 push-results: $(SETUP)
 	$(SUITE) push-results --results $(GATE_RESULTS) --remote $(REMOTE)

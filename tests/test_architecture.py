@@ -67,7 +67,7 @@ def test_the_package_imports_downwards_and_only_what_it_declares():
 def test_the_tools_have_no_cycle_and_the_site_and_the_suite_are_strangers():
     found = imports_by_part(ROOT / "tools", "tools")
     TopologicalSorter(found).prepare()  # Raises on a cycle.
-    assert [name for name, used in found.items() if used & {"site", "suite"}] == []
+    assert [name for name, used in found.items() if used & {"site", "suite", "studies"}] == []
 
 
 @pytest.mark.parametrize("arguments", [["compare", "2.15", "2.22"], ["run", "nope"], ["explain"]])

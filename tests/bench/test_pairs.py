@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from tf_retracing.bench.measure import sampling, side, waiting
-from tf_retracing.bench.measure.sampling import Budget, Entry, Question, Sampler
-from tf_retracing.bench.measure.side import JobFailed, Setting, Side
-from tf_retracing.bench.measure.together import Entrant, together
+from tf_retracing.bench.measure.sampling import Entry, Question, Sampler, SamplingBudget
+from tf_retracing.bench.measure.side import JobFailed, Side, SideSetup
+from tf_retracing.bench.measure.together import Participant, together
 from tf_retracing.bench.metrics import Timing
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and pinning")
@@ -67,9 +67,9 @@ def dies(items):
 def test_partners_share_one_core_and_a_crash_stops_no_other(tmp_path):
     (tmp_path / "notes.py").write_text(CASE)
     core = max(os.sched_getaffinity(0))
-    with Side(Setting()) as here:
+    with Side(SideSetup()) as here:
         entrants = {
-            name: Entrant(here, Entry(here, str(tmp_path / "notes.py"), name, 1).subject)
+            name: Participant(here, Entry(here, str(tmp_path / "notes.py"), name, 1).subject)
             for name in ("long", "short", "locks", "locks_too", "dies")
         }
         outcomes = together(entrants, core, timeout=100, steady=False)
@@ -84,7 +84,7 @@ def test_without_fork_or_pinning_each_job_is_a_new_python_and_the_result_says_so
     monkeypatch.setattr(side, "CAN_FORK", False)
     monkeypatch.delattr(os, "sched_setaffinity", raising=False)
     monkeypatch.setattr(sampling, "together", None)
-    with Side(Setting()) as here:
+    with Side(SideSetup()) as here:
         entry, sampler = Entry(here, "stale_capture", "eager", 2), Sampler()
         sampler.time({entry: 1}, steady=True)
         assert here.timing == Timing.IN_TURN
@@ -157,12 +157,12 @@ def sample(budget):
 
 
 def test_only_the_unsettled_go_on_and_none_comes_back(rounds):
-    sample(Budget(99, 0, lambda: cold({1: "ab", 2: "a", 3: "ab", 4: "b"}[len(rounds)])))
+    sample(SamplingBudget(99, 0, lambda: cold({1: "ab", 2: "a", 3: "ab", 4: "b"}[len(rounds)])))
     assert rounds == [["b", "a"], ["a", "b"], ["a"], ["a"]]
 
 
 def test_only_what_looks_worse_gets_more_than_its_budget_and_not_for_ever(rounds):
-    sample(Budget(4, 0, lambda: cold("a", looks_worse=True) + cold("b")))
+    sample(SamplingBudget(4, 0, lambda: cold("a", looks_worse=True) + cold("b")))
     assert [sorted(each) for each in rounds] == [["a", "b"]] * 4 + [["a"]] * 8
 
 
@@ -171,12 +171,12 @@ def test_the_steady_lap_ends_for_good_once_its_times_are_settled(monkeypatch):
     monkeypatch.setattr(sampling, "together", lambda *arguments, steady: laps.append(steady) or {})
     [entry] = entries("a")
     asked = iter(["cold_s", "steady_s", "cold_s", "steady_s"])
-    budget = Budget(0, 5, lambda: [Question(entry, next(asked), looks_worse=False)])
+    budget = SamplingBudget(0, 5, lambda: [Question(entry, next(asked), looks_worse=False)])
     Sampler().time({entry: 2}, steady=True, budget=budget, core=0)
     assert laps == [True, True, True, False, False]
 
 
 @pytest.mark.parametrize(("seconds", "at_least", "taken"), [(0, 0, 2), (5, 3, 5), (3, 6, 6)])
 def test_a_budget_lasts_until_both_its_seconds_and_its_rounds_are_spent(rounds, seconds, at_least, taken):
-    sample(Budget(seconds, at_least, lambda: cold("a")))
+    sample(SamplingBudget(seconds, at_least, lambda: cold("a")))
     assert len(rounds) == taken

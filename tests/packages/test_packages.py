@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.packages.expected import PROGRAMS
-from tools.suite.rllib_costs import WAYS, play
+from tools.studies.rllib_costs import WAYS, play
 
 DRIVERS = Path(__file__).with_name("drivers")
 

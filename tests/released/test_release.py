@@ -26,7 +26,7 @@ FLAGS = {
     "compare": ["--results", "--case", "--tensorflow", "--format", "--json", "--all"],
 }
 MAKE_TARGETS = """all setup quick site pages serve test test-slow test-site contract lint lint-workflows bench
-reference rerun readme gate gate-nightly gate-check push-results lock check-releases clean
+reference readme gate gate-nightly gate-check push-results lock check-releases clean
 noise explain-costs"""
 MAKE_VARIABLES = {
     "bench": ["TF", "CASES", "COMMITS", "ROUNDS", "SWEEP", "RESULTS"],

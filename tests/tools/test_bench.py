@@ -12,7 +12,7 @@ from tf_retracing.bench.measure.runtime import cpu_name
 from tf_retracing.errors import UsageError
 from tools.environments import Version, find_version, known_versions, require_python
 from tools.suite import bench, reference
-from tools.suite.plan import Plan
+from tools.suite.plan import MeasuringPlan
 from tools.suite.reference import drop_other_runs
 
 pytestmark = pytest.mark.usefixtures("in_root")
@@ -23,8 +23,8 @@ def plan(tmp_path, monkeypatch):
     monkeypatch.setattr(bench, "register_machine", lambda: "box")
     monkeypatch.setattr(bench, "WORK", tmp_path)
     monkeypatch.setattr(bench, "can_be_paired", lambda target: True)
-    targets = [bench.Target("a" * 40, find_version(name)) for name in ("2.15", "2.22")]
-    return Plan(targets, select_cases(["batch_shapes"]), 3, "none", tmp_path)
+    targets = [bench.CommitOnVersion("a" * 40, find_version(name)) for name in ("2.15", "2.22")]
+    return MeasuringPlan(targets, select_cases(["batch_shapes"]), 3, "none", tmp_path)
 
 
 def record_steps(monkeypatch, outcome):

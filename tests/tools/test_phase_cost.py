@@ -8,7 +8,7 @@ import pytest
 from tf_retracing.bench.catalog import all_cases, find_case
 from tf_retracing.bench.measure.passes import Subject
 from tools.paths import PHASE_COST
-from tools.suite.phase_cost import share_of_hooks
+from tools.studies.phase_cost import share_of_hooks
 from tools.workers import in_new_process
 
 pytestmark = pytest.mark.usefixtures("in_root")

@@ -15,7 +15,7 @@ from tools.site import directives
 from tools.site.builder import Builder
 from tools.sources import Source, in_shared_rounds
 from tools.stories import load_stories
-from tools.suite.xla_flags import FLAGS
+from tools.studies.xla_flags import FLAGS
 from tools.upgrades import paired_change
 
 pytestmark = pytest.mark.usefixtures("in_root")

@@ -24,7 +24,7 @@ _ASV = [sys.executable, str(Path(__file__).with_name("launcher.py"))]
 
 
 @dataclass(frozen=True)
-class Target:
+class CommitOnVersion:
     """A commit on a TensorFlow version. With no version: the working tree in this environment."""
 
     commit: str
@@ -38,7 +38,7 @@ class Target:
         )
 
 
-def working_tree() -> Target:
+def working_tree() -> CommitOnVersion:
     repository = _repository()
     if not (repository / ".git").exists():
         git("init", "--quiet", repository)
@@ -52,10 +52,10 @@ def working_tree() -> Target:
             "A download",
             folder=repository,
         )
-    return Target(git("rev-parse", "HEAD", folder=repository), version=None)
+    return CommitOnVersion(git("rev-parse", "HEAD", folder=repository), version=None)
 
 
-def run(target: Target, selection: str, results: Path, *, machine: str, rounds: int) -> int:
+def run(target: CommitOnVersion, selection: str, results: Path, *, machine: str, rounds: int) -> int:
     """Run the selected benchmarks, with so many samples of any that is timed. Returns asv's exit status."""
     # The optional benchmarks have to be discovered before `selection` can choose among them.
     environment = {**os.environ, "TF_RETRACING_FULL_SWEEP": "1", "TF_RETRACING_REAL": "1"}
@@ -78,7 +78,7 @@ def run(target: Target, selection: str, results: Path, *, machine: str, rounds: 
     return status
 
 
-def python_of(target: Target) -> Path:
+def python_of(target: CommitOnVersion) -> Path:
     """That of the environment which `run` has built for the target's version."""
     assert target.version
     for description in (WORK / "env").glob("*/asv-env-info.json"):
@@ -106,7 +106,7 @@ def _repository() -> Path:
     return Path() if Path(".git").exists() else _STAND_IN_REPOSITORY
 
 
-def _write_config(path: Path, results: Path, target: Target | None) -> Path:
+def _write_config(path: Path, results: Path, target: CommitOnVersion | None) -> Path:
     """A copy of asv.conf.json for another version and results. asv resolves paths from the copy's folder."""
     root = Path.cwd()
     config = json.loads(Path("asv.conf.json").read_text().replace("{conf_dir}", root.as_posix()))

@@ -5,8 +5,7 @@ from typing import Any
 
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import describe, figure, markdown
-from tools.paths import EXPLAIN_COSTS
-from tools.recording_costs import RECORDING_COSTS
+from tools.paths import EXPLAIN_COSTS, RECORDING_COSTS
 from tools.site.builder import Builder
 
 
@@ -63,7 +62,7 @@ def recording_costs(build: Builder) -> str:
         "Each job ran with and without `explain` at once, on one core, and includes importing TensorFlow. "
         "Pairs of runs for each job: {rounds}. "
     )
-    return f"{table}\n\n{_provenance(found, method, 'python -m tools.recording_costs')}"
+    return f"{table}\n\n{_provenance(found, method, 'make recording-costs')}"
 
 
 def _provenance(found: dict[str, Any], method: str = "", command: str = "make explain-costs") -> str:

@@ -5,7 +5,7 @@ import json
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import figure, markdown
 from tf_retracing.fix.verify.values import TOLERANCES
-from tools.fix_costs import FIX_COSTS
+from tools.paths import FIX_COSTS
 from tools.site.builder import Builder
 
 

@@ -15,27 +15,23 @@ from tf_retracing.bench.text import case_text, describe
 from tf_retracing.cli import exit_status
 from tf_retracing.errors import UsageError
 from tf_retracing.versions import minor_version
-from tools.asv_driver.commands import Target, working_tree
+from tools.arguments import positive_integer
+from tools.asv_driver.commands import CommitOnVersion, working_tree
 from tools.environments import NIGHTLY, Version, find_version, known_versions
 from tools.suite import locks
 from tools.suite.bench import run_plan
-from tools.suite.bias_check import check_bias
 from tools.suite.contract import run_contract
-from tools.suite.explain_costs import measure_explain
-from tools.suite.gate_check import EDITS, check_gate
 from tools.suite.history import append_results
-from tools.suite.noise import measure_noise
-from tools.suite.phase_cost import measure_phase_cost
-from tools.suite.plan import SWEEPS, WORKLOADS, Plan
+from tools.suite.plan import SWEEPS, WORKLOADS, MeasuringPlan
 from tools.suite.reference import PARTS, record_reference
-from tools.suite.rllib_costs import measure_rllib
-from tools.suite.xla_flags import measure_xla_flags
 
 
 def quick(args: argparse.Namespace) -> int:
     """Take one sample of the working tree in this environment, and print it."""
     cases = select_cases(args.cases)
-    problems = run_plan(Plan([working_tree()], cases, 1, "none", DEFAULT_FOLDER, python_calls="none"))
+    problems = run_plan(
+        MeasuringPlan([working_tree()], cases, 1, "none", DEFAULT_FOLDER, python_calls="none")
+    )
     results = load_results(DEFAULT_FOLDER)
     latest = {result.key: result for result in results}
     for case in cases:
@@ -55,10 +51,10 @@ def bench(args: argparse.Namespace) -> int:
     if is_edited:
         print("Note: this measures commits, and leaves out your uncommitted changes.", file=sys.stderr)
     commits = dict.fromkeys(git("rev-parse", "--verify", f"{name}^{{commit}}") for name in args.commits)
-    targets = [Target(commit, version) for version in versions for commit in commits]
+    targets = [CommitOnVersion(commit, version) for version in versions for commit in commits]
     overhead = not args.cases and args.sweep != "only" and args.workload != "real"
     workloads = WORKLOADS[args.workload]
-    plan = Plan(
+    plan = MeasuringPlan(
         targets,
         cases,
         args.rounds,
@@ -83,13 +79,6 @@ def reference(args: argparse.Namespace) -> int:
     return _report(
         problems or record_reference(commit, versions, cases, args.parts, args.rounds, args.budget)
     )
-
-
-def rerun(args: argparse.Namespace) -> int:
-    """Say what has taken the place of this released target."""
-    print("There is nothing to rerun: versions are timed in pairs, which tells a change from noise.")
-    print("To see the changes: tf-retracing compare oldest newest --results results")
-    return 0
 
 
 def contract(args: argparse.Namespace) -> int:
@@ -126,54 +115,6 @@ def push_results(args: argparse.Namespace) -> int:
     """Append results to the results branch of a remote."""
     append_results(args.results, args.remote, args.branch)
     return 0
-
-
-def gate_check(args: argparse.Namespace) -> int:
-    """Count the gate's false alarms and its catches on one case."""
-    check_gate(args.edits or list(EDITS), args.trials, args.rounds, args.busy)
-    return 0
-
-
-def bias_check(args: argparse.Namespace) -> int:
-    """Compare ratios that are taken in pairs with those from long runs in turn."""
-    check_bias(args.rounds)
-    return 0
-
-
-def noise(args: argparse.Namespace) -> int:
-    """Measure how well Python calls and memory repeat."""
-    print(measure_noise(args.rounds))
-    return 0
-
-
-def phase_cost(args: argparse.Namespace) -> int:
-    """Measure what splitting a cold pass into phases adds to its time."""
-    print(measure_phase_cost(args.rounds))
-    return 0
-
-
-def explain_costs(args: argparse.Namespace) -> int:
-    """Measure explain's estimates, its start-up and its growth."""
-    print(measure_explain(args.rounds))
-    return 0
-
-
-def rllib_costs(args: argparse.Namespace) -> int:
-    """Measure what an opponent costs in RLlib."""
-    measure_rllib(args.rounds)
-    return 0
-
-
-def xla_flags(args: argparse.Namespace) -> int:
-    """Time XLA's compiles on several versions, under the flags that bear on them."""
-    measure_xla_flags(args.rounds)
-    return 0
-
-
-def _rounds(text: str) -> int:
-    if not text.isdigit() or int(text) < 1:
-        raise argparse.ArgumentTypeError("must be a whole number of at least 1.")
-    return int(text)
 
 
 def _versions(names: list[str]) -> tuple[list[Version], list[str]]:
@@ -220,16 +161,13 @@ def main() -> int:
     command(quick, "cases")
     options = command(reference, "tf", "cases")
     options.add_argument("--parts", nargs="*", choices=PARTS, required=True)
-    options.add_argument("--rounds", type=_rounds, required=True)
+    options.add_argument("--rounds", type=positive_integer, required=True)
     options.add_argument("--budget", type=float, required=True)
-    for measure in (bias_check, noise, phase_cost, explain_costs, rllib_costs, xla_flags):
-        command(measure).add_argument("--rounds", type=_rounds, required=True)
-    command(rerun)
     command(contract, "tf")
     command(lock, "tf")
     command(check_releases)
     options = command(bench, "tf", "cases", "commits")
-    options.add_argument("--rounds", type=_rounds, required=True)
+    options.add_argument("--rounds", type=positive_integer, required=True)
     options.add_argument("--workload", choices=WORKLOADS, required=True)
     options.add_argument("--timed", choices=("all", "leading"), default="all")
     options.add_argument("--budget", type=float, required=True)
@@ -240,11 +178,6 @@ def main() -> int:
     options.add_argument("--results", type=Path, required=True)
     options.add_argument("--remote", required=True)
     options.add_argument("--branch", default="results")
-    options = command(gate_check)
-    options.add_argument("--edits", nargs="*", choices=EDITS, default=[])
-    options.add_argument("--trials", type=_rounds, required=True)
-    options.add_argument("--busy", type=int, required=True)
-    options.add_argument("--rounds", type=_rounds, required=True)
     args = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job cleans up like Ctrl-C.
     return exit_status(lambda: args.run(args))

@@ -9,14 +9,14 @@ from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.metrics import SAMPLED
 from tf_retracing.errors import UsageError
 from tools.asv_driver import commands
-from tools.asv_driver.commands import Target
+from tools.asv_driver.commands import CommitOnVersion
 from tools.asv_driver.machine import register_machine
 from tools.paths import WORK
-from tools.suite.plan import Journal, Plan
+from tools.suite.plan import Journal, MeasuringPlan
 from tools.suite.timing import can_be_paired, time_in_pairs
 
 
-def run_plan(*plans: Plan) -> list[str]:
+def run_plan(*plans: MeasuringPlan) -> list[str]:
     """Run what is left of each plan in turn. Returns a message for each problem."""
     with _only_run():
         machine = register_machine()
@@ -43,7 +43,7 @@ def _only_run() -> Iterator[None]:
         yield
 
 
-def _run(plan: Plan, journal: Journal, machine: str) -> Iterator[str]:
+def _run(plan: MeasuringPlan, journal: Journal, machine: str) -> Iterator[str]:
     load_results(plan.results)  # asv would stop on a damaged file too, but later and less clearly.
     paired = []
     for position, target in enumerate(plan.targets, start=1):
@@ -65,7 +65,7 @@ def _run(plan: Plan, journal: Journal, machine: str) -> Iterator[str]:
     yield from (problem for problems in journal.problems.values() for problem in problems)
 
 
-def _run_asv(plan: Plan, target: Target, machine: str) -> list[str]:
+def _run_asv(plan: MeasuringPlan, target: CommitOnVersion, machine: str) -> list[str]:
     """asv also times a target that can't have a partner: the working tree, or the first release."""
     timed = SAMPLED if plan.rounds and not can_be_paired(target) else ()
     rounds = plan.rounds if timed else 1

@@ -12,7 +12,7 @@ from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.metrics import COUNTS, Metric
 from tf_retracing.case import Workload
 from tf_retracing.files import write_atomically
-from tools.asv_driver.commands import Target
+from tools.asv_driver.commands import CommitOnVersion
 from tools.recommendation import leading_variants
 
 SWEEPS = {
@@ -29,8 +29,8 @@ WORKLOADS: dict[str, tuple[Workload, ...]] = {
 
 
 @dataclass(frozen=True)
-class Plan:
-    targets: list[Target]
+class MeasuringPlan:
+    targets: list[CommitOnVersion]
     cases: list[CaseInfo]
     rounds: int  # With none, nothing is timed.
     sweep: str
@@ -38,11 +38,15 @@ class Plan:
     overhead: bool = False  # Whether to measure the recorder as well.
     python_calls: Literal["all", "timed", "none"] = "all"  # The variants whose calls are counted.
     workloads: tuple[Workload, ...] = ("small",)
-    leading_only: tuple[Target, ...] = ()  # On these, only a case's leading variants are timed.
-    in_full: tuple[tuple[Target, str], ...] = ()  # Cases that are excepted from that, each on a target.
+    leading_only: tuple[CommitOnVersion, ...] = ()  # On these, only a case's leading variants are timed.
+    in_full: tuple[
+        tuple[CommitOnVersion, str], ...
+    ] = ()  # Cases that are excepted from that, each on a target.
     budget: float = 0  # Seconds for each case, within which unsettled variants get further rounds.
     budget_rounds: int = 0  # The budget lasts for at least so many, however slow the case.
-    upgrades_from: tuple[Target, ...] = ()  # The budget goes on these against the last. By default, all.
+    upgrades_from: tuple[
+        CommitOnVersion, ...
+    ] = ()  # The budget goes on these against the last. By default, all.
 
     def selection(self, *also: Metric) -> str:
         """The benchmarks that asv runs itself."""
@@ -61,7 +65,7 @@ class Plan:
     def class_ends(self, workload: Workload) -> list[str]:
         return SWEEPS[self.sweep if workload == "small" else "none"]
 
-    def samples(self, case: CaseInfo, workload: Workload, target: Target, variant: str) -> int:
+    def samples(self, case: CaseInfo, workload: Workload, target: CommitOnVersion, variant: str) -> int:
         if workload == "real":  # Traps and the other bad variants have no speed-up, and are the slowest.
             untold = {each.name for each in case.variants if each.role in ("bad", "trap")}
             return 1 if variant in untold - {case.first_bad.name} else self.rounds
@@ -75,7 +79,7 @@ class Plan:
 class Journal:
     """The finished steps of a plan, kept until it completes so that the same command resumes it."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: MeasuringPlan) -> None:
         identity = hashlib.sha256(repr(plan).encode()).hexdigest()[:12]
         # Beside the results, so that deleting them forgets the progress too.
         self._path = plan.results / f".progress-{identity}"

@@ -6,12 +6,12 @@ from pathlib import Path
 from tf_retracing.bench.asv import files, names
 from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.files import write_atomically
-from tools.asv_driver.commands import Target
+from tools.asv_driver.commands import CommitOnVersion
 from tools.environments import Version, known_versions, last_with_keras_2
 from tools.paths import REFERENCE_RESULTS
 from tools.stories import load_stories
 from tools.suite.bench import run_plan
-from tools.suite.plan import Plan
+from tools.suite.plan import MeasuringPlan
 
 PARTS = ("counts", "small", "real", "sweeps", "overhead")
 SETTLING_ROUNDS = 10  # With fewer, the strict interval is too wide to show even a large change.
@@ -20,7 +20,7 @@ SETTLING_ROUNDS = 10  # With fewer, the strict interval is too wide to show even
 def record_reference(
     commit: str, versions: list[Version], cases: list[CaseInfo], parts: list[str], rounds: int, budget: float
 ) -> list[str]:
-    plans = _plans([Target(commit, version) for version in versions], cases, parts, rounds, budget)
+    plans = _plans([CommitOnVersion(commit, version) for version in versions], cases, parts, rounds, budget)
     problems = run_plan(*plans)
     if not problems:
         drop_other_runs(REFERENCE_RESULTS, commit, versions, cases, parts)
@@ -28,13 +28,13 @@ def record_reference(
 
 
 def _plans(
-    targets: list[Target], cases: list[CaseInfo], parts: list[str], rounds: int, budget: float
-) -> list[Plan]:
+    targets: list[CommitOnVersion], cases: list[CaseInfo], parts: list[str], rounds: int, budget: float
+) -> list[MeasuringPlan]:
     """The small workload runs on every version, and the rest on the newest and where Keras 2 matters."""
     stories = load_stories()
     keras_2 = [target for target in targets[:-1] if target.version == last_with_keras_2()]
     about_keras_2 = [case for case in cases if stories[case.name].keras_2]
-    small = Plan(targets, cases, rounds, "none", REFERENCE_RESULTS)
+    small = MeasuringPlan(targets, cases, rounds, "none", REFERENCE_RESULTS)
     newest = replace(small, targets=targets[-1:])
     further = [newest, replace(small, targets=keras_2, cases=about_keras_2)]
     plans = []

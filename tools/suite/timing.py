@@ -18,14 +18,14 @@ from tf_retracing.bench.commits import export, git
 from tf_retracing.bench.compare.judge import unsettled_changes
 from tf_retracing.bench.compare.policy import Policy
 from tf_retracing.bench.measure.cores import CORES, usable_cores
-from tf_retracing.bench.measure.sampling import Budget, Entry, Question, Sampler
-from tf_retracing.bench.measure.side import JobFailed, Setting, Side
+from tf_retracing.bench.measure.sampling import Entry, Question, Sampler, SamplingBudget
+from tf_retracing.bench.measure.side import JobFailed, Side, SideSetup
 from tf_retracing.bench.metrics import SAMPLED, Metric, Timing
 from tf_retracing.bench.results import CaseResult, Cell
 from tf_retracing.case import Workload
-from tools.asv_driver.commands import Target, python_of
+from tools.asv_driver.commands import CommitOnVersion, python_of
 from tools.asv_driver.times import ResultFile
-from tools.suite.plan import Journal, Plan
+from tools.suite.plan import Journal, MeasuringPlan
 
 # A side calls into its commit's package here, which the first release laid out otherwise.
 _PAIRABLE = "src/tf_retracing/bench/measure/passes.py"
@@ -34,8 +34,8 @@ _LARGE_STEP = 1.25  # Between neighbouring versions, a change of this factor is 
 
 
 @dataclass(frozen=True, eq=False)
-class _Party:
-    target: Target
+class _TimedSide:
+    target: CommitOnVersion
     side: Side
     runtime: dict[str, str]
     file: ResultFile
@@ -56,7 +56,7 @@ class _Group:
     def __str__(self) -> str:
         return f"{self.case.name}, {self.workload} workload, size {self.size}"
 
-    def cells(self, party: _Party) -> dict[tuple[str, Metric], Cell]:
+    def cells(self, party: _TimedSide) -> dict[tuple[str, Metric], Cell]:
         return {
             (entry.variant, metric): cell
             for entry in self.samples
@@ -64,16 +64,18 @@ class _Group:
             for metric, cell in self.sampler.cells(entry, self.metrics).items()
         }
 
-    def result(self, party: _Party) -> CaseResult:
+    def result(self, party: _TimedSide) -> CaseResult:
         cells, baselines = self.cells(party), self.case.baselines
         return CaseResult(self.case.name, self.size, "", party.runtime, cells=cells, baselines=baselines)
 
 
-def can_be_paired(target: Target) -> bool:
+def can_be_paired(target: CommitOnVersion) -> bool:
     return bool(target.version and git("ls-tree", target.commit, _PAIRABLE))
 
 
-def time_in_pairs(plan: Plan, targets: list[Target], journal: Journal, machine: str) -> Iterator[str]:
+def time_in_pairs(
+    plan: MeasuringPlan, targets: list[CommitOnVersion], journal: Journal, machine: str
+) -> Iterator[str]:
     """Notes each group in the journal as it ends, and yields a message for a target that can't start."""
     with contextlib.ExitStack() as stack:
         parties = []
@@ -81,7 +83,7 @@ def time_in_pairs(plan: Plan, targets: list[Target], journal: Journal, machine: 
             assert target.version
             file = ResultFile(plan.results, machine, target.commit, target.version.asv_environment)
             try:
-                parties.append(_Party(target, side, {**side.describe(), "run": journal.run_id}, file))
+                parties.append(_TimedSide(target, side, {**side.describe(), "run": journal.run_id}, file))
             except JobFailed as error:
                 yield f"{target} can't be timed: {error}"
         groups = _groups(plan, parties)
@@ -93,21 +95,21 @@ def time_in_pairs(plan: Plan, targets: list[Target], journal: Journal, machine: 
             print(f"Timed {done} of {len(groups)}: {group}, samples: {samples}", file=sys.stderr)
 
 
-def _sides(targets: list[Target], stack: contextlib.ExitStack) -> dict[Target, Side]:
+def _sides(targets: list[CommitOnVersion], stack: contextlib.ExitStack) -> dict[CommitOnVersion, Side]:
     """asv keeps one environment for a version, so each commit's package is lent to it from a copy."""
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     for commit in {target.commit for target in targets}:
         export(commit, folder / commit)
 
-    def setting(target: Target) -> Setting:
+    def setting(target: CommitOnVersion) -> SideSetup:
         tree = folder / target.commit
         packages = {"tf_retracing": tree / "src/tf_retracing", "tf_retracing.cases": tree / "cases"}
-        return Setting(str(python_of(target)), packages)
+        return SideSetup(str(python_of(target)), packages)
 
     return {target: stack.enter_context(Side(setting(target))) for target in targets}
 
 
-def _groups(plan: Plan, parties: list[_Party]) -> list[_Group]:
+def _groups(plan: MeasuringPlan, parties: list[_TimedSide]) -> list[_Group]:
     classes = [
         (case, load, end) for case in plan.cases for load in plan.workloads for end in plan.class_ends(load)
     ]
@@ -125,7 +127,9 @@ def _groups(plan: Plan, parties: list[_Party]) -> list[_Group]:
     return list(groups.values())
 
 
-def _timed(groups: list[_Group], parties: list[_Party], plan: Plan, rows: int) -> Iterator[_Group]:
+def _timed(
+    groups: list[_Group], parties: list[_TimedSide], plan: MeasuringPlan, rows: int
+) -> Iterator[_Group]:
     """Each group has a core to itself, and is yielded when it ends."""
     if not groups:
         return
@@ -139,7 +143,9 @@ def _timed(groups: list[_Group], parties: list[_Party], plan: Plan, rows: int) -
 
     def time(group: _Group) -> _Group:
         core = cores.get()
-        budget = Budget(plan.budget, plan.budget_rounds, lambda: _unsettled(group, parties, plan, rows))
+        budget = SamplingBudget(
+            plan.budget, plan.budget_rounds, lambda: _unsettled(group, parties, plan, rows)
+        )
         group.sampler.time(group.samples, steady=Metric.STEADY in group.metrics, budget=budget, core=core)
         cores.put(core)
         return group
@@ -148,7 +154,7 @@ def _timed(groups: list[_Group], parties: list[_Party], plan: Plan, rows: int) -
         yield from pool.imap_unordered(time, groups)
 
 
-def _unsettled(group: _Group, parties: list[_Party], plan: Plan, rows: int) -> list[Question]:
+def _unsettled(group: _Group, parties: list[_TimedSide], plan: MeasuringPlan, rows: int) -> list[Question]:
     """Both sides of each open question about an upgrade to the last target, or about a large step."""
     *earlier, last = parties
     upgrades = [(old, last) for old in earlier if not plan.upgrades_from or old.target in plan.upgrades_from]
@@ -172,7 +178,7 @@ def _cores(groups: list[_Group], timing: Timing) -> list[int] | list[None]:
     return usable_cores()[:most]
 
 
-def _store(group: _Group, parties: list[_Party]) -> list[str]:
+def _store(group: _Group, parties: list[_TimedSide]) -> list[str]:
     """Returns a message for each variant that failed."""
     class_name = names.of_class(group.case.name, group.workload, group.class_end)
     for party in parties:

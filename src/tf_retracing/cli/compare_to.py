@@ -9,7 +9,7 @@ from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.commits import commit_of
 from tf_retracing.bench.compare.judge import unsettled_changes
 from tf_retracing.bench.measure.other import OtherCommit, OtherPython, other_side
-from tf_retracing.bench.measure.sampling import Budget, Question
+from tf_retracing.bench.measure.sampling import Question, SamplingBudget
 from tf_retracing.bench.measure.session import Measurement, Session
 from tf_retracing.bench.measure.side import Side
 from tf_retracing.bench.metrics import SAMPLED
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace, session: Session, sizes: Mapping[CaseInfo, int
         Side(other.setting) as before,
         Side(other.own) as after,
     ):
-        duet = _Duet(args, session, other, before, after)
+        duet = _TwoSidedRun(args, session, other, before, after)
         copies = duet.start(list(sizes))
         rows = len(SAMPLED) * sum(len(case.variants) - len(case.baselines) for case in sizes)
         try:
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace, session: Session, sizes: Mapping[CaseInfo, int
         return duet.deliver()
 
 
-class _Duet:
+class _TwoSidedRun:
     def __init__(
         self,
         args: argparse.Namespace,
@@ -97,7 +97,9 @@ class _Duet:
         measurement.count()
         if self._before in copies:
             self._check_sides(measurement, copies)
-        measurement.time(Budget(BUDGET_SECONDS, BUDGET_ROUNDS, unsettled) if len(copies) > 1 else None)
+        measurement.time(
+            SamplingBudget(BUDGET_SECONDS, BUDGET_ROUNDS, unsettled) if len(copies) > 1 else None
+        )
         if self._args.instructions:
             measurement.count_instructions()
         for side in copies:

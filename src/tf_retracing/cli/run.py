@@ -13,7 +13,7 @@ from tf_retracing.bench.catalog import CaseInfo, select_cases
 from tf_retracing.bench.document import as_document
 from tf_retracing.bench.measure.instructions import require_valgrind
 from tf_retracing.bench.measure.session import Measurement, Session
-from tf_retracing.bench.measure.side import Setting, Side
+from tf_retracing.bench.measure.side import Side, SideSetup
 from tf_retracing.bench.text import case_text, describe
 from tf_retracing.case import Workload
 from tf_retracing.cli import compare_to, verdicts
@@ -86,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run_alone(args: argparse.Namespace, session: Session, sizes: dict[CaseInfo, int]) -> int:
-    with Side(Setting(is_whole_machine=args.whole_machine)) as side:
+    with Side(SideSetup(is_whole_machine=args.whole_machine)) as side:
         session.progress("Starting TensorFlow")
         session.start(side, "TensorFlow is installed but")
         for case in sizes:

@@ -16,7 +16,16 @@ from tf_retracing.fix.verify.files import read_written
 from tf_retracing.launch import Ending, PipedInput, Target, run_unattended
 from tf_retracing.recorder import recording_environment
 from tf_retracing.recording import calls, layout
-from tf_retracing.recording.calls import Batches, Call, Ended, Imported, Observed, Probed, Settings, Traced
+from tf_retracing.recording.calls import (
+    Batches,
+    Call,
+    Ended,
+    Imported,
+    Observed,
+    Probed,
+    Traced,
+    TrialSettings,
+)
 from tf_retracing.recording.loading import load_processes
 
 # A later run is stopped once it has taken so many times as long as the first, and so many seconds more.
@@ -52,7 +61,7 @@ class Runner:
         return first
 
     def run(self, sources: Sources, purpose: str, **options: Any) -> Trial:
-        """The options are fields of `Settings`."""
+        """The options are fields of `TrialSettings`."""
         self.runs += 1
         self._progress(f"Run {self.runs}: {purpose}")
         with TemporaryDirectory(dir=self.protection.folders.scratch, ignore_cleanup_errors=True) as name:
@@ -60,7 +69,7 @@ class Runner:
             for index, (path, content) in enumerate(sources.items()):
                 (copy := folder / f"{index}.py").write_bytes(self.protection.with_private_paths(content))
                 copies[str(path)] = copies[str(self.protection.seen_as(path))] = str(copy)
-            settings = Settings(copies, self._max_calls, **options)
+            settings = TrialSettings(copies, self._max_calls, **options)
             (folder / calls.SETTINGS).write_text(json.dumps(settings._asdict()))
             command, environment = self.protection.prepare(
                 self._target.command, {"PYTHONHASHSEED": "0", **recording_environment(folder), **_VARIABLES}

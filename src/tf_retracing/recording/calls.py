@@ -22,7 +22,7 @@ def logged_as(name: str, parameters: Sequence[str]) -> str:
     return f"<lambda {', '.join(parameters)}>" if name.endswith("<lambda>") else name
 
 
-class Settings(NamedTuple):
+class TrialSettings(NamedTuple):
     """What a trial run does, beyond running the program."""
 
     copies: dict[str, str]  # The edited copy that stands for each file.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tf_retracing.bench.catalog import CaseInfo, read_case
 from tf_retracing.bench.commits import checkout_root, commit_of, export, listed
-from tf_retracing.bench.measure.side import OWN_PACKAGES, Project, Setting
+from tf_retracing.bench.measure.side import OWN_PACKAGES, ProjectTree, SideSetup
 from tf_retracing.errors import UsageError
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -20,8 +20,8 @@ _OLDEST_PYTHON = (3, 10)
 
 @dataclass(frozen=True)
 class OtherPython:
-    own: Setting
-    setting: Setting
+    own: SideSetup
+    setting: SideSetup
     commit: str
 
     def copy_of(self, case: CaseInfo) -> CaseInfo:
@@ -37,10 +37,10 @@ class OtherPython:
 
 @dataclass(frozen=True)
 class OtherCommit:
-    own: Setting
-    setting: Setting
+    own: SideSetup
+    setting: SideSetup
     commit: str
-    project: Project
+    project: ProjectTree
     new_cases: frozenset[Path]
 
     def copy_of(self, case: CaseInfo) -> CaseInfo:
@@ -83,8 +83,10 @@ def other_side(
 ) -> Iterator[OtherPython | OtherCommit]:
     checkout = checkout_root()
     root = checkout or Path.cwd().resolve()
-    project = Project(root, root, _import_roots(root, [Path.cwd(), *(case.path.parent for case in cases)]))
-    own = Setting(project=project, is_whole_machine=whole_machine)
+    project = ProjectTree(
+        root, root, _import_roots(root, [Path.cwd(), *(case.path.parent for case in cases)])
+    )
+    own = SideSetup(project=project, is_whole_machine=whole_machine)
     commit = None if _is_program(Path(name)) and os.sep in name else commit_of(name)
     if commit is None:
         python = _python(name, is_in_a_checkout=checkout is not None)
@@ -102,7 +104,7 @@ def other_side(
         yield OtherCommit(own, replace(own, project=project, packages=packages), commit, project, new_cases)
 
 
-def _complete(project: Project, new_cases: frozenset[Path]) -> None:
+def _complete(project: ProjectTree, new_cases: frozenset[Path]) -> None:
     """Lend the commit what git doesn't hold: cases that are newer, and ignored files such as data."""
     project.moved(Path.cwd().resolve()).mkdir(parents=True, exist_ok=True)
     for path in new_cases:

@@ -12,7 +12,7 @@ from tf_retracing.bench.measure.cores import CORES, idlest_core
 from tf_retracing.bench.measure.passes import Reading, Skipped
 from tf_retracing.bench.measure.server import Message
 from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS, JobFailed, Side
-from tf_retracing.bench.measure.together import Answer, Entrant, in_turn, together
+from tf_retracing.bench.measure.together import Answer, Participant, in_turn, together
 from tf_retracing.bench.metrics import Metric, Timing
 from tf_retracing.bench.results import Cell
 from tf_retracing.case import Workload
@@ -45,7 +45,7 @@ class Question(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Budget:
+class SamplingBudget:
     """What may be spent on settling verdicts. It lasts until both the seconds and the rounds are used up."""
 
     seconds: float
@@ -92,7 +92,7 @@ class Sampler:
         samples: Mapping[Entry, int],
         *,
         steady: bool,
-        budget: Budget | None = None,
+        budget: SamplingBudget | None = None,
         core: int | None = None,
     ) -> None:
         """Take each entry's number of samples, then more of the unsettled ones while the budget lasts.
@@ -127,7 +127,9 @@ class Sampler:
         return cells
 
     def _take_round(self, entries: list[Entry], steady: bool, core: int | None) -> None:
-        entrants = {each: Entrant(each.side, each.subject, self._expected(each, entries)) for each in entries}
+        entrants = {
+            each: Participant(each.side, each.subject, self._expected(each, entries)) for each in entries
+        }
         if entries[0].side.timing == Timing.PAIRED:
             outcomes = together(
                 entrants, idlest_core() if core is None else core, self._timeout, steady=steady

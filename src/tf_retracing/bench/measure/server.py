@@ -205,12 +205,12 @@ def time_passes(request: Message, pause: Callable[[Message], None]) -> Message:
     growth = MemoryGrowth()
     pause({})
     with _phases(request.get("phase_clock")) as phases:
-        lap = _Lap()
+        lap = _PassTimer()
         run = variant.prepare(inputs)
         run()
         cold = lap.read()
     pause({**cold, "passes": 1, "memory": growth.read(), "phases": phases.seconds})
-    lap, count = _Lap(), 0
+    lap, count = _PassTimer(), 0
     while not count or not lap.is_long_enough(request["steady_seconds"], request["steady_wall_seconds"]):
         run()
         count += 1
@@ -228,7 +228,7 @@ def _phases(clock: str | None) -> contextlib.AbstractContextManager[Any]:
     return contextlib.nullcontext(SimpleNamespace(seconds={}))
 
 
-class _Lap:
+class _PassTimer:
     def __init__(self) -> None:
         self._children = _seconds_in_children()
         self._started, self._cpu = time.perf_counter(), time.process_time()

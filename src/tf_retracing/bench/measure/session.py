@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.measure import instructions
-from tf_retracing.bench.measure.sampling import Budget, Entry, Sampler
+from tf_retracing.bench.measure.sampling import Entry, Sampler, SamplingBudget
 from tf_retracing.bench.measure.side import JobFailed, Side
 from tf_retracing.bench.metrics import INSTRUCTIONS, SAMPLED, UNTIMED, Metric
 from tf_retracing.bench.results import CaseResult, Cell
@@ -62,7 +62,7 @@ class Measurement:
         self._sampler.count(self._entries, "count")
         self._sampler.count(self._entries, "calls")
 
-    def time(self, budget: Budget | None = None) -> None:
+    def time(self, budget: SamplingBudget | None = None) -> None:
         # Part of a job has no cost to compare.
         samples = {
             entry: self._session.samples for entry, variant in self._entries.items() if not variant.raises

@@ -44,7 +44,7 @@ class JobFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Project:
+class ProjectTree:
     """A user's code. Imports from `checkout` come from `tree`, the same folder or a commit's copy."""
 
     checkout: Path
@@ -57,12 +57,12 @@ class Project:
 
 
 @dataclass(frozen=True)
-class Setting:
+class SideSetup:
     """Where a side's processes run."""
 
     python: str = sys.executable
     packages: Mapping[str, Path] = field(default_factory=OWN_PACKAGES.copy)
-    project: Project | None = None
+    project: ProjectTree | None = None
     is_whole_machine: bool = False
     counts_instructions: bool = False  # If so, its processes run under Valgrind.
     variables: Mapping[str, str] = field(default_factory=dict)  # Added to the environment.
@@ -135,8 +135,8 @@ class Job:
 class Side:
     """A context manager. With no setting, it forks this process, which must have run no TensorFlow op."""
 
-    def __init__(self, setting: Setting | None) -> None:
-        self.setting = setting or Setting()
+    def __init__(self, setting: SideSetup | None) -> None:
+        self.setting = setting or SideSetup()
         self._folder = tempfile.TemporaryDirectory(prefix="tf-retracing-", ignore_cleanup_errors=True)
         self.scratch = Path(self._folder.name)
         self._jobs: set[Job] = set()

@@ -31,13 +31,13 @@ _STRETCH_FOR_EACH_PARTNER, _LEAST_STRETCH = 3, 5
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Participant:
     side: Side
     subject: Message
     expected_seconds: Mapping[Metric, float] = field(default_factory=dict)  # Of CPU, in each lap.
 
 
-def in_turn(entrants: Mapping[Key, Entrant], timeout: float, *, steady: bool) -> dict[Key, Answer]:
+def in_turn(entrants: Mapping[Key, Participant], timeout: float, *, steady: bool) -> dict[Key, Answer]:
     """By the wall clock, on any core."""
     return {
         key: together({key: entrant}, None, timeout, steady=steady)[key] for key, entrant in entrants.items()
@@ -45,7 +45,7 @@ def in_turn(entrants: Mapping[Key, Entrant], timeout: float, *, steady: bool) ->
 
 
 def together(
-    entrants: Mapping[Key, Entrant], core: int | None, timeout: float, *, steady: bool
+    entrants: Mapping[Key, Participant], core: int | None, timeout: float, *, steady: bool
 ) -> dict[Key, Answer]:
     """A time is the process's CPU time and its waiting: what it would have taken with the core to itself."""
     has_sides = len({each.side for each in entrants.values()}) > 1

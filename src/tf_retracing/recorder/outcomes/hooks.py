@@ -27,14 +27,14 @@ from tf_retracing.recorder.outcomes.shape_probe import probe_shapes
 from tf_retracing.recorder.outcomes.traced_code import TracedCode
 from tf_retracing.recorder.startup.trial_run import SEED
 from tf_retracing.recorder.weak_table import WeakTable
-from tf_retracing.recording.calls import LIBRARY, SETTINGS, Probed, Settings, logged_as
+from tf_retracing.recording.calls import LIBRARY, SETTINGS, Probed, TrialSettings, logged_as
 
 MAX_PROBES = 3  # One for each setting of a function's other arguments, such as `training`.
 
 
 def observe_calls(folder: Path) -> None:
     """Call this once TensorFlow is imported."""
-    settings = Settings(**json.loads((folder / SETTINGS).read_bytes()))
+    settings = TrialSettings(**json.loads((folder / SETTINGS).read_bytes()))
     sys.modules["tensorflow"].random.set_seed(SEED)
     # Their warnings about tracing would differ between runs, in the program's own logs too.
     for name in ("tensorflow", "absl"):
@@ -55,7 +55,7 @@ def _is_own(record: logging.LogRecord) -> bool:
     return is_users(record.pathname, "") and "triggered tf.function retracing" not in str(record.msg)
 
 
-def _watch_calls(call: Callable[..., Any], observer: Observer, settings: Settings) -> Callable[..., Any]:
+def _watch_calls(call: Callable[..., Any], observer: Observer, settings: TrialSettings) -> Callable[..., Any]:
     names: WeakTable[str] = WeakTable()
     probed: set[tuple[object, ...]] = set()
 
@@ -83,7 +83,7 @@ def _watch_calls(call: Callable[..., Any], observer: Observer, settings: Setting
     return _unconverted(call_and_observe)
 
 
-def _watch_graphs(run: Callable[..., Any], observer: Observer, settings: Settings) -> Callable[..., Any]:
+def _watch_graphs(run: Callable[..., Any], observer: Observer, settings: TrialSettings) -> Callable[..., Any]:
     randomness: WeakTable[bool] = WeakTable()
 
     def run_and_observe(concrete: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:

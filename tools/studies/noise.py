@@ -2,17 +2,17 @@
 
 from tf_retracing.bench.catalog import all_cases
 from tf_retracing.bench.measure.sampling import Entry, Sampler
-from tf_retracing.bench.measure.side import Setting, Side
+from tf_retracing.bench.measure.side import Side, SideSetup
 from tf_retracing.bench.metrics import Metric
 from tools.figures import write_figures
 from tools.paths import NOISE
 from tools.recommendation import leading_variants
 
 
-def measure_noise(rounds: int) -> dict[str, object]:
+def measure_noise(rounds: int) -> None:
     """The widest spread of any leading variant of any case, on the small workload."""
     sampler = Sampler()
-    with Side(Setting()) as side:
+    with Side(SideSetup()) as side:
         runtime = side.describe()
         for case in all_cases().values():
             variants = [variant for variant in leading_variants(case) if not variant.raises]
@@ -31,4 +31,3 @@ def measure_noise(rounds: int) -> dict[str, object]:
         "runtime": runtime,
     }
     write_figures(NOISE, outcome)
-    return outcome

@@ -11,7 +11,7 @@ from typing import Any
 
 from tf_retracing.bench.catalog import all_cases
 from tf_retracing.bench.measure.passes import Skipped, Subject, set_up
-from tf_retracing.bench.measure.side import Setting, Side
+from tf_retracing.bench.measure.side import Side, SideSetup
 from tf_retracing.recorder import patching, phases
 from tools.figures import write_figures
 from tools.paths import PHASE_COST
@@ -20,7 +20,7 @@ from tools.workers import in_new_process
 Function = Callable[..., Any]
 
 
-def measure_phase_cost(rounds: int) -> dict[str, object]:
+def measure_phase_cost(rounds: int) -> None:
     """Store the hooks' median share of the cold pass of every variant, on the small workload."""
     shares = {}
     for case in all_cases().values():
@@ -31,10 +31,9 @@ def measure_phase_cost(rounds: int) -> dict[str, object]:
             except Skipped:
                 continue
             shares[f"{case.name}.{variant.name}"] = round(share, 5)
-    with Side(Setting()) as side:
+    with Side(SideSetup()) as side:
         outcome = {"rounds": rounds, "shares": shares, "runtime": side.describe()}
     write_figures(PHASE_COST, outcome)
-    return outcome
 
 
 def share_of_hooks(subject: Subject) -> float:

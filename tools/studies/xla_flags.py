@@ -4,7 +4,7 @@ import contextlib
 
 from tf_retracing.bench.measure.runtime import cpu_name
 from tf_retracing.bench.measure.sampling import Entry, Sampler
-from tf_retracing.bench.measure.side import Setting, Side
+from tf_retracing.bench.measure.side import Side, SideSetup
 from tf_retracing.bench.metrics import Metric
 from tools.environments import find_version, locked_python
 from tools.figures import write_figures
@@ -23,7 +23,7 @@ def measure_xla_flags(rounds: int) -> None:
         for version in versions:
             python = locked_python(version, version.own_environment)
             for flag in FLAGS[:1] if version == versions[0] else FLAGS:
-                side = stack.enter_context(Side(Setting(str(python), variables={"XLA_FLAGS": flag})))
+                side = stack.enter_context(Side(SideSetup(str(python), variables={"XLA_FLAGS": flag})))
                 entries[version.tensorflow, flag] = Entry(side, "xla_shapes", "input_signature", COMPILES)
         sampler.time(dict.fromkeys(entries.values(), rounds), steady=False)
     runs = []

@@ -13,7 +13,7 @@ import tf_retracing
 from tf_retracing.bench.catalog import CaseInfo, all_cases
 from tf_retracing.bench.measure.passes import Subject, set_up
 from tf_retracing.bench.measure.sampling import Entry, Sampler
-from tf_retracing.bench.measure.side import Setting, Side
+from tf_retracing.bench.measure.side import Side, SideSetup
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.explain import rule
 from tf_retracing.recorder import recording_environment
@@ -34,8 +34,8 @@ print(psutil.Process().memory_info().rss)
 """
 
 
-def measure_explain(rounds: int) -> dict[str, object]:
-    with tempfile.TemporaryDirectory() as name, Side(Setting()) as side:
+def measure_explain(rounds: int) -> None:
+    with tempfile.TemporaryDirectory() as name, Side(SideSetup()) as side:
         folder = Path(name)
         outcome = {
             "rounds": rounds,
@@ -45,7 +45,6 @@ def measure_explain(rounds: int) -> dict[str, object]:
             "runtime": side.describe(),
         }
     write_figures(EXPLAIN_COSTS, outcome)
-    return outcome
 
 
 def _estimate(side: Side, case: CaseInfo, rounds: int) -> dict[str, object] | None:

@@ -13,13 +13,13 @@ from tf_retracing.bench.compare.intervals import Difference, t_quantile
 from tf_retracing.bench.measure.cores import idlest_core
 from tf_retracing.bench.measure.passes import Reading
 from tf_retracing.bench.measure.sampling import Entry, Sampler
-from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS, Setting, Side
-from tf_retracing.bench.measure.together import Entrant, together
+from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS, Side, SideSetup
+from tf_retracing.bench.measure.together import Participant, together
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.errors import UsageError
 from tools.figures import write_figures
 from tools.paths import BIAS_CHECK
-from tools.suite.load import beside_busy_processes
+from tools.studies.load import beside_busy_processes
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ PAIRS = [
 
 
 def check_bias(rounds: int) -> None:
-    with Side(Setting()) as side, beside_busy_processes(0) as load:
+    with Side(SideSetup()) as side, beside_busy_processes(0) as load:
         rows = [_measure(side, pair, rounds) for pair in PAIRS]
         write_figures(
             BIAS_CHECK, {"rounds": rounds, "pairs": rows, **load.described(), "runtime": side.describe()}
@@ -77,7 +77,7 @@ def _measure(side: Side, pair: Pair, rounds: int) -> dict[str, Any]:
 
 def _alone(entry: Entry, core: int | None) -> Reading:
     outcome = together(
-        {entry: Entrant(entry.side, entry.subject)}, core, DEFAULT_TIMEOUT_SECONDS, steady=False
+        {entry: Participant(entry.side, entry.subject)}, core, DEFAULT_TIMEOUT_SECONDS, steady=False
     )
     if isinstance(reading := outcome[entry], Exception):
         raise UsageError(f"{entry.variant} failed: {reading}")

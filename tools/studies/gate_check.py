@@ -14,13 +14,13 @@ from typing import Any
 
 from tf_retracing.bench.commits import git
 from tf_retracing.bench.measure.sampling import Entry, Sampler
-from tf_retracing.bench.measure.side import Setting, Side
+from tf_retracing.bench.measure.side import Side, SideSetup
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.errors import UsageError
 from tools.figures import read_figures, write_figures
 from tools.paths import DOCS, GATE_CHECK
 from tools.processes import IDENTITY
-from tools.suite.load import beside_busy_processes
+from tools.studies.load import beside_busy_processes
 
 # The docs' example, behind a front that can be edited. What `start` does falls on the cold pass alone,
 # where it is a far smaller share than it would be of a steady one.
@@ -107,7 +107,7 @@ def _write(project: Path, edit: Edit, seconds: float, hashes: float) -> None:
 
 
 def _calibrate(project: Path) -> tuple[float, float, dict[str, str]]:
-    with Side(Setting()) as side:
+    with Side(SideSetup()) as side:
         entries = [
             Entry(side, str(project / "calibration.py"), name, 20) for name in ("as_shipped", "yardstick")
         ]

@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tf_retracing.bench.measure.runtime import cpu_name
-from tf_retracing.files import write_atomically
-from tools.paths import DOCS, REFERENCE_RESULTS
+from tools.figures import write_figures
+from tools.paths import DOCS, FIX_COSTS
 
-FIX_COSTS = REFERENCE_RESULTS / "fix-costs.txt"
 _TESTS = Path("tests/explain/programs")
 PROGRAMS = {
     "Shapes": DOCS / "examples/average.py",
@@ -31,10 +30,10 @@ class Cost(NamedTuple):
     cpu_seconds: float
 
 
-def main(rounds: int) -> None:
+def measure_fix(rounds: int) -> None:
     rows = [_measure(name, path.resolve(), rounds) for name, path in PROGRAMS.items()]
     found = {"rounds": rounds, "tensorflow": _tensorflow_version(), "cpu": cpu_name(), "programs": rows}
-    write_atomically(FIX_COSTS, json.dumps(found, indent=1) + "\n")
+    write_figures(FIX_COSTS, found)
 
 
 def _tensorflow_version() -> str:
@@ -72,7 +71,3 @@ def _cost(arguments: list[str | Path], folder: str) -> Cost:
 def _children_s_cpu() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]))

@@ -1,4 +1,4 @@
-"""Measures the CPU time that `explain` adds to whole jobs: python -m tools.recording_costs [ROUNDS]
+"""Measures the CPU time that `explain` adds to whole jobs.
 
 A job runs with and without `explain` at once, on one core, so that noise affects both alike.
 """
@@ -10,11 +10,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tf_retracing.bench.measure.side import Setting, Side
+from tf_retracing.bench.measure.side import Side, SideSetup
+from tf_retracing.errors import UsageError
 from tools.figures import write_figures
-from tools.paths import REFERENCE_RESULTS
+from tools.paths import RECORDING_COSTS
 
-RECORDING_COSTS = REFERENCE_RESULTS / "recording-costs.txt"
 _PROGRAMS = Path("tests/explain/programs")
 _EFFICIENT_NET = """
 import numpy as np, tensorflow as tf
@@ -62,12 +62,12 @@ def cpu_seconds(script: Path) -> tuple[float, float]:
     ]
     endings = [os.wait4(run.pid, 0) for run in runs]
     if any(status for _, status, _ in endings):
-        raise SystemExit(f"This job failed:\n{script.read_text()}")
+        raise UsageError(f"This job failed:\n{script.read_text()}")
     plain, recorded = (usage.ru_utime + usage.ru_stime for _, _, usage in endings)
     return plain, recorded
 
 
-def main(rounds: int) -> None:
+def measure_recording(rounds: int) -> None:
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for name, source in _jobs().items():
@@ -78,9 +78,5 @@ def main(rounds: int) -> None:
                 {"job": name, "cpu_seconds": statistics.median(plain for plain, _ in pairs), "ratio": ratio}
             )
             print(f"{name}: {ratio - 1:+.1%}", file=sys.stderr)
-    with Side(Setting()) as side:
+    with Side(SideSetup()) as side:
         write_figures(RECORDING_COSTS, {"rounds": rounds, "jobs": rows, "runtime": side.describe()})
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 3)

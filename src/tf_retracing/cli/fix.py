@@ -20,7 +20,7 @@ from tf_retracing.fix.protection.choice import protect
 from tf_retracing.fix.protection.folders import Folders, scratch_parent
 from tf_retracing.fix.protection.layout import SCRATCH_PREFIX
 from tf_retracing.fix.protection.method import Protection, remove_tree
-from tf_retracing.fix.source import ProjectTree
+from tf_retracing.fix.source import Project
 from tf_retracing.fix.trial import Trial
 from tf_retracing.launch import PipedInput, Target
 from tf_retracing.versions import require_tensorflow
@@ -109,7 +109,7 @@ def _search(target: Target, args: argparse.Namespace) -> "Summary":
         )
         stdin = PipedInput(stack.enter_context((scratch / "stdin").open("w+b")))
         runner = Runner(target, protection, stdin, args.max_calls, lambda text: _say(printable(text)))
-        first, project = runner.first_run(), ProjectTree()
+        first, project = runner.first_run(), Project()
         _check_first_run(first, printable(target.name), is_protected=not args.in_place)
         outcomes = Search(runner, project, takes_unsafe=args.unsafe).cure_all(first)
     return Summary(first, outcomes, project.originals, runner.runs)

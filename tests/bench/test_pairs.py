@@ -76,7 +76,7 @@ def test_partners_share_one_core_and_a_crash_stops_no_other(tmp_path):
     assert (tmp_path / "long").read_text() == (tmp_path / "short").read_text() == repr([core])
     assert str(outcomes["dies"]) == "the process died with exit code 7"
     for name in ("long", "short", "locks", "locks_too"):
-        assert set(outcomes[name]) == {"cold_s", "memory_bytes", "laps"}
+        assert set(outcomes[name]) == {"cold_s", "memory_bytes", "laps", "phases"}
 
 
 @pytest.mark.slow

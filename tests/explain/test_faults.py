@@ -54,7 +54,7 @@ class Masked(tf.experimental.ExtensionType):
 
 
 @dataclasses.dataclass(frozen=True)
-class TrialSettings:
+class Settings:
     rate: float = 0.1
 
 
@@ -168,7 +168,7 @@ def function_that_creates_variables():
 @fault("shape", "y")
 def equal_objects_that_are_alive():
     f = traced()
-    for settings, n in zip([TrialSettings() for _ in SIZES], SIZES, strict=True):
+    for settings, n in zip([Settings() for _ in SIZES], SIZES, strict=True):
         f(settings, ones(n))  # here
 
 
@@ -232,7 +232,7 @@ def nested_in_one_trace():
 def temporary_dataclass():
     f = traced()
     for _ in SIZES:
-        f(ones(1), TrialSettings())  # here
+        f(ones(1), Settings())  # here
 
 
 @fault("object-identity", "y")

@@ -53,7 +53,7 @@ def own_environment(tmp_path):
 
 
 def block(page, language, containing):
-    [found] = [each for each in blocks(ROOT / page, language) if containing in each]
+    [found] = [text for text in blocks(ROOT / page, language) if containing in text]
     return found
 
 
@@ -100,6 +100,7 @@ COMMANDS = {
     "own environment": ("README.md", "pip install ."),
     "install": ("docs/suite.md", "pip install"),
     "run": ("docs/suite.md", "tf-retracing list"),
+    "method": ("docs/method.md", "tf-retracing run"),
     "asv": ("docs/suite.md", "asv run"),
     "bench": ("docs/ci.md", "make bench"),
     "compare": ("docs/ci.md", "tf-retracing compare"),
@@ -122,7 +123,11 @@ def commands(name):
 
 
 def test_every_block_of_commands_has_a_test_below():
-    assert {each for page in PAGES for each in blocks(page, "sh")} == set(map(commands, COMMANDS))
+    assert {text for page in PAGES for text in blocks(page, "sh")} == set(map(commands, COMMANDS))
+
+
+def test_the_method_page_s_command(tmp_path):
+    assert re.search(r"^tensor_argument +fix +right +1 ", shell(commands("method"), tmp_path), re.MULTILINE)
 
 
 def test_the_paste_box_s_command(tmp_path):
@@ -222,7 +227,23 @@ def test_a_team_sees_a_change_retrace_here_and_in_a_pull_request(team):
     assert re.search(r"improvement .* as_shipped +Traces +20 +1", out)
 
 
-def test_a_team_builds_its_environments_and_checks_an_upgrade_a_pull_request_and_its_history(team):
+def test_the_page_shows_every_file_of_the_team_s_folder(team):
+    def contents(folder):
+        files = [path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"]
+        return {str(path.relative_to(folder)): path.read_text().strip() for path in files}
+
+    shown, stored = contents(team), contents(ROOT / "docs/examples/team")
+    assert shown.keys() == stored.keys()
+    assert [name for name in shown if shown[name] != stored[name]] == ["requirements-dev.txt"]
+    assert Path(shown["requirements-dev.txt"].splitlines()[-1].removeprefix("file://")).exists()
+
+
+def test_a_team_builds_its_environments_and_checks_an_upgrade_a_pull_request_and_its_history(
+    checkout, tmp_path, monkeypatch
+):
+    team = shutil.copytree(ROOT / "docs/examples/team", tmp_path / "team")
+    source = shutil.copytree(checkout, tmp_path / "source", ignore=shutil.ignore_patterns(".venv", ".asv"))
+    monkeypatch.setenv("TF_RETRACING_SOURCE", str(source))
     shell(AUTHOR + commands("team: set up"), team)
     out = shell(f"{commands('team: upgrade').strip()} || test $? = 1", team)
     versions = re.findall(r"^(?:.venv/bin/python|this environment): TensorFlow (\S+),", out, re.MULTILINE)

@@ -12,7 +12,7 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 75
     steps:
       - uses: actions/checkout@v6
         with:
@@ -26,6 +26,7 @@ jobs:
             3.13
             3.14
             3.11
+      - run: sudo apt-get update && sudo apt-get install -y valgrind
       - run: make lint
       - run: make test
       - run: make site

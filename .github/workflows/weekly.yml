@@ -30,6 +30,18 @@ jobs:
           path: .asv/gate
           include-hidden-files: true
 
+  packages:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make test-packages
+
   record:
     needs: measure
     if: ${{ !cancelled() }} # A regression is worth keeping too.

@@ -58,7 +58,7 @@ def test_a_second_run_is_refused_and_sigterm_to_make_stops_every_process(start):
         make.communicate()
     assert family
     _, left = psutil.wait_procs(family, timeout=20)
-    assert [each for each in left if each.status() != psutil.STATUS_ZOMBIE] == []
+    assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_the_report_has_one_series_for_nightly_and_none_without_a_name(start, checkout):
@@ -90,8 +90,11 @@ def test_the_gate_catches_a_commit_that_waits_and_blames_only_its_variant(start,
 
 
 def test_the_gate_check_counts_the_verdicts_of_real_runs(start, checkout):
-    check = start("rm results/gate-check.txt; make gate-check EDITS=comment TRIALS=1 BUSY=0")
+    # The study's own sleep is near the threshold, so noise could leave it inconclusive.
+    with (checkout / "tools/studies/gate_check.py").open("a") as module:
+        module.write('\nEDITS["sleep"] = Edit("A long sleep", sleep=10)\n')
+    check = start("rm results/gate-check.txt; make gate-check EDITS=sleep TRIALS=1 BUSY=0")
     out = check.communicate()[0]
     assert check.returncode == 0, out
     [(name, outcome)] = json.loads((checkout / "results/gate-check.txt").read_text())["edits"].items()
-    assert (name, sum(outcome["verdicts"].values()), outcome["busy_processes"]) == ("comment", 1, 0)
+    assert (name, outcome["verdicts"], outcome["busy_processes"]) == ("sleep", {"regression": 1}, 0)

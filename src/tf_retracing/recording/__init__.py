@@ -1,6 +1,6 @@
-"""What the recorder saw, as plain data and on disk. Never imports TensorFlow."""
+"""The recorder's events as plain data, and the files that store them. Never imports TensorFlow."""
 
-from tf_retracing.recording.events import (
+from tf_retracing.recording.events import (  # noqa: F401
     GRADIENTS,
     LAST_RUN,
     PER_REPLICA,
@@ -38,42 +38,3 @@ from tf_retracing.recording.events import (
     Unseen,
     XlaTotal,
 )
-
-__all__ = [
-    "GRADIENTS",
-    "LAST_RUN",
-    "PER_REPLICA",
-    "RUNS",
-    "RUN_NANOSECONDS",
-    "START_BYTES",
-    "START_NANOSECONDS",
-    "VARARGS",
-    "Addition",
-    "Argument",
-    "Author",
-    "Build",
-    "CopiedArray",
-    "Event",
-    "Function",
-    "Held",
-    "Kind",
-    "LateVariable",
-    "Loop",
-    "Maker",
-    "ModelCall",
-    "ModelSettings",
-    "NumberUse",
-    "Origin",
-    "RaggedLayout",
-    "Recording",
-    "RetracingWarning",
-    "Run",
-    "Saved",
-    "Shape",
-    "Site",
-    "StaleCapture",
-    "Syntax",
-    "TraceBegun",
-    "Unseen",
-    "XlaTotal",
-]

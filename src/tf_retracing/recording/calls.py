@@ -1,6 +1,6 @@
-"""What a program's calls returned, changed and read, in one of the trial runs that `fix` makes.
+"""The log of what a program's calls returned, changed and read in a trial, one run under `fix`.
 
-These files live only as long as the command, so they have no versioned format.
+The logs are deleted when the command ends, so their format has no version.
 """
 
 import contextlib
@@ -11,44 +11,47 @@ from typing import Any, NamedTuple
 
 from tf_retracing.recording.events import Site
 
-SETTINGS = "trial.json"  # recorder/startup/ can't import the package, and repeats this.
+SETTINGS = "trial.json"  # recorder/startup/ can't import the package, so it repeats this name.
 CALL_LOGS = "*.calls"
-CUT_SUFFIX = ".cut"  # The mark of a process that has made its last allowed call.
+CUT_SUFFIX = ".cut"  # An empty file with this suffix marks a process that has reached its limit of calls.
 LIBRARY = "a library's function"
 
 
 def logged_as(name: str, parameters: Sequence[str]) -> str:
-    """A lambda goes by its parameters, and not by the comprehension that an edit may move it out of."""
+    """Return the name under which a function's calls are logged.
+
+    A lambda is named by its parameters, since an edit may move it out of the comprehension in its name.
+    """
     return f"<lambda {', '.join(parameters)}>" if name.endswith("<lambda>") else name
 
 
 class TrialSettings(NamedTuple):
-    """What a trial run does, beyond running the program."""
+    """The instructions that `fix` gives to every process of a trial."""
 
-    copies: dict[str, str]  # The edited copy that stands for each file.
+    copies: dict[str, str]  # The path of the edited copy to read in place of each file.
     max_calls: int | None = None
-    eager: str | None = None  # A `tf.function` that runs as if it had no decorator.
-    probed: str | None = None  # One that is also traced with shapes that the program never gave it.
-    is_disturbed: bool = False  # Whether rounding and clocks differ, to show how much they matter.
+    eager: str | None = None  # The name of a `tf.function` to run as if it had no decorator.
+    probed: str | None = None  # The name of a `tf.function` to trace with shapes that it was never given.
+    is_disturbed: bool = False  # Whether to perturb rounding and clocks, to show how much they matter.
 
 
 class Value(NamedTuple):
-    """One array of a result, a variable, or the step that a variable took."""
+    """A stored array: part of a call's result, a variable, or a variable's change during one call."""
 
     name: str
-    dtype: str  # Or the type of something that is no array.
+    dtype: str  # For something that isn't an array, this is the name of its type.
     shape: tuple[int, ...] = ()
-    numbers: Any = None  # All its items, or a weighted sum of each block of them.
-    digest: bytes | None = None  # None if it couldn't be read.
-    block_sizes: Any = None  # For weighted sums, the same sums of the items' magnitudes.
-    rounding: Any = 0.0  # For a step, what rounding the variable itself may have added to each number.
+    numbers: Any = None  # All the array's items, or a weighted sum of each block of items.
+    digest: bytes | None = None  # None if the array couldn't be read.
+    block_sizes: Any = None  # If `numbers` holds block sums, the same sums of the items' magnitudes.
+    rounding: Any = 0.0  # For a variable's change, the error that rounding the variable may have caused.
 
 
 class Batches(NamedTuple):
-    """What was given to Keras's predict, evaluate or fit."""
+    """The data that one line passed to Keras's predict, evaluate or fit."""
 
     site: tuple[str, int]
-    types: frozenset[str]  # Of its data: "array", "tensor", "nest" for a container of those, or "other".
+    types: frozenset[str]  # Any of "array", "tensor", "nest" (a container of arrays or tensors) and "other".
     rows: int
     dtypes: frozenset[str]
     has_labels: bool
@@ -56,29 +59,29 @@ class Batches(NamedTuple):
 
 
 class Clock(NamedTuple):
-    """Since TensorFlow was imported, without the time that observing took."""
+    """The time since TensorFlow was imported, excluding the time spent on logging calls."""
 
     seconds: float
     cpu_seconds: float
-    started: float = 0.0  # When that was, in seconds since 1970.
+    started: float = 0.0  # The moment of the import, in seconds since 1970.
 
 
 class Call(NamedTuple):
-    """A call that was made eagerly, outside any other."""
+    """An outermost, eager call of a `tf.function` or of Keras's predict or evaluate."""
 
     function: str
-    number: int  # Among that function's calls in this process, from 1.
+    number: int  # The position among the function's calls in this process, from 1.
     thread: int
     structure: str
     returned: tuple[Value, ...]
-    steps: tuple[Value, ...]  # Of the variables that it changed.
-    draws_noise: bool  # Whether its graph has random operations.
-    is_random: bool  # Whether some of them draw other numbers in one graph than in many.
+    steps: tuple[Value, ...]  # The change in each variable that the call changed.
+    draws_noise: bool  # Whether the graph has random operations that the trial seeds by call number.
+    is_random: bool  # Whether it has other random operations, whose numbers depend on how it is traced.
     clock: Clock
 
 
 class Ended(NamedTuple):
-    """The process is ending, and this is the last state of the variables that calls were seen to change."""
+    """The end of a process, with the last values of the variables that calls were seen to change."""
 
     clock: Clock
     variables: tuple[Value, ...]
@@ -86,7 +89,7 @@ class Ended(NamedTuple):
 
 
 class Imported(NamedTuple):
-    """The files of the user's modules, so far."""
+    """The files of the user's modules that have been imported so far."""
 
     files: tuple[str, ...]
 
@@ -94,7 +97,7 @@ class Imported(NamedTuple):
 class Traced(NamedTuple):
     """A function of the user's that ran while a graph was traced."""
 
-    outermost: str  # The function whose eager call set that off, if there was one.
+    outermost: str  # The function whose eager call started the trace, or empty if there was none.
     site: Site
 
 
@@ -109,6 +112,7 @@ Entry = Call | Ended | Imported | Batches | Traced | Probed
 
 
 def read_entries(log: Path) -> Iterator[Entry]:
+    """Yield the entries in one process's log."""
     # A process that was stopped may have left half of its last entry.
     with log.open("rb") as file, contextlib.suppress(EOFError, pickle.UnpicklingError):
         while True:
@@ -116,9 +120,9 @@ def read_entries(log: Path) -> Iterator[Entry]:
 
 
 class Observed(NamedTuple):
-    """What a trial knows beyond its recording."""
+    """What a trial learnt about a program, in addition to its recording."""
 
     batches: Sequence[Batches] = ()
     traced: Sequence[Traced] = ()
     files: Sequence[str] = ()  # The user's modules that were imported.
-    is_partial: bool = False  # Whether the run was cut short, so that later calls may differ from those seen.
+    is_partial: bool = False  # Whether the run was stopped early, so that later calls weren't seen.

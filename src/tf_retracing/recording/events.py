@@ -1,4 +1,8 @@
-"""What the recorder writes down. Plain data: nothing here refers to a user's object, a tensor or a graph."""
+"""The events that the recorder produces, and the recordings that collect them.
+
+All are plain data: nothing here refers to a user's object, a tensor or a graph. The names of classes, fields
+and enum members appear in saved recordings, so renaming one changes the format.
+"""
 
 import enum
 from collections.abc import MutableSequence
@@ -11,12 +15,12 @@ Shape = tuple[int | None, ...] | None
 PER_REPLICA = "PerReplica"  # The type name of a value that tf.distribute has split among replicas.
 VARARGS = "*args"  # The type name of the tuple in which a function collects its further arguments.
 GRADIENTS = "gradients"  # The role of the Author that made the operations of a gradient.
-# The places in Build.counters.
+# The indices into Build.counters. START_* measure the graph's first run, and RUN_NANOSECONDS its later runs.
 RUNS, LAST_RUN, START_NANOSECONDS, START_BYTES, RUN_NANOSECONDS = range(5)
 
 
 class Kind(enum.IntEnum):  # An int hashes quickly, and every Argument is hashed.
-    """How TensorFlow tells one value of an argument from another."""
+    """The kind of an argument, which decides how TensorFlow compares its values."""
 
     TENSOR = enum.auto()
     VARIABLE = enum.auto()
@@ -27,6 +31,8 @@ class Kind(enum.IntEnum):  # An int hashes quickly, and every Argument is hashed
 
 
 class RaggedLayout(NamedTuple):
+    """The parts of a ragged tensor's type other than its shape and dtype."""
+
     ragged_rank: int
     row_splits_dtype: str
 
@@ -37,17 +43,17 @@ class Argument(NamedTuple):
     kind: Kind
     type_name: str
     text: str = ""
-    digest: int | None = None  # Tells apart values with the same text. Only its equality means anything.
+    digest: int | None = None  # Distinguishes values with the same text. Compare it only for equality.
     shape: Shape = None
     dtype: str = ""
-    children: tuple[tuple[str, "Argument"], ...] = ()  # Each under its accessor, such as "['ids']".
+    children: tuple[tuple[str, "Argument"], ...] = ()  # Each child, with its accessor, such as "['ids']".
     ragged: RaggedLayout | None = None
     is_named_tuple: bool = False
-    is_model: bool = False  # Or a layer, or another tf.Module.
+    is_model: bool = False  # True for a Keras model, a layer or any other tf.Module.
 
 
 class Origin(enum.Enum):
-    """Who made a traced function."""
+    """The kind of code that made a traced function."""
 
     USER = enum.auto()
     LIBRARY = enum.auto()
@@ -59,7 +65,7 @@ class Origin(enum.Enum):
 
 
 class Site(NamedTuple):
-    """A line of source."""
+    """A line of source code."""
 
     file: str
     line: int
@@ -69,13 +75,14 @@ class Site(NamedTuple):
 class ModelCall(NamedTuple):
     """A call to a Keras model's fit, evaluate, predict or the like."""
 
-    model: int  # A serial number.
+    model: int  # The model's serial number.
     name: str
-    stage: int  # The line that the method had reached: fit prepares its two datasets on different lines.
-    keras: tuple[int, ...] = ()  # Its major and minor version.
+    stage: int  # The method's current line, since fit prepares its two datasets on different lines.
+    keras: tuple[int, ...] = ()  # Keras's major and minor version.
 
     @property
     def method(self) -> str:
+        """The method's name without the model's class, such as "fit"."""
         return self.name.rpartition(".")[2]
 
 
@@ -87,49 +94,49 @@ class Maker(NamedTuple):
 
 
 class ModelSettings(NamedTuple):
-    """Of the Keras model whose method set off a build."""
+    """The settings of the Keras model whose method caused a build."""
 
     is_distributed: bool = False
     uses_ema: bool = False
-    # For XLA compilations alone:
+    # The next two are set only for XLA compilations.
     jit_compile: bool = False
     defaults_to_xla: bool = False
-    trainable: int | None = None  # For a trace of training, a digest of which layers are.
+    trainable: int | None = None  # For a trace of training, a digest of which layers are frozen.
 
 
 class Addition(NamedTuple):
-    """A call of the user's that gave a library's object new variables, such as a policy or a task."""
+    """A call in the user's code that gave a library's object new variables, such as a policy or a task."""
 
     site: Site
     call: str | None  # The name of the library's function.
     owner: int  # The object's serial number.
-    after: int  # The index of the newest build then, so calls with no trace in between are one addition.
+    after: int  # The index of the newest build at the time. Calls with no trace between them share it.
 
 
 class Held(NamedTuple):
-    """Something that a wrapped function closes over, or the object that it is bound to."""
+    """A value that a wrapped function closes over, or the object that the function is bound to."""
 
     name: str
     kind: Kind
-    label: str  # Such as its class.
-    identity: int  # Only its equality means anything.
-    handed_to: str | None = None  # The function that did the wrapping, if this was one of its parameters.
+    label: str  # A short description, such as the value's class.
+    identity: int  # Equal for values that could share a graph. Compare it only for equality.
+    handed_to: str | None = None  # The function that did the wrapping, if the value was its argument.
 
 
 class Syntax(enum.Enum):
-    """Something that a function's source does with a parameter."""
+    """A way in which a function's source code uses a parameter."""
 
-    PYTHON_ONLY = enum.auto()  # Such as formatting it, or passing it to NumPy.
+    PYTHON_ONLY = enum.auto()  # A use that a tensor wouldn't survive, such as formatting or a NumPy call.
     INDEX = enum.auto()
     FRACTIONAL = enum.auto()  # Division, or arithmetic with a float.
 
 
 class NumberUse(NamedTuple):
-    """What became of a Python number in one trace."""
+    """How one trace used a Python number or string among its arguments."""
 
     path: str
-    dtypes: tuple[str, ...]  # Of the graph's constants that have its value.
-    float_dtypes: tuple[str, ...]  # Of all the graph's small constants.
+    dtypes: tuple[str, ...]  # The dtypes of the graph's constants that equal the number.
+    float_dtypes: tuple[str, ...]  # The floating-point dtypes among all the graph's small constants.
     syntax: tuple[Syntax, ...]
 
 
@@ -137,7 +144,7 @@ class Author(NamedTuple):
     """The code that made some of a graph's operations."""
 
     role: str  # Such as "Dense layers" or "Adam optimizer". Empty if the line made them itself.
-    site: Site | None  # The innermost line of the user's within the trace.
+    site: Site | None  # The innermost line of the user's code within the trace.
 
 
 class Loop(NamedTuple):
@@ -147,7 +154,7 @@ class Loop(NamedTuple):
     library: str | None  # The package that has the loop, unless the user wrote it.
     layer: str  # The class of the Keras layer that was being called, if the loop is that layer's.
     is_recurrent_layer: bool  # Whether it is the loop that Keras's unroll=True asks for.
-    is_in_graph_loop: bool  # Then one call of the graph may run the copies any number of times.
+    is_in_graph_loop: bool  # If true, one call of the graph may run the copies any number of times.
     copies: int = 0
     operations: int = 0
 
@@ -169,9 +176,7 @@ class Function:
     defaults: tuple[tuple[str, Argument], ...] = ()
     is_forwarded: bool = False  # Whether tf.distribute calls it through a wrapper of *args and **kwargs.
     maker: Maker | None = None
-    asked_at: Site | None = (
-        None  # Where the maker is a helper that wraps any function, the line that called it.
-    )
+    asked_at: Site | None = None  # The line that called the maker, if that is a generic wrapping helper.
     held: tuple[Held, ...] = ()
 
 
@@ -180,41 +185,43 @@ class Build:
     """One trace, or the XLA compilations that one call set off."""
 
     function: Function
-    index: int  # Builds are numbered as they start.
+    index: int  # Builds are numbered in the order in which they start.
     site: Site | None
     model_call: ModelCall | None
     arguments: Argument | None
-    is_first: bool  # The function's first trace, or the graph's first compilation.
-    previous: Argument | None = None  # The arguments of the build before, which a recording may have missed.
+    is_first: bool  # Whether this is the function's first trace, or the graph's first compilation.
+    previous: Argument | None = None  # The previous build's arguments, even if that build wasn't recorded.
     parent: "Build | None" = None  # The trace that this one ran inside, completes or compiles.
-    is_routine: bool = False  # Part of creating variables, a gradient, saving or loading: never a retrace.
+    # A routine build is part of creating variables, a gradient, saving or loading. It is never a retrace.
+    is_routine: bool = False
     xla_compiles: int = 0  # Zero for a trace.
-    seconds: float = 0.0  # Without those of nested traces.
-    variables: frozenset[int] = frozenset()  # Serial numbers of those that the graph captures.
+    seconds: float = 0.0  # The build's own time, excluding nested traces.
+    variables: frozenset[int] = frozenset()  # The identifiers of the variables that the graph captures.
     library: str | None = None  # The package, other than TensorFlow and Keras, that the site called into.
-    replica: int = 0  # Of the tf.distribute replica that traced it.
+    replica: int = 0  # The number of the tf.distribute replica that ran the trace.
     is_auto_clustered: bool = False
-    architecture: int = 0  # A digest of the operations and the variables' shapes, if it has variables.
+    architecture: int = 0  # A digest of the operations and the variables' shapes. Zero without variables.
     number_uses: tuple[NumberUse, ...] = ()
-    large_array: str | None = None  # Names an array that was copied into the graph.
-    fed_by: tuple[int, ...] = ()  # For a stage of a tf.data pipeline, the indices of those that feed it.
-    addition: Addition | None = None  # The latest that made variables which it captures, on another line.
+    large_array: str | None = None  # The name and size of a large array that was copied into the graph.
+    fed_by: tuple[int, ...] = ()  # For a tf.data stage, the indices of the traces of its input stages.
+    addition: Addition | None = None  # The latest call, on another line, that made captured variables.
     sized_by: tuple[str, ...] = ()  # For XLA compilations, the parameters whose values set a size.
     random_streams: frozenset[int] = frozenset()  # A digest of each seeded random operation's seeds.
     settings: ModelSettings = field(default_factory=ModelSettings)
-    started: float = 0.0  # Seconds since 1970.
-    resident_bytes: int = 0  # The process's memory when it started.
-    grown_bytes: int = 0  # What it added to that, without nested traces.
-    operations: int = 0  # In the graph, with the functions that it calls.
+    started: float = 0.0  # When the build started, in seconds since 1970.
+    resident_bytes: int = 0  # The process's memory when the build started.
+    grown_bytes: int = 0  # The growth of that memory during the build, excluding nested traces.
+    operations: int = 0  # The number of operations in the graph and in the functions that it calls.
     runs_a_loop: bool = False  # Whether the graph has a loop of its own, such as over tf.range.
-    constant_bytes: int = 0  # Without those of nested traces.
-    authors: tuple[tuple[Author, int], ...] = ()  # With how many operations each made in this trace.
+    constant_bytes: int = 0  # The size of the graph's constants, excluding those of nested traces.
+    authors: tuple[tuple[Author, int], ...] = ()  # Each author, with its number of operations in this trace.
     loops: tuple[Loop, ...] = ()
-    # These change after the build is recorded. In a saved recording they live in a mapped file.
+    # The counters change after the build is recorded. A saved recording keeps them in a mapped file.
     counters: MutableSequence[int] = field(default_factory=lambda: [0, -1, 0, 0, 0])
 
     @property
     def runs(self) -> int:
+        """How many times the graph, or the compiled program, has run."""
         return self.counters[RUNS]
 
     @property
@@ -224,23 +231,24 @@ class Build:
 
     @property
     def total_seconds(self) -> float:
-        """With the time to optimise the graph on its first run, or to start Keras's pipeline."""
+        """The build's time, plus that of optimising the graph or starting Keras's pipeline."""
         return self.seconds + self.counters[START_NANOSECONDS] / 1e9
 
     @property
     def total_bytes(self) -> int:
+        """The growth of memory during the build and the graph's first run."""
         return self.grown_bytes + self.counters[START_BYTES]
 
 
 class RetracingWarning(NamedTuple):
-    """TensorFlow's own."""
+    """A retracing warning that TensorFlow logged."""
 
     message: str
-    build: Build | None  # The trace that set it off.
+    build: Build | None  # The trace that caused the warning.
 
 
 class StaleCapture(NamedTuple):
-    """A graph ran although a value that was read while tracing it had changed."""
+    """A run of a graph after a change to a Python value that its trace had read."""
 
     build: Build
     name: str
@@ -248,48 +256,48 @@ class StaleCapture(NamedTuple):
     current: str
     read_at: Site | None
     run_at: Site | None
-    is_setting: bool = False  # Of a Keras object. Then `read_at` is the line that changed it.
+    is_setting: bool = False  # True for a Keras object's setting. Then `read_at` is the line that changed it.
 
 
 class LateVariable(NamedTuple):
-    """A trace raised because it tried to create a variable."""
+    """A variable whose creation made a trace raise an error."""
 
     function: Function
     call_at: Site | None
     created_at: Site | None
-    owner: str | None  # The name of its class.
+    owner: str | None  # The class of the layer, metric, module or optimizer that created the variable.
     is_optimizer: bool
-    has_build: bool = True  # Keras 2's legacy optimizers don't.
+    has_build: bool = True  # Whether the owner has a build() method. Keras 2's legacy optimizers don't.
 
 
 class TraceBegun(NamedTuple):
-    """A trace has begun. Its Build is recorded only if it ends well."""
+    """The start of a trace. The trace's Build is recorded only if the trace succeeds."""
 
-    build: int  # Its index.
+    build: int  # The index of the build.
     outermost: int  # The index of the outermost trace in progress, which may be this one.
     function: Function
     site: Site | None
 
 
 class CopiedArray(NamedTuple):
-    """An array became a constant of a graph. It is recorded at once, since the process may die of it."""
+    """An array that became a graph's constant. It is recorded at once, since copying may kill the process."""
 
     build: int
     site: Site | None
     library: str | None  # The package, other than TensorFlow and Keras, that the site called into.
     description: str
     size_bytes: int
-    was_refused: bool  # For being over TensorFlow's limit of 2 GB.
+    was_refused: bool  # Whether TensorFlow refused the array for exceeding its limit of 2 GB.
 
 
 class XlaTotal(NamedTuple):
-    """The runtime's own count, which includes compilations that no call can be blamed for."""
+    """The runtime's own count of XLA compilations, including those that match no call."""
 
     compiles: int
 
 
 class Unseen(NamedTuple):
-    """Something that the recorder couldn't look at."""
+    """A note that the recorder couldn't observe something."""
 
     reason: str
 
@@ -310,28 +318,30 @@ Event = (
 
 @dataclass
 class Recording:
-    """Everything seen in one process, or in one block."""
+    """The events of one process, or of one `with` block."""
 
     builds: list[Build] = field(default_factory=list)
     warnings: list[RetracingWarning] = field(default_factory=list)
     stale_captures: list[StaleCapture] = field(default_factory=list)
     late_variables: list[LateVariable] = field(default_factory=list)
-    begun: dict[int, TraceBegun] = field(default_factory=dict)  # By the index of the build.
-    spans: dict[int, Span] = field(default_factory=dict)  # By their numbers, as the threads are.
+    begun: dict[int, TraceBegun] = field(default_factory=dict)  # Keyed by the index of the build.
+    spans: dict[int, Span] = field(default_factory=dict)  # Keyed by number, as `threads` is.
     threads: dict[int, Thread] = field(default_factory=dict)
     copied_arrays: list[CopiedArray] = field(default_factory=list)
     unseen: set[str] = field(default_factory=set)
     counted_compiles: int = 0
     saw_tensorflow: bool = False
-    has_phases: bool = True  # The recordings of earlier releases don't.
+    has_phases: bool = True  # False for a recording in format 1.
     pid: int = 0
-    ended: float = 0.0  # Or when it was last heard of. Seconds since 1970.
-    # For a block alone:
+    ended: float = 0.0  # The end, or else the last sign of life, in seconds since 1970.
+    # The remaining fields are set only for a `with` block.
     seconds: float = 0.0
     is_complete: bool = False
-    warm_graphs: dict[Function, int] = field(default_factory=dict)  # Those from before it that it ran.
+    # For each function, how many graphs that were traced before the block ran inside it.
+    warm_graphs: dict[Function, int] = field(default_factory=dict)
 
     def add(self, event: Event) -> None:
+        """Store an event."""
         match event:
             case Build():
                 self.builds.append(event)
@@ -355,7 +365,7 @@ class Recording:
                 self.unseen.add(event.reason)
 
     def amend(self, build: Build) -> None:
-        """A recorded build has changed. This holds the build itself, so there is nothing to do."""
+        """Do nothing about a changed build, since `builds` holds that same object."""
 
     @property
     def traces(self) -> int:
@@ -364,20 +374,22 @@ class Recording:
 
     @property
     def xla_compiles(self) -> int:
+        """How many times XLA compiled."""
         return max(self.counted_compiles, sum(build.xla_compiles for build in self.builds))
 
 
 @dataclass
 class Run:
-    """One command, as `explain` saw it from outside."""
+    """One run of a program, as `explain` saw it from outside."""
 
     program: str
     directory: str
     started: float
-    ended: float  # Or when it was last heard of.
+    ended: float  # The end, or else the last sign of life.
     status: int | None = None  # Negative for a signal, and None if no ending was recorded.
-    memory: list[tuple[float, int]] = field(default_factory=list)  # Of all its processes, by time.
-    left_running: int = 0  # Recorded processes that outlived it.
+    # Samples of the time and the memory of all the program's processes.
+    memory: list[tuple[float, int]] = field(default_factory=list)
+    left_running: int = 0  # How many recorded processes outlived the program.
     exits: dict[int, float] = field(default_factory=dict)  # When each recorded process was seen to be gone.
 
 

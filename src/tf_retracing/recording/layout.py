@@ -1,4 +1,4 @@
-"""The files of a saved recording. docs/architecture.md describes them."""
+"""The names and layout of the files in a saved recording. docs/architecture.md describes them."""
 
 import mmap
 
@@ -7,13 +7,14 @@ HEADER = "tf_retracing_recording"  # The key of the format's number, in a log's 
 RUN_LOG = "run.jsonl"
 PROCESS_LOGS = "process-*.jsonl"
 COUNTERS_SUFFIX = ".counters"
-# recorder/startup/ can't import the package, and repeats these.
+# recorder/startup/ can't import the package, so it repeats the next three values.
 FOLDER_VARIABLE = "TF_RETRACING_RECORDING"
 UNSEEN_SUFFIX = ".unseen"
 ERROR_SUFFIX = ".error"
 
-# A counters file is rows of 64-bit integers. Row 0 is its own, and each other is a build's or a thread's.
+# A counters file holds rows of 64-bit integers. Row 0 is a header, and every other row belongs to a build or
+# a thread. ROW is the number of integers in a row.
 ROW = 8
 FORMAT_1_ROW = 4
-LINES_WRITTEN, FILE_BYTES = range(2)  # The places in row 0, by which a reader knows of any loss.
+LINES_WRITTEN, FILE_BYTES = range(2)  # The header's columns, from which a reader detects lost data.
 FIRST_CHUNK_BYTES = mmap.ALLOCATIONGRANULARITY

@@ -26,7 +26,10 @@ Line = dict[str, Any]
 
 
 def load_saved(folder: Path) -> Saved:
-    """Everything in a folder and those directly inside it, which is how several machines' runs combine."""
+    """Load the recordings in a folder and in its direct subfolders.
+
+    Subfolders are how the runs of several machines are combined.
+    """
     if not folder.exists():
         raise UsageError(f"can't open the recording {folder}: there is no such folder")
     saved, runs = Saved(), {}
@@ -46,13 +49,14 @@ def load_saved(folder: Path) -> Saved:
 
 
 def load_processes(folder: Path) -> list[Recording]:
-    """Those of a run that has no log of its own. There are none if TensorFlow was never imported."""
+    """Load the processes of a run that has no run log. There are none if TensorFlow was never imported."""
     if errors := _files(folder, f"*{layout.ERROR_SUFFIX}"):
         raise UsageError(errors[0].read_text("utf-8", "replace"))
     return [_process(path, Saved()) for path in _files(folder, layout.PROCESS_LOGS)]
 
 
 def recorded_pids(folder: Path) -> set[int]:
+    """Return the ids of the processes that have started a log in a folder."""
     return set(map(_pid, folder.glob(layout.PROCESS_LOGS)))
 
 
@@ -66,6 +70,7 @@ def _files(folder: Path, pattern: str) -> list[Path]:
 
 @contextlib.contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    """Turn any failure to read or decode a file into a UsageError."""
     try:
         yield
     except OSError as error:
@@ -75,6 +80,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _read_log(path: Path, saved: Saved) -> list[Line]:
+    """Return the complete lines of a log, and mark `saved` as truncated if the log was cut short."""
     *whole, rest = path.read_bytes().split(b"\n")
     saved.is_truncated |= bool(rest) or not whole
     if whole and (version := json.loads(whole[0])[layout.HEADER]) > layout.FORMAT:
@@ -100,7 +106,9 @@ def _run(lines: list[Line]) -> Run:
 
 
 def _process(path: Path, saved: Saved, run: Run | None = None) -> Recording:
-    # A running program only adds to its files, so what the first reading promises is in the later ones.
+    """Load one process's log and counters."""
+    # The header is read first. A running program only adds to its files, so whatever the header promises must
+    # be there in the later readings.
     promised = _read_counters(path)[: layout.FORMAT_1_ROW]
     lines, numbers = _read_log(path, saved), _read_counters(path)
     saved.is_truncated |= (
@@ -132,6 +140,8 @@ def _read_counters(log: Path) -> list[int]:
 
 
 class _Decoder:
+    """Rebuilds a Recording from the lines of one process's log."""
+
     def __init__(self, rows: list[list[int]]) -> None:
         self.recording = Recording(saw_tensorflow=True)
         self._rows = rows
@@ -139,6 +149,7 @@ class _Decoder:
         self._builds: dict[int, Build] = {}
 
     def take(self, line: Line) -> None:
+        """Decode one line, which is either an event or a part that later lines refer to by number."""
         fields = {name: self._decoded(value) for name, value in line.items()}
         if part := fields.pop("part", None):
             self._parts.append(
@@ -154,7 +165,7 @@ class _Decoder:
 
     def _fill(self, build: Build, fields: Line) -> None:
         if (row := fields.pop("row")) >= len(self._rows):
-            return  # Without its runs, it would be taken for waste.
+            return  # The build's counters were lost. With no runs, it would be mistaken for a wasted trace.
         if build.function is _UNFINISHED:
             self.recording.add(build)
         build.counters = self._rows[row]
@@ -162,7 +173,10 @@ class _Decoder:
             setattr(build, name, value)
 
     def _build(self, index: int) -> Build:
-        """A nested trace is written before the one around it, which may never finish."""
+        """Return the build with this index, or a placeholder if its line hasn't been read yet.
+
+        A nested trace is written before the trace around it, which may never finish.
+        """
         if index not in self._builds:
             self._builds[index] = Build(_UNFINISHED, index, None, None, None, is_first=True)
         return self._builds[index]

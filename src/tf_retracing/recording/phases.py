@@ -38,7 +38,8 @@ _LABELS = {
 BUILDING = (Phase.AUTOGRAPH, Phase.TRACING, Phase.OPTIMIZATION, Phase.XLA)
 
 
-# The places in Thread.counters. The times are nanoseconds, and CALL_BEGAN is zero between calls.
+# The indices into Thread.counters: the total time in ordinary calls of graphs, the start of the current call
+# (zero between calls), the index of its build, and the end of the last call. Times are in nanoseconds.
 RAN, CALL_BEGAN, CALL_BUILD, CALL_ENDED = range(4)
 
 
@@ -48,7 +49,7 @@ class Thread:
 
     number: int
     name: str
-    # These change on every call of a graph. In a saved recording they live in a mapped file.
+    # The counters change on every call of a graph. A saved recording keeps them in a mapped file.
     counters: MutableSequence[int] = field(default_factory=lambda: [0, 0, 0, 0])
 
 
@@ -63,11 +64,11 @@ class Span(NamedTuple):
     thread: int
     phase: Phase
     start: float
-    end: float | None  # None until it ends.
-    build: int = 0  # The index of the trace whose graph it worked on, if one was recorded.
-    name: str = ""  # Of the function that was converted, or the package that was imported.
+    end: float | None  # None until the span ends.
+    build: int = 0  # The index of the trace whose graph was being worked on, if one was recorded.
+    name: str = ""  # The function that was converted, or the package that was imported.
     ran: float | None = None
-    was_interrupted: bool = False  # By KeyboardInterrupt or the like.
+    was_interrupted: bool = False  # Whether KeyboardInterrupt or the like ended the span.
 
 
 class Slice(NamedTuple):
@@ -81,9 +82,9 @@ class Slice(NamedTuple):
 
 
 def last_spans(thread: Thread, spans: Sequence[Span], compiled: Collection[int]) -> Iterator[Span]:
-    """Turn a saved thread's counters into spans: its last total, and any call that never returned.
+    """Turn a saved thread's counters into spans: its final total, and any call that never returned.
 
-    `compiled` has the indices of the traces whose graphs XLA compiles.
+    `compiled` holds the indices of the traces whose graphs XLA compiles.
     """
     number = max((span.number for span in spans), default=0)
     counters = thread.counters
@@ -99,13 +100,18 @@ def slices_of(spans: Iterable[Span], start: float, end: float) -> Iterator[Slice
     threads = defaultdict(list)
     for span in spans:
         threads[span.thread].append(span)
-    for own in threads.values():
-        for piece in _thread_slices(own, end):
-            if min(piece.end, end) > max(piece.start, start):
-                yield piece._replace(start=max(piece.start, start), end=min(piece.end, end))
+    for thread_spans in threads.values():
+        for part in _thread_slices(thread_spans, end):
+            if min(part.end, end) > max(part.start, start):
+                yield part._replace(start=max(part.start, start), end=min(part.end, end))
 
 
 def _thread_slices(spans: Sequence[Span], last: float) -> Iterator[Slice]:
+    """Cut one thread's nested spans into slices. A span that never ended is taken to end at `last`.
+
+    The time of ordinary calls is known only as a total, so it is spread evenly over the gaps between spans.
+    """
+
     def end_of(span: Span) -> float:
         return last if span.end is None else span.end
 
@@ -140,21 +146,22 @@ def _thread_slices(spans: Sequence[Span], last: float) -> Iterator[Slice]:
 def shared_seconds(slices: Sequence[Slice]) -> list[float]:
     """Return the seconds that each slice counts for. Slices that overlap share the time equally."""
     changes: defaultdict[float, float] = defaultdict(float)
-    for piece in slices:
-        changes[piece.start] += piece.density
-        changes[piece.end] -= piece.density
+    for part in slices:
+        changes[part.start] += part.density
+        changes[part.end] -= part.density
     times = sorted(changes)
-    earned, busy = dict.fromkeys(times[:1], 0.0), 0.0  # What a slice that never ends would have by each time.
+    # `earned` maps each time to the seconds that a slice which spans the whole run would have by then.
+    earned, busy = dict.fromkeys(times[:1], 0.0), 0.0
     for time, following in pairwise(times):
         busy += changes[time]
         earned[following] = earned[time] + (following - time) / max(busy, 1.0)
-    return [(earned[piece.end] - earned[piece.start]) * piece.density for piece in slices]
+    return [(earned[part.end] - earned[part.start]) * part.density for part in slices]
 
 
 def split(slices: Sequence[Slice], seconds: float) -> dict[Phase, float]:
     """Return the seconds of every phase. They add up to `seconds`, since `other` gets what is left."""
     totals = dict.fromkeys(Phase, 0.0)
-    for piece, share in zip(slices, shared_seconds(slices), strict=True):
-        totals[piece.phase] += share
+    for part, share in zip(slices, shared_seconds(slices), strict=True):
+        totals[part.phase] += share
     totals[Phase.OTHER] = max(seconds - sum(totals.values()), 0.0)
     return totals

@@ -1,4 +1,4 @@
-"""Appends events to a recording as they happen, so that it is whole however the process ends."""
+"""Appends events to a recording as they happen, so that they survive a crash or a kill."""
 
 import contextlib
 import dataclasses
@@ -20,7 +20,7 @@ _BUILD_FIELDS = [field.name for field in dataclasses.fields(Build) if field.name
 
 
 class RunLog:
-    """What `explain` knows of the program as a whole."""
+    """The log in which `explain` notes the start, memory and end of the program as a whole."""
 
     def __init__(self, folder: Path, program: str) -> None:
         self._path = folder / layout.RUN_LOG
@@ -28,23 +28,25 @@ class RunLog:
         _append(self._path, [{**header, "time": time.time()}])
 
     def add(self, **fields: int) -> None:
+        """Append a line with these fields and the current time."""
         with contextlib.suppress(OSError):  # The report then says that the run has no ending.
             _append(self._path, [{**fields, "time": time.time()}])
 
 
 class ProcessLog:
-    """The events of one process."""
+    """The log of one process's events."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / layout.PROCESS_LOGS.replace("*", f"{os.getpid()}-{os.urandom(4).hex()}")
         self._counters = _Counters(self._path.with_suffix(layout.COUNTERS_SUFFIX))
         self._lock = threading.RLock()
         self._numbers: dict[tuple[type, object], int] = {}
-        self._rows: dict[int, int] = {}  # By the index of the build.
+        self._rows: dict[int, int] = {}  # Each build's row of counters, keyed by the build's index.
         self._pending: list[dict[str, Any]] = [{layout.HEADER: layout.FORMAT}]
         self._flush()
 
     def add(self, event: Event) -> None:
+        """Append an event. A failed write is ignored here, and a reader later detects the loss."""
         with self._lock, contextlib.suppress(OSError):
             if isinstance(event, Build):
                 self._rows[event.index] = self._map_counters(event)
@@ -60,7 +62,7 @@ class ProcessLog:
                 self._flush()
 
     def amend(self, build: Build) -> None:
-        """Write a build again. A reader takes the later line."""
+        """Write a build again. A reader uses the later line."""
         with self._lock, contextlib.suppress(OSError):
             if row := self._rows.get(build.index):
                 self._pending.append({"event": "Build", "row": row, **self._fields(build, _BUILD_FIELDS)})
@@ -68,9 +70,10 @@ class ProcessLog:
 
     def _map_counters(self, owner: Build | Thread) -> int:
         """Move counters into the mapped file, and return their row."""
-        self._counters.own[layout.LINES_WRITTEN] += 1  # Stands as a loss if the disk is full.
+        # If a full disk makes new_row raise, this count stays too high, which tells a reader of the loss.
+        self._counters.header[layout.LINES_WRITTEN] += 1
         row, owner.counters = self._counters.new_row(owner.counters)
-        self._counters.own[layout.LINES_WRITTEN] -= 1
+        self._counters.header[layout.LINES_WRITTEN] -= 1
         return row
 
     def _flush(self) -> None:
@@ -78,7 +81,7 @@ class ProcessLog:
         try:
             _append(self._path, lines)
         finally:
-            self._counters.own[layout.LINES_WRITTEN] += len(lines)
+            self._counters.header[layout.LINES_WRITTEN] += len(lines)
 
     def _fields(self, record: object, names: Iterable[str]) -> dict[str, Any]:
         return {name: self._encoded(getattr(record, name)) for name in names}
@@ -87,7 +90,7 @@ class ProcessLog:
         if value is None or type(value) in (bool, int, float, str):
             return value
         if type(value) is tuple:
-            return [self._encoded(each) for each in value]
+            return [self._encoded(item) for item in value]
         if isinstance(value, enum.Enum):
             return {type(value).__name__: value.name}
         if isinstance(value, Build):
@@ -95,7 +98,7 @@ class ProcessLog:
         return {"part": self._number_of(value)}
 
     def _number_of(self, part: Any) -> int:
-        """A part, such as a function or an argument, is written once however many events share it."""
+        """Return the number of a shared part, such as a function, and write the part if it is new."""
         key = (type(part), part)
         if key not in self._numbers:
             if isinstance(part, frozenset):
@@ -108,28 +111,32 @@ class ProcessLog:
 
 
 class _Counters:
-    """Integers in a mapped file: counting a call needs no write, adds no bytes, and survives SIGKILL."""
+    """Rows of integers in a mapped file.
+
+    Counting a call there needs no write, adds no bytes, and survives SIGKILL.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path, self._size, self._rows = path, 0, 0
         self._free = self._new_chunk()
-        _, self.own = self.new_row([0] * layout.ROW)
-        self.own[layout.FILE_BYTES] = self._size
+        _, self.header = self.new_row([0] * layout.ROW)
+        self.header[layout.FILE_BYTES] = self._size
 
     def new_row(self, values: Iterable[int]) -> tuple[int, Any]:
+        """Add a row that starts with these values. Return its number and a writable view of it."""
         if not self._free:
             self._free = self._new_chunk()
-            self.own[layout.FILE_BYTES] = self._size
+            self.header[layout.FILE_BYTES] = self._size
         row, self._free = self._free[: layout.ROW], self._free[layout.ROW :]
-        for place, value in enumerate(values):
-            row[place] = value
+        for column, value in enumerate(values):
+            row[column] = value
         self._rows += 1
         return self._rows - 1, row
 
     def _new_chunk(self) -> Any:
         length = self._size or layout.FIRST_CHUNK_BYTES
         with self._path.open("a+b") as file:
-            file.write(bytes(length))  # Not a hole, which a full disk would turn into a crash later.
+            file.write(bytes(length))  # A sparse file would crash the program later if the disk filled up.
             file.flush()
             chunk = mmap.mmap(file.fileno(), length, offset=self._size)
         self._size += length
@@ -137,6 +144,6 @@ class _Counters:
 
 
 def _append(path: Path, lines: Iterable[dict[str, Any]]) -> None:
-    # Opened each time, since a program may close every descriptor and reuse the number for its own file.
+    # The file is opened each time, since a program may close every descriptor and reuse its number.
     with path.open("ab") as file:
         file.write("".join(f"{json.dumps(line, separators=(',', ':'))}\n" for line in lines).encode())

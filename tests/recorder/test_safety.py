@@ -66,7 +66,7 @@ def test_nothing_is_kept_alive():
         graph = function.get_concrete_function(tensor, settings, variable).graph
         model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
         model.predict(np.ones((1, 2)), verbose=0)
-        return [weakref.ref(each) for each in (settings, tensor, variable, function, graph, model)]
+        return [weakref.ref(value) for value in (settings, tensor, variable, function, graph, model)]
 
     def survivors():
         references = work()

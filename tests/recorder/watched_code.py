@@ -1,4 +1,4 @@
-"""Checks the reads that the watcher finds in ordinary code. Needs no package, so any Python can run it."""
+"""Checks the reads that ReadWatch finds in ordinary code. It uses unittest, so any Python can run it."""
 
 import sys
 import types
@@ -23,7 +23,7 @@ class Layer:
 def reads_of(function, *arguments):
     watch = ReadWatch()
     with watch.collecting() as reads, watch.following():
-        watch.meet(function)
+        watch.remember(function)
         function(*arguments)
     return reads
 
@@ -66,7 +66,9 @@ class Reads(unittest.TestCase):
     def test_every_turn_of_a_loop(self):
         layers = [Layer(0.1), Layer(0.2)]
         self.check(
-            lambda layers: [each.rate for each in layers], layers, finds=["each.rate=0.1", "each.rate=0.2"]
+            lambda layers: [layer.rate for layer in layers],
+            layers,
+            finds=["layer.rate=0.1", "layer.rate=0.2"],
         )
 
     def test_a_variable_that_may_be_unbound(self):

@@ -1,4 +1,8 @@
-"""Observe TensorFlow's traces and XLA compilations. No other package touches TensorFlow's private API."""
+"""Observes TensorFlow's traces and XLA compilations. No other package touches TensorFlow's private API.
+
+Start with `session`, which opens recordings. `hooks` wraps the functions that `internals` finds, and
+`tracker` turns what the hooks see into the events of `tf_retracing.recording`.
+"""
 
 from tf_retracing.recorder.counts import WorkCounts, count_work
 from tf_retracing.recorder.internals import UnsupportedTensorFlowError

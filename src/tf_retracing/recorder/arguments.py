@@ -1,4 +1,4 @@
-"""Turn TensorFlow's cache keys, and the values passed to a function, into plain Argument trees."""
+"""Turns TensorFlow's cache keys, and the values passed to a function, into plain Argument trees."""
 
 import enum
 import itertools
@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from tf_retracing.recorder.weak_table import Serials
+from tf_retracing.recorder.weak_table import SerialNumbers
 from tf_retracing.recording import PER_REPLICA, VARARGS, Argument, Function, Kind, RaggedLayout, Shape
 
 MAX_TEXT = 40
@@ -29,7 +29,7 @@ _TOO_BIG = Argument(Kind.OPAQUE, "too large to record")
 
 
 def show(value: object) -> str:
-    """A short text for a value. Never calls a user's __repr__, which could raise, hang or have effects."""
+    """Describe a value briefly. Never call a user's __repr__, which could raise, hang or have effects."""
     kind: Any = type(value)
     if kind is int and value.bit_length() > 128:  # type: ignore[attr-defined]
         return "<a huge int>"
@@ -47,31 +47,32 @@ def show(value: object) -> str:
 
 
 def _is_small(numbers: Any) -> bool:
-    return all(each.bit_length() <= 128 for each in (numbers.start, numbers.stop, numbers.step))
+    return all(number.bit_length() <= 128 for number in (numbers.start, numbers.stop, numbers.step))
 
 
 def shorten(text: str) -> str:
+    """Cut a text to MAX_TEXT characters."""
     return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 3] + "..."
 
 
 class ArgumentReader:
-    """Describes arguments. Equal nodes are shared, so what never changes costs no memory."""
+    """Builds Argument trees. Equal nodes are shared, so an argument that never changes costs no memory."""
 
     def __init__(self) -> None:
-        self._serials = Serials()
+        self._serials = SerialNumbers()
         self._newest: dict[int, weakref.ref[object]] = {}
         self._shared: dict[Argument, Argument] = {}
 
     def from_key(self, function_type: Any, function: Function) -> Argument:
         """Describe the FunctionType under which TensorFlow looked for a graph."""
         named = {name: parameter.type_constraint for name, parameter in function_type.parameters.items()}
-        if list(named) == ["args_kwargs"]:  # 2.11 keeps all the arguments in one nameless parameter.
+        if list(named) == ["args_kwargs"]:  # TensorFlow 2.11 keeps all the arguments in one parameter.
             args, kwargs = named["args_kwargs"].components
             return self.from_call(args.components, kwargs.mapping, function)
         if function.is_forwarded:
-            return self.from_call(_pop_spread(named, "args"), named, function)
+            return self.from_call(_pop_varargs(named, "args"), named, function)
         if function.varargs:
-            named[function.varargs] = _pop_spread(named, function.varargs)
+            named[function.varargs] = _pop_varargs(named, function.varargs)
         return self._parameters(named)
 
     def from_call(self, args: Sequence[Any], kwargs: Mapping[str, Any], function: Function) -> Argument:
@@ -82,6 +83,7 @@ class ArgumentReader:
         return self._parameters({**named, **kwargs})
 
     def from_value(self, value: Any) -> Argument:
+        """Describe one value, or the trace type that stands for it in a cache key."""
         return self._node(value, itertools.count(), 0)
 
     def _parameters(self, named: Mapping[str, Any]) -> Argument:
@@ -96,15 +98,15 @@ class ArgumentReader:
     def _node(self, value: Any, nodes: "itertools.count[int]", depth: int) -> Argument:
         if depth > MAX_DEPTH:
             return _TOO_BIG
-        if type(value).__name__ == "TensorSpec":  # By far the commonest.
+        if type(value).__name__ == "TensorSpec":  # This is by far the commonest type, so it is tried first.
             return self._share(_tensor(value, "Tensor"))
-        container = _open(value)
+        container = _as_container(value)
         if container is None:
             return self._share(self._leaf(value))
-        shell, items = container
+        node, items = container
         allowed = itertools.takewhile(lambda _: next(nodes) < MAX_NODES, items)
         children = tuple((step, self._node(item, nodes, depth + 1)) for step, item in allowed)
-        return self._share(shell._replace(children=children))
+        return self._share(node._replace(children=children))
 
     def _leaf(self, value: Any) -> Argument:
         name = _tensorflow_type(value)
@@ -130,13 +132,14 @@ class ArgumentReader:
         )
 
     def _object(self, value: object, value_hash: int) -> Argument:
-        if value is None:  # It has died since it was traced.
+        """Describe an object that a cache key refers to weakly."""
+        if value is None:  # The object has died since it was traced.
             return Argument(Kind.OBJECT, "object", "<a deleted object>")
-        # TensorFlow takes an object for an equal one that it traced, as long as that one is alive.
-        twin = self._newest[value_hash]() if value_hash in self._newest else None
-        if twin is None or (twin is not value and twin != value):
-            twin, self._newest[value_hash] = value, weakref.ref(value)
-        serial = self._serials.of(twin)
+        # TensorFlow treats an object as the same as an equal one that it traced, while that one is alive.
+        equal = self._newest[value_hash]() if value_hash in self._newest else None
+        if equal is None or (equal is not value and equal != value):
+            equal, self._newest[value_hash] = value, weakref.ref(value)
+        serial = self._serials.of(equal)
         if issubclass(type(value), enum.Enum):
             return Argument(Kind.VALUE, type(value).__name__, show(value), serial)
         is_model = any(_is_model_class(base) for base in type(value).__mro__)
@@ -146,7 +149,7 @@ class ArgumentReader:
 
 
 class _Varargs(tuple[Any, ...]):
-    pass
+    """The tuple that a function's *args collects."""
 
 
 def _is_model_class(kind: type) -> bool:
@@ -154,17 +157,21 @@ def _is_model_class(kind: type) -> bool:
     return is_tensorflows and kind.__name__ in ("Layer", "Module")
 
 
-def _pop_spread(named: dict[str, Any], varargs: str) -> _Varargs:
-    """TensorFlow names the items of *args as args_0, args_1 and so on."""
+def _pop_varargs(named: dict[str, Any], varargs: str) -> _Varargs:
+    """Remove and return the items of *args, which TensorFlow names args_0, args_1 and so on."""
     return _Varargs(named.pop(name) for name in list(named) if re.fullmatch(rf"{varargs}_\d+", name))
 
 
 def _digest_of_keys(keys: Iterable[object]) -> int:
-    """The same in every process, unlike the hash of a string, so that workers' calls can be compared."""
+    """Hash a set of keys in the same way in every process, so that workers' calls can be compared.
+
+    Python's own hash of a string differs between processes.
+    """
     return hash(frozenset(zlib.crc32(ascii(key).encode()) if type(key) is str else key for key in keys))
 
 
 def _tensorflow_type(value: object) -> str | None:
+    """Return the name of a value's class, if TensorFlow or NumPy defines that class."""
     kind = type(value)
     return kind.__name__ if str(kind.__module__).startswith(("tensorflow", "numpy")) else None
 
@@ -193,8 +200,11 @@ def _tensor(value: Any, type_name: str) -> Argument:
 _Container = tuple[Argument, Iterable[tuple[str, Any]]]
 
 
-def _open(value: Any) -> _Container | None:
-    """A container's node, as yet childless, and its items, whether it is a trace type or the real thing."""
+def _as_container(value: Any) -> _Container | None:
+    """Return a container's node, without children, and its items. Return None for any other value.
+
+    The value may be a real container, or the trace type that stands for one.
+    """
     name, kind = _tensorflow_type(value), type(value)
     if name == "List":
         return _sequence("list", value.components_tuple.components)
@@ -205,20 +215,20 @@ def _open(value: Any) -> _Container | None:
     if name in ("NamedTuple", "Attrs"):
         named = getattr(value, "named_attributes", value)
         fields = zip(named.attribute_names, named.attributes.components, strict=True)
-        return _record(named.type_name, fields, is_named_tuple=name == "NamedTuple")
+        return _named_fields(named.type_name, fields, is_named_tuple=name == "NamedTuple")
     if name == "CustomNestTraceType":
-        shell, items = _sequence(value.value_type.__name__, value.components)
-        return shell._replace(digest=hash(value.metadata)), items
+        node, items = _sequence(value.value_type.__name__, value.components)
+        return node._replace(digest=hash(value.metadata)), items
     if name in ("DatasetSpec", "IteratorSpec"):
         element = value._element_spec
-        return _record(name.removesuffix("Spec"), [("element_spec", element)])
+        return _named_fields(name.removesuffix("Spec"), [("element_spec", element)])
     if name == "PerReplicaSpec":
-        return _record(PER_REPLICA, [("values", tuple(value._value_specs))])
+        return _named_fields(PER_REPLICA, [("values", tuple(value._value_specs))])
     if hasattr(kind, "_tf_extension_type_fields"):
-        names = [field.name for field in value._tf_extension_type_fields()]
-        return _record(kind.__name__.removesuffix(".Spec"), [(name, getattr(value, name)) for name in names])
+        items = [(field.name, getattr(value, field.name)) for field in value._tf_extension_type_fields()]
+        return _named_fields(kind.__name__.removesuffix(".Spec"), items)
     if issubclass(kind, tuple) and hasattr(kind, "_fields"):
-        return _record(kind.__name__, zip(value._fields, value, strict=True), is_named_tuple=True)
+        return _named_fields(kind.__name__, zip(value._fields, value, strict=True), is_named_tuple=True)
     if kind is _Varargs:
         return _sequence(VARARGS, value)
     if issubclass(kind, (list, tuple)):
@@ -240,6 +250,8 @@ def _mapping(mapping: Mapping[Any, Any]) -> _Container:
     return Argument(Kind.CONTAINER, "dict", text, _digest_of_keys(mapping)), steps
 
 
-def _record(type_name: str, fields: Iterable[tuple[str, Any]], *, is_named_tuple: bool = False) -> _Container:
-    shell = Argument(Kind.CONTAINER, type_name, shorten(type_name), is_named_tuple=is_named_tuple)
-    return shell, ((f".{shorten(name)}", item) for name, item in fields)
+def _named_fields(
+    type_name: str, fields: Iterable[tuple[str, Any]], *, is_named_tuple: bool = False
+) -> _Container:
+    node = Argument(Kind.CONTAINER, type_name, shorten(type_name), is_named_tuple=is_named_tuple)
+    return node, ((f".{shorten(name)}", item) for name, item in fields)

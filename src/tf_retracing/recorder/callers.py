@@ -1,4 +1,4 @@
-"""Read the Python stack: which line of the user's set off the work, and through what."""
+"""Reads the Python stack to find the user's line that caused some work, and the libraries in between."""
 
 import functools
 import linecache
@@ -13,64 +13,69 @@ from types import CodeType, FrameType
 from typing import Any
 
 from tf_retracing.recorder.internals import FUNCTION_PACKAGE
-from tf_retracing.recorder.weak_table import Serials
+from tf_retracing.recorder.weak_table import SerialNumbers
 from tf_retracing.recording import ModelCall, Site
 from tf_retracing.versions import minor_version
 
 KERAS_MODULES = ("keras.", "tf_keras.", "tensorflow.python.keras.")
 _LIBRARY_MODULES = ("tensorflow.", "tf_retracing.", *KERAS_MODULES)
-_STARTUP = str(Path(__file__).with_name("startup"))  # Its modules go by names outside the package.
+_STARTUP = str(Path(__file__).with_name("startup"))  # These modules run under names outside the package.
 _NOT_USERS = (sysconfig.get_path("stdlib"), sysconfig.get_path("scripts"), "<frozen", _STARTUP)
+# AutoGraph's rewritten code has this in its file name.
 GENERATED = "__autograph_generated_file"
 _MAX_SOURCE = 160
 _MODEL_METHODS = {"fit", "evaluate", "predict", "train_on_batch", "test_on_batch", "predict_on_batch"}
-# These trace many functions with the same code by design, and the caller can't prevent it.
+# These routines trace many functions with the same code by design, and the caller can't prevent it.
 _ROUTINES = {
     "tensorflow.python.saved_model.save": ("save_and_return_nodes", "export_meta_graph"),
     "tensorflow.python.saved_model.load": ("load_partial",),
     "tensorflow.python.checkpoint.functional_saver": ("save", "restore"),
-    "tensorflow.python.data.ops.multi_device_iterator_ops": ("__init__",),  # Six for each device.
+    "tensorflow.python.data.ops.multi_device_iterator_ops": ("__init__",),  # It traces six for each device.
 }
 _KERAS_ROUTINES = {"adapt", "load_model", "save_model", "export"}
 
 
 @dataclass
 class Callers:
-    """What lies between a hook and the user's code. Holds live objects, so it must not be stored."""
+    """What the stack shows between a hook and the user's code. It holds live objects, so never store it."""
 
     site: Site | None = None
     model_call: ModelCall | None = None
     dataset_function: Any = None
     in_routine: bool = False
-    library: str | None = None
+    library: str | None = None  # The package, other than TensorFlow and Keras, that the site called into.
     library_call: str | None = None  # The name of that library's function.
-    library_frames: list[FrameType] = field(default_factory=list)  # Of any such package, innermost first.
+    # Library frames, innermost first.
+    library_frames: list[FrameType] = field(default_factory=list)
     compiling: int | None = None  # The serial number of a Keras model whose compile() is running.
 
 
 @functools.lru_cache(maxsize=4096)
 def is_users(file: str, module: str) -> bool:
-    """Whether code is the user's own: not Python's, not installed, and not this package's."""
+    """Return whether code is the user's own: not Python's, not installed, and not this package's."""
     if module.startswith("tf_retracing.cases."):
         return True
-    if module.startswith("namedtuple_"):  # The constructor that Python writes for one.
+    if module.startswith("namedtuple_"):  # Python generates a named tuple's constructor in such a module.
         return False
     installed = re.search(r"[\\/](site|dist)-packages[\\/]", file)
     return not (installed or file.startswith(_NOT_USERS) or module.startswith(_LIBRARY_MODULES))
 
 
 def site_at(file: str, line: int) -> Site:
-    """With its text, since a saved recording may be read after the file has changed, or far from it."""
+    """Return the Site of a line. It includes the text, since the file may be changed or missing later."""
     return Site(file, line, linecache.getline(file, line or 0).strip()[:_MAX_SOURCE])
 
 
 def file_of(code: CodeType, namespace: dict[str, Any]) -> str:
-    """joblib sends a script's functions to its workers without their file's name."""
+    """Return the file that defines some code.
+
+    joblib sends a script's functions to its workers without their file's name, so those use `__file__`.
+    """
     is_sent = code.co_filename == "<dynamic-code>"
     return str(namespace.get("__file__", code.co_filename)) if is_sent else code.co_filename
 
 
-def read_callers(start: FrameType, models: Serials) -> Callers:
+def read_callers(start: FrameType, models: SerialNumbers) -> Callers:
     """Walk outwards from a frame as far as the innermost line of the user's own code."""
     callers = Callers()
     for frame in outwards(start):
@@ -101,13 +106,13 @@ def read_callers(start: FrameType, models: Serials) -> Callers:
 
 
 def main_thread_site() -> Site | None:
-    """Where the main thread is, for work in a thread that runs none of the user's code."""
+    """Return the user's line that the main thread has reached, for threads that run no user code."""
     start = sys._current_frames().get(threading.main_thread().ident or 0)
     return next(filter(None, (users_site(frame) for frame in outwards(start))), None)
 
 
 def dispatch_frames(start: FrameType) -> Iterator[FrameType]:
-    """The frames of the `tf.function` machinery that is handling the current call, innermost first."""
+    """Yield the frames of the `tf.function` machinery that is handling the current call, innermost first."""
     for frame in outwards(start):
         if not _module(frame).startswith(FUNCTION_PACKAGE):
             return
@@ -115,6 +120,7 @@ def dispatch_frames(start: FrameType) -> Iterator[FrameType]:
 
 
 def outwards(frame: FrameType | None) -> Iterator[FrameType]:
+    """Yield a frame, its caller, and so on to the bottom of the stack."""
     while frame is not None:
         yield frame
         frame = frame.f_back
@@ -130,7 +136,7 @@ def _version_of(package: str) -> tuple[int, ...]:
 
 
 def users_site(frame: FrameType) -> Site | None:
-    """The line that a frame has reached, if its code is the user's."""
+    """Return the line that a frame has reached, or None if its code isn't the user's."""
     file, line = file_of(frame.f_code, frame.f_globals), frame.f_lineno
     if GENERATED in file:
         original = _before_autograph(frame)

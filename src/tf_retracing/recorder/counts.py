@@ -1,4 +1,4 @@
-"""Count the traces, XLA compilations and retracing warnings of a block."""
+"""Counts the traces, XLA compilations and retracing warnings of a block."""
 
 import contextlib
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from tf_retracing.versions import require_tensorflow
 
 @dataclass
 class WorkCounts:
-    """What a block cost, in every thread. Read it after the block."""
+    """The work that a block did, in all threads. Read it after the block."""
 
     traces: int = 0
     xla_compiles: int = 0

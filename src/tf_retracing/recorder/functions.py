@@ -1,4 +1,4 @@
-"""Work out what a `tf.function` object wraps, who made it, and what it has traced before."""
+"""Works out what a `tf.function` object wraps, who made it, and what it has traced before."""
 
 import functools
 import inspect
@@ -22,13 +22,11 @@ def describe_function(
     wrapped = function.python_function if callers.dataset_function is None else callers.dataset_function
     target, owner = unwrap(wrapped)
     is_plain = isinstance(target, types.FunctionType)
-    name = plain_name(target) if is_plain else type(target).__name__
-    source = (
-        site_at(file_of(target.__code__, target.__globals__), target.__code__.co_firstlineno)
-        if is_plain
-        else None
-    )
-    module = str(target.__globals__.get("__name__") if is_plain else type(target).__module__)
+    if is_plain:
+        name, module = plain_name(target), str(target.__globals__.get("__name__"))
+        source = site_at(file_of(target.__code__, target.__globals__), target.__code__.co_firstlineno)
+    else:
+        name, module, source = type(target).__name__, str(type(target).__module__), None
     is_own = source is not None and is_users(source.file, module)
     origin = _origin(name, module, is_own, callers)
     if origin is Origin.PFOR:
@@ -58,24 +56,25 @@ def describe_function(
 
 
 def plain_name(function: types.FunctionType) -> str:
-    """With its class, and without the functions that enclose it."""
+    """Return a function's name with its class, but without the functions that enclose it."""
     return function.__qualname__.rpartition("<locals>.")[2]
 
 
 def describe_graph(concrete: Any) -> Function:
-    """Describe a graph that is called directly, with no `tf.function` in sight."""
+    """Describe a graph that XLA compiled and that was called directly, not through a `tf.function`."""
     name = str(concrete.graph.name)[:_MAX_NAME]
     positional = tuple(getattr(concrete, "_arg_keywords", None) or ())
     return Function(name, (None, name), Origin.LIBRARY, jit_compile=True, positional=positional)
 
 
 def has_traced(function: Any) -> bool:
+    """Return whether a `tf.function` has traced before, perhaps before the recording began."""
     count = getattr(function, "experimental_get_tracing_count", None)
     return bool(count and count())
 
 
 def newest_key(function: Any) -> Any:
-    """The FunctionType of the function's latest trace, or None."""
+    """Return the FunctionType of a function's latest trace, or None."""
     holders = (
         getattr(function, "_no_variable_creation_fn", None),
         getattr(function, "_variable_creation_fn", None),
@@ -88,7 +87,7 @@ def newest_key(function: Any) -> Any:
 
 
 def _forwarded_to(function: Any) -> Any:
-    """`strategy.run(f)` traces a wrapper of its own in place of the `tf.function` f."""
+    """Return `f` if this is the wrapper that `strategy.run(f)` traces in place of the `tf.function` f."""
     wrapper = function.python_function
     if getattr(wrapper, "__module__", None) == "tensorflow.python.distribute.mirrored_run":
         return inspect.getclosurevars(wrapper).nonlocals.get("fn")
@@ -100,7 +99,7 @@ def _is_keras_model(base: type) -> bool:
 
 
 def unwrap(target: Any) -> tuple[Any, Any]:
-    """The code under all decorators, partials and method bindings, and the object that it is bound to."""
+    """Return the callable under all decorators, partials and bindings, and the object that it is bound to."""
     owner = None
     for _ in range(_MAX_WRAPPERS):
         if isinstance(target, types.MethodType):
@@ -129,6 +128,7 @@ def _origin(name: str, module: str, is_own: bool, callers: Callers) -> Origin:
 
 
 def parameter_names(function: Any) -> tuple[tuple[str, ...], str | None]:
+    """Return the names of a `tf.function`'s positional parameters, and the name of its *args."""
     signature = getattr(function, "_function_type", None) or getattr(function, "polymorphic_type", None)
     if signature is None:
         spec = function._function_spec

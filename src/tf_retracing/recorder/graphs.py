@@ -1,4 +1,4 @@
-"""What is noted about each live graph."""
+"""The recorder's state for each live graph."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, MutableSequence
@@ -9,19 +9,21 @@ from tf_retracing.recording import RUNS, Build, Function
 
 
 @dataclass(eq=False, slots=True)
-class Graph:
-    trace: Build | None  # None if it was traced before recording began.
-    counters: MutableSequence[int]  # The trace's, if it has one.
+class GraphState:
+    """What the recorder knows about one live graph."""
+
+    trace: Build | None  # None if the graph was traced before recording began.
+    counters: MutableSequence[int]  # Shared with the trace, if there is one.
     function: Function | None = None
     reads: Reads = field(default_factory=Reads)
-    uses_xla: bool | None = None  # None until it first runs.
+    uses_xla: bool | None = None  # None until the graph first runs.
     is_auto_clustered: bool = False
-    compiled: dict[object, Build] = field(default_factory=dict)  # By the shapes of the inputs.
+    compiled: dict[object, Build] = field(default_factory=dict)  # Keyed by the shapes of the inputs.
     newest_compile: Build | None = None
 
 
-def warm_graphs(graphs: Iterable[Graph], runs_before: Mapping[Graph, int]) -> dict[Function, int]:
-    """For each function, how many of the graphs that it had before a block ran in that block."""
+def warm_graphs(graphs: Iterable[GraphState], runs_before: Mapping[GraphState, int]) -> dict[Function, int]:
+    """Count, for each function, the graphs that were traced before a block and ran inside it."""
     older = [graph for graph in graphs if graph.trace is None or graph in runs_before]
     # Both graphs of a function that creates variables share one set of counters.
     ran = {

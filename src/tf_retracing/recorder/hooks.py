@@ -1,4 +1,7 @@
-"""The wrappers that replace TensorFlow's own functions while a recording is open."""
+"""The wrappers that replace TensorFlow's own functions while a recording is open.
+
+Each `_watch_*` function takes one of TensorFlow's functions and returns its replacement.
+"""
 
 import contextlib
 import functools
@@ -10,7 +13,7 @@ from tf_retracing.recorder import runs
 from tf_retracing.recorder.callers import outwards
 from tf_retracing.recorder.internals import Internals
 from tf_retracing.recorder.late_variables import describe_late_variable, is_late_variable
-from tf_retracing.recorder.patching import Wrapper, replaced, tensorflows_frame, wrapped
+from tf_retracing.recorder.patching import Wrapper, tensorflow_caller, wrapped
 from tf_retracing.recorder.pauses import pausing_wrappers
 from tf_retracing.recorder.phases import PhaseHooks
 from tf_retracing.recorder.tracker import Tracker
@@ -18,18 +21,11 @@ from tf_retracing.recorder.xla_meter import XlaMeter
 from tf_retracing.recorder.xla_watch import XlaWatch
 from tf_retracing.recording import LAST_RUN, RUNS
 
-__all__ = ["install_hooks", "replaced", "wrap_for_good"]
-_SIZEABLE_BYTES = 10_000  # Many copies of such an array may add up to a large one.
-
-
-def wrap_for_good(holder: object, name: str, wrap: Callable[..., Callable[..., Any]], *context: Any) -> None:
-    """`wrap` is given the original and the context, and returns what takes its place."""
-    original = getattr(holder, name)
-    setattr(holder, name, functools.wraps(original)(wrap(original, *context)))
+_SIZEABLE_BYTES = 10_000  # Arrays of this size are recorded, since many copies may add up to a large one.
 
 
 def install_hooks(internals: Internals, tracker: Tracker, meter: XlaMeter | None) -> contextlib.ExitStack:
-    """Hook TensorFlow. Closing the result restores it."""
+    """Hook TensorFlow. Closing the returned stack removes the hooks."""
     wrappers: list[Wrapper] = [
         (internals.tracer, "_create_concrete_function", _watch_traces),
         (internals.concrete_function, "_call_flat", functools.partial(_watch_runs, meter=meter)),
@@ -48,15 +44,18 @@ def install_hooks(internals: Internals, tracker: Tracker, meter: XlaMeter | None
 
 
 def _watch_traces(create: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
+    """Record each trace."""
+
     def create_and_record(*args: Any, **kwargs: Any) -> Any:
-        with tracker.tracing(tensorflows_frame()) as made:
-            made.append(create(*args, **kwargs))
-        return made[0]
+        with tracker.tracing(tensorflow_caller()) as result:
+            result.append(create(*args, **kwargs))
+        return result[0]
 
     return create_and_record
 
 
 def _watch_runs(run: Callable[..., Any], tracker: Tracker, meter: XlaMeter | None) -> Callable[..., Any]:
+    """Count each run of a graph, and look for stale captures and XLA compilations."""
     graphs, pipelines, open_traces = tracker.graphs.by_id, tracker.pipelines, tracker.open_anywhere
     xla = XlaWatch(tracker, meter)
 
@@ -64,7 +63,7 @@ def _watch_runs(run: Callable[..., Any], tracker: Tracker, meter: XlaMeter | Non
     def run_and_record(
         concrete: Any, inputs: Any, captured_inputs: Any, cancellation_manager: Any = None
     ) -> Any:
-        graph = graphs.get(id(concrete)) or tracker.graph_of(concrete, tensorflows_frame())
+        graph = graphs.get(id(concrete)) or tracker.graph_of(concrete, tensorflow_caller())
         counters = graph.counters
         counters[RUNS] += 1
         counters[LAST_RUN] = tracker.newest_index
@@ -72,7 +71,7 @@ def _watch_runs(run: Callable[..., Any], tracker: Tracker, meter: XlaMeter | Non
             runs.check_reads(tracker, graph)
         if pipelines.open:
             runs.end_pipeline(tracker, sys._getframe(1))
-        if cancellation_manager is not None:  # Only older versions have it.
+        if cancellation_manager is not None:  # Only older versions of TensorFlow pass this.
             return run(concrete, inputs, captured_inputs, cancellation_manager)
         if graph.uses_xla is False:
             return run(concrete, inputs, captured_inputs)
@@ -93,6 +92,8 @@ def _watch_runs(run: Callable[..., Any], tracker: Tracker, meter: XlaMeter | Non
 
 
 def _watch_operations(create: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
+    """Count each operation that a trace makes."""
+
     def create_and_count(graph: Any, op_type: str, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         operation = create(graph, op_type, inputs, *args, **kwargs)
         try:  # This runs for every operation, and contextlib.suppress is slower.
@@ -106,6 +107,8 @@ def _watch_operations(create: Callable[..., Any], tracker: Tracker) -> Callable[
 
 
 def _watch_constants(copy: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
+    """Record the arrays that a trace copies into constants."""
+
     def copy_and_record(values: Any, *args: Any, **kwargs: Any) -> Any:
         try:
             proto = copy(values, *args, **kwargs)
@@ -114,7 +117,7 @@ def _watch_constants(copy: Callable[..., Any], tracker: Tracker) -> Callable[...
                 with contextlib.suppress(Exception):
                     array = sys.modules["numpy"].asarray(values)
                     description = _describe_array(array.dtype.name, array.shape)
-                    tracker.copied(array.nbytes, description, sys._getframe(1), was_refused=True)
+                    tracker.record_copied_array(array.nbytes, description, sys._getframe(1), was_refused=True)
             raise
         if trace := tracker.open_trace:
             with contextlib.suppress(Exception):
@@ -123,7 +126,7 @@ def _watch_constants(copy: Callable[..., Any], tracker: Tracker) -> Callable[...
                 if size >= _SIZEABLE_BYTES:
                     dtype = sys.modules["tensorflow"].as_dtype(proto.dtype).name
                     shape = tuple(dimension.size for dimension in proto.tensor_shape.dim)
-                    tracker.copied(size, _describe_array(dtype, shape), sys._getframe(1))
+                    tracker.record_copied_array(size, _describe_array(dtype, shape), sys._getframe(1))
         return proto
 
     return copy_and_record
@@ -134,22 +137,26 @@ def _describe_array(dtype: str, shape: tuple[int, ...]) -> str:
 
 
 def _watch_functions(initialise: Callable[..., None], tracker: Tracker) -> Callable[..., None]:
+    """Note where each `tf.function` is made."""
+
     def initialise_and_record(function: Any, *args: Any, **kwargs: Any) -> None:
         initialise(function, *args, **kwargs)
         with contextlib.suppress(Exception):
-            tracker.made(function, sys._getframe(1))
+            tracker.note_new_function(function, sys._getframe(1))
 
     return initialise_and_record
 
 
 def _watch_variables(create: Callable[..., Any], tracker: Tracker) -> Callable[..., Any]:
+    """Note where each variable is made, and record those that a trace refuses."""
+
     def create_and_record(*args: Any, **kwargs: Any) -> Any:
-        if args[0].__name__ == "_UnreadVariable":  # What every assign() returns. It is no new variable.
+        if args[0].__name__ == "_UnreadVariable":  # Every assign() returns one, and it isn't a new variable.
             return create(*args, **kwargs)
-        # Keras's compile() makes the variables of a metric, which saves hooking Keras to see it.
+        # Keras's compile() makes a metric's variables, so it can be seen here without a hook on Keras.
         if any(frame.f_code.co_name == "compile" for frame in outwards(sys._getframe(1))):
             with contextlib.suppress(Exception):
-                tracker.compiling(sys._getframe(1))
+                tracker.note_keras_compile(sys._getframe(1))
         try:
             variable = create(*args, **kwargs)
         except ValueError as error:
@@ -157,16 +164,18 @@ def _watch_variables(create: Callable[..., Any], tracker: Tracker) -> Callable[.
                 tracker.publish(describe_late_variable(sys._getframe(1), trace))
             raise
         with contextlib.suppress(Exception):
-            tracker.additions.variable_made(variable, sys._getframe(1), tracker.newest_index)
+            tracker.additions.note_variable(variable, sys._getframe(1), tracker.newest_index)
         return variable
 
     return create_and_record
 
 
 def _watch_warnings(warn: Callable[..., None], tracker: Tracker) -> Callable[..., None]:
+    """Record TensorFlow's retracing warnings."""
+
     def record_and_warn(message: Any, *args: Any, **kwargs: Any) -> None:
         if isinstance(message, str) and "triggered tf.function retracing" in message:
-            tracker.warned(message, sys._getframe(1))
+            tracker.record_warning(message, sys._getframe(1))
         warn(message, *args, **kwargs)
 
     return record_and_warn

@@ -1,4 +1,4 @@
-"""Find the private parts of TensorFlow that the recorder hooks, on whichever version is installed."""
+"""Finds the private parts of TensorFlow that the recorder hooks, on whichever version is installed."""
 
 import importlib
 import inspect
@@ -10,7 +10,7 @@ from tf_retracing.errors import UsageError
 
 FUNCTION_PACKAGE = "tensorflow.python.eager.polymorphic_function"
 _FRAMEWORK = "tensorflow.python.framework"
-# The local variable in which the cache lookup holds its key: from 2.12, and in 2.11.
+# The local variable that holds the key during a cache lookup: its name from 2.12 on, and in 2.11.
 KEY_NAMES = ("lookup_func_type", "lookup_func_key")
 
 
@@ -24,14 +24,15 @@ class Internals:
 
     tracer: Any  # Has _create_concrete_function, which runs on every cache miss and on no hit.
     concrete_function: Any  # Has _call_flat, which runs every graph.
-    function: type  # What tf.function returns.
+    function: type  # The class of what tf.function returns.
     variable_maker: type  # The metaclass of variables.
     gradient_builders: tuple[Any, ...]  # Each has _forward_and_backward_functions, for an eager tape.
     autograph: Any  # Has _convert_actual, which converts one function or finds it in a cache.
     func_graph: Any  # Has _create_op_internal, which makes every operation of a trace.
     tensor_util: Any  # Has make_tensor_proto, which copies a value into a constant.
     registry: Any  # Has lookup, which finds an operation's gradient.
-    leaves: tuple[tuple[Any, str], ...]  # Functions that do much of a trace's work and never call user code.
+    # These functions do much of a trace's work, and never call the user's code.
+    leaf_functions: tuple[tuple[Any, str], ...]
     logging: Any
     traceback_utils: Any
 
@@ -55,7 +56,7 @@ def find_internals() -> Internals:
             func_graph=importlib.import_module(f"{_FRAMEWORK}.func_graph").FuncGraph,
             tensor_util=importlib.import_module(f"{_FRAMEWORK}.tensor_util"),
             registry=importlib.import_module(f"{_FRAMEWORK}.registry").Registry,
-            leaves=_leaves(),
+            leaf_functions=_leaf_functions(),
             logging=_first_module("polymorphic_function").logging,
             traceback_utils=importlib.import_module("tensorflow.python.util.traceback_utils"),
         )
@@ -77,8 +78,8 @@ def find_internals() -> Internals:
     return internals
 
 
-def _leaves() -> tuple[tuple[Any, str], ...]:
-    """Return the holder and the name of each. Only speed depends on them, so any may be missing."""
+def _leaf_functions() -> tuple[tuple[Any, str], ...]:
+    """Return the holder and name of each leaf function. Only speed depends on them, so any may be missing."""
     variable = importlib.import_module("tensorflow.python.ops.resource_variable_ops").BaseResourceVariable
     dependencies = importlib.import_module(f"{_FRAMEWORK}.auto_control_deps").AutomaticControlDependencies
     return (
@@ -91,7 +92,7 @@ def _leaves() -> tuple[tuple[Any, str], ...]:
 
 
 def is_eager() -> bool:
-    """Otherwise calling a graph only adds an operation to one that is being traced."""
+    """Return whether a call of a graph runs it, rather than adding an operation to a graph being traced."""
     return bool(sys.modules["tensorflow"].executing_eagerly())
 
 
@@ -104,6 +105,7 @@ def _unsupported(reason: object) -> UnsupportedTensorFlowError:
 
 
 def _first_module(*names: str) -> Any:
+    """Import the first of these modules that exists in this version of TensorFlow."""
     for name in names:
         try:
             return importlib.import_module(f"{FUNCTION_PACKAGE}.{name}")

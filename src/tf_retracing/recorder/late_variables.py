@@ -12,10 +12,12 @@ _OWNERS = (*_OPTIMIZERS, "Layer", "Metric", "Module")
 
 
 def is_late_variable(error: ValueError) -> bool:
+    """Return whether an error is TensorFlow's refusal to create a variable in a trace."""
     return any(message in str(error) for message in _MESSAGES)
 
 
 def describe_late_variable(caller: FrameType, trace: Build) -> LateVariable:
+    """Find the user's line, and the layer, metric, module or optimizer, that tried to create a variable."""
     owner, site = None, None
     for frame in outwards(caller):
         if str(frame.f_globals.get("__name__")).startswith(FUNCTION_PACKAGE) and site:

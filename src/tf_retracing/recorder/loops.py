@@ -11,8 +11,8 @@ from tf_retracing.recording import GRADIENTS, Author, Loop
 _FEWEST_COPIES, _FEWEST_OPERATIONS = 16, 100
 
 
-class Made(NamedTuple):
-    """One operation, as it was made."""
+class CreatedOperation(NamedTuple):
+    """One operation of a trace, with its inputs and the code that made it."""
 
     kind: str
     inputs: Sequence[Any]
@@ -21,67 +21,77 @@ class Made(NamedTuple):
     author: Author
 
 
-class Rounds(NamedTuple):
+class LoopExecution(NamedTuple):
     """One execution of a Python loop."""
 
     loop: Loop
-    last_position: int  # In its frame's bytecode.
-    bounds: list[int]  # How many operations there were as each round began, and after the last.
+    last_position: int  # The end of the loop in its frame's bytecode.
+    bounds: list[int]  # The number of operations at the start of each iteration, and after the last.
 
 
-def repeated_loops(executions: Sequence[Rounds], made: Sequence[Made]) -> tuple[Loop, ...]:
-    """Return the loops that made many copies. Of nested ones, it is the one that goes round most often."""
-    large = [rounds for rounds in executions if rounds.bounds[-1] - rounds.bounds[0] >= _FEWEST_OPERATIONS]
+def repeated_loops(executions: Sequence[LoopExecution], made: Sequence[CreatedOperation]) -> tuple[Loop, ...]:
+    """Return the loops that made many copies. Among nested loops, choose the one with most iterations."""
+    large = [run for run in executions if run.bounds[-1] - run.bounds[0] >= _FEWEST_OPERATIONS]
     if not large:
         return ()
-    own = [rounds for rounds in executions if rounds.loop.library is None]
+    user_loops = [execution for execution in executions if execution.loop.library is None]
     found: list[tuple[Loop, int, int]] = []
-    for rounds in sorted(large, key=lambda rounds: (-len(rounds.bounds), rounds.bounds[0])):
-        start, end = rounds.bounds[0], rounds.bounds[-1]
+    for execution in sorted(large, key=lambda execution: (-len(execution.bounds), execution.bounds[0])):
+        start, end = execution.bounds[0], execution.bounds[-1]
         is_apart = not any(start < other_end and other_start < end for _, other_start, other_end in found)
-        if is_apart and (copies := _copies(rounds, own, made)) >= _FEWEST_COPIES:
-            found.append((rounds.loop._replace(copies=copies, operations=end - start), start, end))
+        if is_apart and (copies := _copies(execution, user_loops, made)) >= _FEWEST_COPIES:
+            found.append((execution.loop._replace(copies=copies, operations=end - start), start, end))
     return tuple(loop for loop, _, _ in found)
 
 
-def _copies(rounds: Rounds, own: Sequence[Rounds], made: Sequence[Made]) -> int:
-    """Count the copies of a loop's body: its alike rounds, multiplied by those of nested user loops."""
-    sources = _weight_sources(made, rounds)
+def _copies(
+    execution: LoopExecution, user_loops: Sequence[LoopExecution], made: Sequence[CreatedOperation]
+) -> int:
+    """Count the copies of a loop's body: its alike iterations, times those of the user's nested loops."""
+    bounds, sources = execution.bounds, _weight_sources(made, execution)
     alike = defaultdict(list)
-    for start, end in pairwise(rounds.bounds):
-        alike[_signature(made[start:end], sources)].append((start, end))
-    # The first and last rounds often differ. A loop over different layers may have a few that are alike.
+    for start, end in pairwise(bounds):
+        alike[_iteration_signature(made[start:end], sources)].append((start, end))
+    # The first and last iterations often differ. A loop over different layers may have a few alike.
     commonest = max(alike.values(), key=lambda group: len(group) * (group[0][1] - group[0][0]))
-    repeated = [group for group in alike.values() if len(group) > 1 and 8 * len(group) >= len(rounds.bounds)]
+    repeated = [group for group in alike.values() if len(group) > 1 and 8 * len(group) >= len(bounds)]
     operations = sum(end - start for group in repeated for start, end in group)
     # Weightless layers, such as Dropout, are alike even in a stack of different layers.
     layers = sum(len(group) == 1 and bool(weights) for (_, weights), group in alike.items())
-    if 2 * operations < rounds.bounds[-1] - rounds.bounds[0] or layers > max(2, len(rounds.bounds) // 4):
+    if 2 * operations < bounds[-1] - bounds[0] or layers > max(2, len(bounds) // 4):
         return 1
     start, end = commonest[-1]
-    inside = [inner for inner in own if start <= inner.bounds[0] and inner.bounds[-1] <= end]
+    inside = [inner for inner in user_loops if start <= inner.bounds[0] and inner.bounds[-1] <= end]
     inner = max((_copies(inner, inside, made) for inner in inside), default=1)
-    # Where kinds of round take turns, as under sum() over a generator, the copies are those of one kind.
-    return (len(commonest) if repeated[1:] else len(rounds.bounds) - 1) * inner
+    # If kinds of iteration alternate, as under sum() over a generator, only one kind is counted.
+    return (len(commonest) if repeated[1:] else len(bounds) - 1) * inner
 
 
-def _weight_sources(made: Sequence[Made], rounds: Rounds) -> set[int]:
-    """Return the operations that stand for a weight, so that rounds on different weights can be told apart.
+def _weight_sources(made: Sequence[CreatedOperation], execution: LoopExecution) -> set[int]:
+    """Return the operations that stand for a weight, which tell iterations on different weights apart.
 
-    They are the placeholders of variables and arguments, and what came before the loop from reading a
-    variable or from its gradient.
+    These operations are the placeholders of variables and arguments, and the variable reads and gradients
+    that were made before the loop.
     """
-    earlier, gradients = made[: rounds.bounds[0]], set[int]()
-    for one in earlier:
-        inputs = (id(getattr(tensor, "op", None)) for tensor in one.inputs)
-        if one.author.role == GRADIENTS or not gradients.isdisjoint(inputs):
-            gradients.add(id(one.operation))
-    placeholders = {id(one.operation) for one in made[: rounds.bounds[-1]] if one.kind == "Placeholder"}
-    return placeholders | gradients | {id(one.operation) for one in earlier if one.kind == "ReadVariableOp"}
+    earlier, gradients = made[: execution.bounds[0]], set[int]()
+    for created in earlier:
+        inputs = (id(getattr(tensor, "op", None)) for tensor in created.inputs)
+        if created.author.role == GRADIENTS or not gradients.isdisjoint(inputs):
+            gradients.add(id(created.operation))
+    placeholders = {
+        id(created.operation) for created in made[: execution.bounds[-1]] if created.kind == "Placeholder"
+    }
+    return (
+        placeholders
+        | gradients
+        | {id(created.operation) for created in earlier if created.kind == "ReadVariableOp"}
+    )
 
 
-def _signature(operations: Sequence[Made], sources: set[int]) -> tuple[tuple[str, ...], frozenset[object]]:
-    """Return what two rounds share if they do the same work with the same weights."""
+def _iteration_signature(
+    operations: Sequence[CreatedOperation], sources: set[int]
+) -> tuple[tuple[str, ...], frozenset[object]]:
+    """Return a value that is equal for two iterations that do the same work with the same weights."""
     graph = operations[-1].graph if operations else None
     tensors = (tensor for made in operations for tensor in made.inputs)
     weights = frozenset(

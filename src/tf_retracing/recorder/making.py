@@ -1,6 +1,7 @@
 """Works out which of the user's lines asked for a `tf.function`, and what the wrapped function holds.
 
-It goes by code and source alone. Reading a frame's `f_locals` would change what `locals()` gave the program.
+This module reads only code objects and source text. Reading a frame's `f_locals` would change a dict that
+`locals()` had given to the program.
 """
 
 import contextlib
@@ -16,58 +17,67 @@ from typing import Any, NamedTuple
 
 from tf_retracing.recorder.arguments import show
 from tf_retracing.recorder.callers import outwards, users_site
-from tf_retracing.recorder.weak_table import Serials
+from tf_retracing.recorder.weak_table import SerialNumbers
 from tf_retracing.recording import Held, Kind, Site
 
-# What follows a wrapper's name in `wrap(f)` and in `wrap(option=1)(f)`.
+# This matches what follows a wrapper's name in `wrap(f)` and `wrap(option=1)(f)`, and captures `f`.
 _FIRST_ARGUMENT = r"\((?:(?:\s*(?!func=)\w+=.*)?\)\()?\s*(?:func=)?(\w+)\s*[,)]"
 _MAX_ITEMS = 200
 _LITERALS = (bool, int, float, complex, str, bytes, type(None))
 
 
-class Step(NamedTuple):
-    """A function that was running as a `tf.function` was made."""
+class WrappingCall(NamedTuple):
+    """A call that was on the stack when a `tf.function` was made."""
 
     code: CodeType
-    site: Site | None  # None in a library.
+    site: Site | None  # None for a library's code.
     is_in_loop: bool
-    passes_on: str | None  # The parameter in which it was handed the function to wrap.
+    function_parameter: str | None  # The parameter that held the function to wrap, if there is one.
 
 
-def steps_to(wrapped: Any, caller: FrameType) -> list[Step]:
-    """From the function that called `tf.function` outwards, as far as the first that isn't a mere helper."""
-    steps: list[Step] = []
+def wrapping_calls(wrapped: Any, caller: FrameType) -> list[WrappingCall]:
+    """Return the caller of `tf.function` and its own callers, up to the first that isn't just a helper.
+
+    A helper receives the function to wrap as a parameter, and passes it on outside any loop.
+    """
+    calls: list[WrappingCall] = []
     for frame in outwards(caller):
         if not str(frame.f_globals.get("__name__")).startswith("tensorflow."):
             code = frame.f_code
-            passes_on = _forwarded_by(wrapped, code) if not steps else None
-            passes_on = passes_on or _parameter_given_to(
-                frame, steps[-1].code.co_name if steps else "function"
-            )
-            steps.append(Step(code, users_site(frame), _is_in_loop(code, frame.f_lineno), passes_on))
-            if not passes_on or steps[-1].is_in_loop:
+            if calls:
+                parameter = _parameter_given_to(frame, calls[-1].code.co_name)
+            else:
+                parameter = _forwarded_by(wrapped, code) or _parameter_given_to(frame, "function")
+            calls.append(WrappingCall(code, users_site(frame), _is_in_loop(code, frame.f_lineno), parameter))
+            if not parameter or calls[-1].is_in_loop:
                 break
-    return steps
+    return calls
 
 
-def asking_step(steps: Sequence[Step], tracing: FrameType) -> Step:
-    """A helper has returned by the time of the first trace. One that is still running uses what it made."""
+def requesting_call(calls: Sequence[WrappingCall], tracing: FrameType) -> WrappingCall:
+    """Return the call that asked for a `tf.function`: the innermost one still running at its first trace.
+
+    A helper has returned by then. If every call has returned, the outermost is chosen.
+    """
     running = {frame.f_code for frame in outwards(tracing)}
-    return next((step for step in steps if step.code in running), steps[-1])
+    return next((call for call in calls if call.code in running), calls[-1])
 
 
-def held_by(target: Any, owner: Any, asking: Step, objects: Serials) -> tuple[Held, ...]:
-    """`target` is the code under a `tf.function`, and `owner` the object that it is bound to."""
+def held_by(target: Any, owner: Any, requester: WrappingCall, objects: SerialNumbers) -> tuple[Held, ...]:
+    """Describe the values that a wrapped function closes over or is bound to.
+
+    `target` is the callable under a `tf.function`, and `owner` is the object that it is bound to.
+    """
     found = {} if owner is None else {"self": owner}
     if isinstance(target, types.FunctionType):
         found |= dict(_closure(target))
     else:
         found[type(target).__name__] = target
     handed: set[str] = set()
-    if not asking.is_in_loop:
-        handed = set(_parameters(asking.code)) if _defines(asking.code, target) else set()
-        if asking.passes_on and asking.passes_on not in found:
-            found = {asking.passes_on: target if owner is None else types.MethodType(target, owner)}
+    if not requester.is_in_loop:
+        handed = set(_parameters(requester.code)) if _defines(requester.code, target) else set()
+        if (parameter := requester.function_parameter) and parameter not in found:
+            found = {parameter: target if owner is None else types.MethodType(target, owner)}
             handed = set(found)
     return tuple(
         Held(
@@ -75,7 +85,7 @@ def held_by(target: Any, owner: Any, asking: Step, objects: Serials) -> tuple[He
             _kind(value),
             show(value).strip("<>"),
             _identity(value, objects),
-            asking.code.co_name if name in handed else None,
+            requester.code.co_name if name in handed else None,
         )
         for name, value in found.items()
     )
@@ -87,35 +97,33 @@ def _parameters(code: CodeType) -> list[str]:
 
 
 def _defines(code: CodeType, target: Any) -> bool:
+    """Return whether the function `target` is defined directly inside `code`."""
     return any(constant is getattr(target, "__code__", code) for constant in code.co_consts)
 
 
 def _forwarded_by(wrapped: Any, code: CodeType) -> str | None:
-    """As a decorator's inner function does, which takes nothing but `*args`."""
+    """Return the parameter of a decorator that its inner function, which takes only `*args`, forwards to."""
     if _defines(code, wrapped) and (inner := wrapped.__code__).co_flags & inspect.CO_VARARGS:
-        return next(
-            (name for name in _parameters(code) if name in inner.co_freevars and not inner.co_argcount), None
-        )
+        names = (name for name in _parameters(code) if name in inner.co_freevars and not inner.co_argcount)
+        return next(names, None)
     return None
 
 
 def _parameter_given_to(frame: FrameType, wrapper: str) -> str | None:
+    """Return the parameter that a frame's current line passes to the function named `wrapper`."""
     line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
     if line.rstrip().endswith("("):
         line += linecache.getline(frame.f_code.co_filename, frame.f_lineno + 1).rstrip() + ")"
-    return next(
-        (
-            name
-            for name in re.findall(re.escape(wrapper) + _FIRST_ARGUMENT, line)
-            if name in _parameters(frame.f_code)
-        ),
-        None,
-    )
+    names = re.findall(re.escape(wrapper) + _FIRST_ARGUMENT, line)
+    return next((name for name in names if name in _parameters(frame.f_code)), None)
 
 
 @functools.lru_cache(maxsize=256)
 def _is_in_loop(code: CodeType, line: int) -> bool:
-    """By indentation. In bytecode, a handler's way back looks like a loop."""
+    """Return whether a line is inside a loop, judging by indentation.
+
+    Bytecode would mislead, since the jump back from an exception handler looks like a loop.
+    """
     depth = sys.maxsize
     for text in reversed(linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : line]):
         words = text.lstrip()
@@ -128,7 +136,7 @@ def _is_in_loop(code: CodeType, line: int) -> bool:
 
 def _closure(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # It isn't assigned yet.
+        with contextlib.suppress(ValueError):  # The variable isn't assigned yet.
             yield name, cell.cell_contents
 
 
@@ -139,16 +147,16 @@ def _items(value: Any) -> list[Any] | None:
 
 
 def _kind(value: Any) -> Kind:
-    """VALUE for whatever could be passed as tensors."""
+    """Return VALUE for anything that could be passed as tensors, and OBJECT otherwise."""
     numpy, tf = sys.modules["numpy"], sys.modules["tensorflow"]
     plain = (*_LITERALS, numpy.ndarray, numpy.generic, tf.Tensor, tf.RaggedTensor, tf.SparseTensor)
     items = _items(value)
-    is_plain = all(issubclass(type(each), plain) for each in ([value] if items is None else items))
+    is_plain = all(issubclass(type(item), plain) for item in ([value] if items is None else items))
     return Kind.VALUE if is_plain else Kind.OBJECT
 
 
-def _identity(value: Any, objects: Serials, *, is_item: bool = False) -> int:
-    """Equal where a graph that was traced with the one would serve the other."""
+def _identity(value: Any, objects: SerialNumbers, *, is_item: bool = False) -> int:
+    """Return a number that is equal for two values if a graph traced with one would serve the other."""
     if type(value) in _LITERALS or issubclass(type(value), sys.modules["numpy"].generic):
         return hash(value)
     if type(value) is types.MethodType:
@@ -157,5 +165,5 @@ def _identity(value: Any, objects: Serials, *, is_item: bool = False) -> int:
         return hash(tuple(_identity(item, objects, is_item=True) for item in items))
     try:
         return objects.of(value)
-    except TypeError:  # It takes no weak reference, so nothing is known to have changed.
+    except TypeError:  # The value takes no weak reference, so it can't be tracked and counts as unchanged.
         return 0

@@ -1,4 +1,4 @@
-"""Reads the process's resident memory, which happens around every trace and so has to be quick."""
+"""Reads the process's resident memory. This runs around every trace, so it has to be quick."""
 
 import mmap
 import os
@@ -7,8 +7,8 @@ import sys
 if sys.platform == "linux":
 
     def resident_bytes() -> int:
-        """Less the pages of files, such as TensorFlow's code, which every worker shares."""
-        file = os.open("/proc/self/statm", os.O_RDONLY)  # A fraction of psutil's time.
+        """Return resident memory without file pages, such as TensorFlow's code, which workers share."""
+        file = os.open("/proc/self/statm", os.O_RDONLY)  # Reading this is much faster than psutil.
         try:
             pages = os.read(file, 128).split()
             return (int(pages[1]) - int(pages[2])) * mmap.PAGESIZE
@@ -19,4 +19,5 @@ else:
     import psutil
 
     def resident_bytes() -> int:
+        """Return resident memory."""
         return int(psutil.Process().memory_info().rss)

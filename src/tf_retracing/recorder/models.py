@@ -1,4 +1,4 @@
-"""Reads those settings of a Keras model on which a remedy depends."""
+"""Reads the settings of a Keras model that a remedy depends on."""
 
 import contextlib
 from types import FrameType
@@ -9,7 +9,7 @@ from tf_retracing.recording import Build, ModelSettings, Origin
 
 
 def read_settings(build: Build, start: FrameType) -> ModelSettings:
-    """For the model whose method set off a build."""
+    """Return the settings of the model whose method caused a build, or the defaults if there is none."""
     if call := build.model_call:
         with contextlib.suppress(Exception):  # A subclass may have replaced anything.
             model = next(
@@ -25,11 +25,11 @@ def read_settings(build: Build, start: FrameType) -> ModelSettings:
                 uses_ema=bool(getattr(getattr(model, "optimizer", None), "use_ema", False)),
                 jit_compile=uses_xla,
                 defaults_to_xla=uses_xla and call.keras >= (3, 0) and model._resolve_auto_jit_compile(),
-                trainable=_frozen_layers(model) if is_training else None,
+                trainable=_frozen_layers_digest(model) if is_training else None,
             )
     return ModelSettings()
 
 
-def _frozen_layers(model: Any) -> int:
-    """A digest. The others can't be counted, since building a model may add to them."""
+def _frozen_layers_digest(model: Any) -> int:
+    """Hash the set of frozen layers. Trainable layers are left out, since building a model may add more."""
     return hash(frozenset(id(layer) for layer in model._flatten_layers() if not layer.trainable))

@@ -1,4 +1,4 @@
-"""Finds out which dtype a changing Python number meets, and whether it could be a tensor at all."""
+"""Finds which dtype a changing Python number takes in a graph, and whether it could be a tensor."""
 
 import ast
 import contextlib
@@ -12,7 +12,7 @@ from typing import Any
 from tf_retracing.recorder.graph_facts import Constant, small_constants
 from tf_retracing.recording import Argument, Build, NumberUse, Syntax
 
-# The traces that are searched. The first values, 0 and 1, are in any graph.
+# Only these traces are searched. A counter's first values, 0 and 1, are constants of any graph.
 _FIRST_SAMPLED, _LAST_SAMPLED = 3, 5
 _PYTHON_CALLS = ("str", "repr", "format", "round", "isinstance", "np", "numpy", "math", "random")
 
@@ -25,6 +25,7 @@ class NumberFinder:
         self._earlier: set[Constant] = set()
 
     def uses(self, concrete: Any, code: CodeType | None, build: Build) -> tuple[NumberUse, ...]:
+        """Return how a new trace used the numbers and strings among its arguments."""
         self._traces += 1
         return (*self._text_uses(code, build), *self._number_uses(concrete, code, build))
 
@@ -45,15 +46,15 @@ class NumberFinder:
         if not changed:
             return ()
         constants = set(small_constants(concrete))
-        # One that the last graph had too, such as an axis, equals the number only by chance.
+        # A constant that the last graph had too, such as an axis, equals the number only by chance.
         new, self._earlier = constants - self._earlier, constants if self._traces < _LAST_SAMPLED else set()
         if self._traces < _FIRST_SAMPLED:
             return ()
-        floats = tuple(sorted({each.dtype.name for each in constants if each.dtype.kind == "f"}))
+        floats = tuple(sorted({constant.dtype.name for constant in constants if constant.dtype.kind == "f"}))
         return tuple(
             NumberUse(
                 path,
-                tuple(sorted({each.dtype.name for each in new if _holds(each, values)})),
+                tuple(sorted({constant.dtype.name for constant in new if _holds(constant, values)})),
                 floats,
                 _syntax(code, path) if code else (),
             )
@@ -62,7 +63,7 @@ class NumberFinder:
 
 
 def _numbers(path: str, node: Argument) -> Iterator[tuple[str, list[float]]]:
-    """Each number, and each list of numbers as a whole."""
+    """Yield the path and the values of each number in an argument. A list of numbers is yielded whole."""
     leaves = [child for _, child in node.children] if node.type_name in ("list", "tuple") else [node]
     if leaves and all(leaf.type_name in ("int", "float") for leaf in leaves):
         yield path, [float(leaf.text) for leaf in leaves]
@@ -72,13 +73,15 @@ def _numbers(path: str, node: Argument) -> Iterator[tuple[str, list[float]]]:
 
 
 def _holds(constant: Constant, values: list[float]) -> bool:
+    """Return whether a constant contains all these values, allowing for its dtype's rounding."""
     _, dtype, found = constant
     rounding = 10.0 ** -(dtype.itemsize * 1.5) if dtype.kind == "f" else 0
-    return all(any(abs(each - value) <= rounding * abs(value) for each in found) for value in values)
+    return all(any(abs(item - value) <= rounding * abs(value) for item in found) for value in values)
 
 
 @functools.lru_cache(maxsize=256)
 def _syntax(code: CodeType, path: str) -> tuple[Syntax, ...]:
+    """Return the ways in which a function's source uses the argument at `path`."""
     found: set[Syntax] = set()
     with contextlib.suppress(OSError, SyntaxError):  # There may be no source, or only part of a line.
         tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
@@ -86,7 +89,7 @@ def _syntax(code: CodeType, path: str) -> tuple[Syntax, ...]:
         for node in parents:
             if isinstance(node, ast.Name | ast.Subscript | ast.Attribute) and ast.unparse(node) == path:
                 found.update(_uses(node, parents))
-    return tuple(sorted(found, key=lambda each: each.value))
+    return tuple(sorted(found, key=lambda use: use.value))
 
 
 def _uses(node: ast.AST, parents: dict[ast.AST, ast.AST]) -> Iterator[Syntax]:

@@ -1,4 +1,4 @@
-"""Put wrappers around TensorFlow's functions, and take them off again."""
+"""Puts wrappers around TensorFlow's functions, and takes them off again."""
 
 import contextlib
 import functools
@@ -10,7 +10,8 @@ from typing import Any
 
 from tf_retracing.recorder.internals import Internals
 
-# A module or class, the name of one of its functions, and wrap(original, context), which replaces it.
+# A Wrapper is a module or class, the name of one of its functions, and `wrap(original, context)`, which
+# returns that function's replacement.
 Wrapper = tuple[object, str, Callable[..., Callable[..., Any]]]
 
 
@@ -38,8 +39,16 @@ def wrapped(internals: Internals, wrappers: Iterable[Wrapper], context: object) 
         yield
 
 
-def tensorflows_frame() -> FrameType:
-    """Return the frame that called the outermost of the wrappers which are now running."""
+def wrap_permanently(
+    holder: object, name: str, wrap: Callable[..., Callable[..., Any]], *context: Any
+) -> None:
+    """Replace a function with `wrap(original, *context)` until the process ends."""
+    original = getattr(holder, name)
+    setattr(holder, name, functools.wraps(original)(wrap(original, *context)))
+
+
+def tensorflow_caller() -> FrameType:
+    """Return the innermost frame outside the recorder, which is the one that called the running hooks."""
     frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back

@@ -1,6 +1,6 @@
-"""Pauses the search for stale captures in work that runs none of the user's code.
+"""Pauses the search for stale captures during work that runs none of the user's code.
 
-The search's tracer halves the speed of all Python, and most of a trace is TensorFlow's own work.
+The search's `sys.settrace` function halves the speed of Python, and most of a trace is TensorFlow's own work.
 """
 
 import sys
@@ -14,9 +14,10 @@ from tf_retracing.recorder.patching import Wrapper
 
 
 def pausing_wrappers(internals: Internals) -> list[Wrapper]:
+    """Return the wrappers that pause the search, for the functions that this TensorFlow has."""
     wrappers: list[Wrapper] = [(internals.autograph, "_convert_actual", _unfollowed)]
-    if sys.version_info < (3, 12):  # A later Python takes too long to switch its tracer off and on.
-        wrappers += [(holder, name, _unfollowed) for holder, name in internals.leaves]
+    if sys.version_info < (3, 12):  # Later Pythons take too long to switch a trace function off and on.
+        wrappers += [(holder, name, _unfollowed) for holder, name in internals.leaf_functions]
         wrappers += [
             (internals.registry, "lookup", _unfollowed_gradients),
             (internals.autograph, "_call_unconverted", _unfollowed_repeats),
@@ -25,6 +26,8 @@ def pausing_wrappers(internals: Internals) -> list[Wrapper]:
 
 
 def _unfollowed(function: Callable[..., Any], _: object = None) -> Callable[..., Any]:
+    """Wrap a function so that the search is paused while it runs."""
+
     def run_unfollowed(*args: Any, **kwargs: Any) -> Any:
         tracer = sys.gettrace()
         if type(getattr(tracer, "__self__", None)) is not ReadWatch:
@@ -39,7 +42,7 @@ def _unfollowed(function: Callable[..., Any], _: object = None) -> Callable[...,
 
 
 def _unfollowed_gradients(look_up: Callable[..., Any], _: object) -> Callable[..., Any]:
-    """Skip the gradients of TensorFlow's own operations. A custom gradient is still followed."""
+    """Pause in the gradients of TensorFlow's own operations. A custom gradient is still followed."""
 
     def look_up_unfollowed(registry: Any, name: Any) -> Any:
         found = look_up(registry, name)
@@ -53,11 +56,11 @@ def _unfollowed_gradients(look_up: Callable[..., Any], _: object) -> Callable[..
 
 
 def _unfollowed_repeats(call: Callable[..., Any], _: object) -> Callable[..., Any]:
-    """Skip a call into a library that a loop keeps making, once it has shown nothing new several times."""
+    """Pause in a library call that a loop repeats, once that call has shown nothing new several times."""
 
     def call_unless_known(function: Any, *args: Any, **kwargs: Any) -> Any:
         watch = getattr(sys.gettrace(), "__self__", None)
-        caller = sys._getframe(1).f_back  # The converted code, which calls through converted_call.
+        caller = sys._getframe(1).f_back  # This is the converted code, one frame beyond converted_call.
         if type(watch) is not ReadWatch or caller is None:
             return call(function, *args, **kwargs)
         targets = (function.__self__, function.__func__) if type(function) is MethodType else (function,)

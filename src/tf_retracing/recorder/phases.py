@@ -10,7 +10,7 @@ from typing import Any
 from tf_retracing.recorder.graph_facts import is_auto_clustering, is_compiled_whole, uses_xla
 from tf_retracing.recorder.internals import Internals, find_internals, is_eager
 from tf_retracing.recorder.patching import Wrapper, wrapped
-from tf_retracing.recorder.stopwatch import Stopwatch, Track
+from tf_retracing.recorder.stopwatch import Stopwatch, ThreadTimer
 from tf_retracing.recorder.weak_table import WeakTable
 from tf_retracing.recorder.xla_meter import XlaMeter, find_xla_meter
 from tf_retracing.recording import RUN_NANOSECONDS, Build
@@ -29,7 +29,7 @@ from tf_retracing.recording.phases import (
 
 @dataclass
 class MeasuredPhases:
-    """The split of a block's time. Read it after the block."""
+    """The seconds that a block spent in each phase. Read it after the block."""
 
     seconds: dict[Phase, float] = field(default_factory=dict)
 
@@ -39,7 +39,7 @@ def measure_phases(clock: Callable[[], float] = time.perf_counter) -> Iterator[M
     """Split the time of a block into phases, in every thread. Imports TensorFlow before the clock starts.
 
     `clock` returns seconds, and has to be the same in every thread, as `time.process_time` is. A graph's
-    first run within the block is taken for its first run ever.
+    first run within the block is treated as its first run ever.
     """
     spans: dict[int, Span] = {}
 
@@ -59,8 +59,8 @@ def measure_phases(clock: Callable[[], float] = time.perf_counter) -> Iterator[M
 
 
 @dataclass(slots=True)
-class _Started:
-    """Notes on a graph that has run."""
+class _TimedGraph:
+    """What the timing hooks know about a graph that has run."""
 
     build: Build | None
     index: int
@@ -80,10 +80,11 @@ class PhaseHooks:
         trace_of: Callable[[Any], Build | None] = lambda concrete: None,
     ) -> None:
         self._stopwatch, self._meter, self._trace_of = stopwatch, meter, trace_of
-        self._started: WeakTable[_Started] = WeakTable()
-        self._forward_traces: WeakTable[Build | None] = WeakTable()  # By the graph of a gradient.
+        self._started: WeakTable[_TimedGraph] = WeakTable()
+        self._forward_traces: WeakTable[Build | None] = WeakTable()  # Keyed by a gradient's graph.
 
     def installed(self, internals: Internals) -> contextlib.AbstractContextManager[None]:
+        """Return a context manager that keeps the timing hooks in place."""
         gradients = "_forward_and_backward_functions"
         wrappers: list[Wrapper] = [
             (internals.autograph, "_convert_actual", self._time_conversions),
@@ -115,7 +116,7 @@ class PhaseHooks:
         return create_and_time
 
     def _time_gradients(self, build: Callable[..., Any], _: Internals) -> Callable[..., Any]:
-        """Under a tape, the first call of a graph builds a new forward graph and a backward one."""
+        """Time the new forward and backward graphs that the first call of a graph under a tape builds."""
 
         def build_and_time(*args: Any, **kwargs: Any) -> Any:
             track = self._stopwatch.track()
@@ -131,6 +132,7 @@ class PhaseHooks:
         return build_and_time
 
     def _time_runs(self, run: Callable[..., Any], _: Internals) -> Callable[..., Any]:
+        """Time each call of a graph. An ordinary call only updates counters, and any other gets spans."""
         stopwatch, started, clock = self._stopwatch, self._started.by_id, self._stopwatch.clock
         tracks = stopwatch.tracks
 
@@ -151,7 +153,7 @@ class PhaseHooks:
                 track.calling, counters[CALL_BEGAN] = None, 0
                 if track.start_up or (before and before[0] != self._read_xla()[0]):
                     stopwatch.add(track, Phase.RUNNING, began / 1e9, ended / 1e9, graph.index)
-                    self._divide(track, concrete, graph, began / 1e9, ended / 1e9, before)
+                    self._split_run(track, concrete, graph, began / 1e9, ended / 1e9, before)
                 else:
                     counters[RAN] += ended - began
                     if graph.build:
@@ -160,12 +162,13 @@ class PhaseHooks:
         return run_and_time
 
     @contextlib.contextmanager
-    def _unusual_run(self, track: Track, concrete: Any) -> Iterator[None]:
-        """Surround a graph's first run, or one that happens inside another phase."""
+    def _unusual_run(self, track: ThreadTimer, concrete: Any) -> Iterator[None]:
+        """Time a graph's first run, or a run that happens inside another phase."""
         graph, phase = self._started.get(concrete), Phase.RUNNING
         if graph is None:
             graph = self._started.put(concrete, self._describe(concrete))
-            phase = Phase.XLA if graph.uses_xla else Phase.OPTIMIZATION  # In case the run never ends.
+            # This phase stands only if the run never ends. Otherwise _split_run divides the time.
+            phase = Phase.XLA if graph.uses_xla else Phase.OPTIMIZATION
         before = self._read_xla() if graph.uses_xla else None
         with self._stopwatch.span(phase, graph.index):
             track.start_up = None if phase is Phase.RUNNING else self._stopwatch.start_up()
@@ -175,22 +178,23 @@ class PhaseHooks:
             finally:
                 track.calling = outer
                 span = track.open[-1] = track.open[-1]._replace(phase=Phase.RUNNING)
-                self._divide(track, concrete, graph, span.start, self._stopwatch.clock(), before)
+                self._split_run(track, concrete, graph, span.start, self._stopwatch.clock(), before)
 
-    def _describe(self, concrete: Any) -> _Started:
+    def _describe(self, concrete: Any) -> _TimedGraph:
         trace, is_compiled = self._trace_of(concrete) or self._forward_traces.get(concrete), False
         with contextlib.suppress(Exception):
             is_compiled = uses_xla(concrete) or is_auto_clustering()
-        return _Started(trace, trace.index if trace else 0, is_compiled)
+        return _TimedGraph(trace, trace.index if trace else 0, is_compiled)
 
     def _read_xla(self) -> tuple[int, float]:
+        """Return the microseconds that XLA has spent compiling so far, and the wall clock."""
         return self._meter.microseconds.value if self._meter else 0, time.perf_counter()
 
-    def _divide(
+    def _split_run(
         self,
-        track: Track,
+        track: ThreadTimer,
         concrete: Any,
-        graph: _Started,
+        graph: _TimedGraph,
         start: float,
         end: float,
         before: tuple[int, float] | None,
@@ -206,7 +210,8 @@ class PhaseHooks:
             compiling = end - start
         start = start_up.time if start_up else start
         compiling = min(compiling, end - start)
-        # A graph is optimized in the calling thread, and its kernels run in others, unless XLA has all of it.
+        # Optimization runs in the calling thread and kernels run in others, so the calling thread's busy time
+        # is the optimization. That doesn't hold when XLA compiles the whole graph.
         if start_up and not is_compiled_whole(concrete):
             optimizing = min(self._stopwatch.busy_seconds() - start_up.busy, end - start - compiling)
         for phase, seconds in ((Phase.OPTIMIZATION, optimizing), (Phase.XLA, compiling)):
@@ -216,7 +221,7 @@ class PhaseHooks:
 
 
 def _is_converted(autograph: Any, function: Any, context: Any) -> bool:
-    """Whether AutoGraph has the function in its cache, which it consults on every call while tracing."""
+    """Return whether AutoGraph has a function in its cache, which it consults on every call in a trace."""
     try:
         transpiler = autograph._TRANSPILER
         return bool(transpiler._cache.has(function, transpiler.get_caching_key(context)))

@@ -14,12 +14,13 @@ class _Pipeline:
 
 
 class PipelineTimer:
-    """From the pipeline's first trace until the model runs, less the traces in between."""
+    """Measures from a pipeline's first trace until the model runs, excluding the traces in between."""
 
     def __init__(self) -> None:
         self.open: _Pipeline | None = None
 
     def trace_begins(self, build: Build) -> None:
+        """Start timing if this trace is the first stage of a new Keras pipeline."""
         if build.function.origin is Origin.DATASET and build.model_call and build.parent is None:
             stage = (build.model_call.stage, build.function.definition)
             # A model that runs eagerly never ends the last call's pipeline.
@@ -28,10 +29,12 @@ class PipelineTimer:
             self.open.stages.add(stage)
 
     def trace_ends(self, build: Build) -> None:
+        """Take a finished trace's time off the open pipeline."""
         if pipeline := self.open:
             pipeline.start += build.seconds
 
     def graph_runs(self, call: ModelCall | None) -> None:
+        """Stop timing. If the same Keras call is still running, charge the time to the first trace."""
         pipeline, self.open = self.open, None
         if pipeline and call and _is_same_call(pipeline, call):
             seconds = time.perf_counter() - pipeline.start

@@ -12,7 +12,7 @@ from tf_retracing.recording.saving import ProcessLog
 
 
 def recording_environment(folder: Path) -> dict[str, str]:
-    """This process's environment, with what makes each Python that inherits it record itself."""
+    """Return this process's environment, plus the variables that make a Python record itself in `folder`."""
     path = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
     return {
         **os.environ,
@@ -22,7 +22,7 @@ def recording_environment(folder: Path) -> dict[str, str]:
 
 
 def record_process(folder: str, imports: ImportTimer) -> None:
-    """Call this once TensorFlow is imported."""
+    """Record this process into a folder until it exits. Call this once TensorFlow is imported."""
     stack = contextlib.ExitStack()
     stopwatch = stack.enter_context(attached(_ForkingLog(Path(folder)))).stopwatch
     imports.report_to(stopwatch.imported)
@@ -30,13 +30,14 @@ def record_process(folder: str, imports: ImportTimer) -> None:
         os.register_at_fork(after_in_child=stopwatch.tracks.clear)
     atexit.register(stack.close)
     if Path(folder, calls.SETTINGS).exists():
-        from tf_retracing.recorder.outcomes import observe_calls  # It imports NumPy.
+        # The import is late because it loads NumPy.
+        from tf_retracing.recorder.outcomes.hooks import observe_calls
 
         observe_calls(Path(folder))
 
 
 class _ForkingLog:
-    """A log for each process. A forked one starts its own when it first has something to say."""
+    """A sink with one log for each process. A forked process starts its own log at its first event."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -1,4 +1,4 @@
-"""Open and close recordings. TensorFlow is hooked while at least one is open."""
+"""Opens and closes recordings. TensorFlow is hooked while at least one is open."""
 
 import contextlib
 import sys
@@ -7,8 +7,9 @@ import time
 from collections.abc import Iterator
 
 from tf_retracing.recorder.graphs import warm_graphs
-from tf_retracing.recorder.hooks import install_hooks, replaced
+from tf_retracing.recorder.hooks import install_hooks
 from tf_retracing.recorder.internals import UnsupportedTensorFlowError, find_internals
+from tf_retracing.recorder.patching import replaced
 from tf_retracing.recorder.startup.after_import import AfterImport, ImportTimer
 from tf_retracing.recorder.tracker import Sink, Tracker
 from tf_retracing.recorder.workers import WorkerWatch
@@ -50,13 +51,14 @@ def watch_builds() -> Iterator[Recording]:
                 recording.add(
                     Unseen("Child processes weren't recorded. `tf-retracing explain` records them.")
                 )
-            if failures:  # The program may have caught it around its import, and nothing was recorded.
+            if failures:  # Nothing was recorded, and the program may have caught the error around its import.
                 raise failures[0]
             recording.is_complete = True
 
 
 @contextlib.contextmanager
 def _in_memory(recording: Recording, imports: ImportTimer) -> Iterator[None]:
+    """Fill a block's recording, once TensorFlow is imported."""
     with attached(recording) as tracker:
         recording.saw_tensorflow = True
         imports.report_to(tracker.stopwatch.imported)
@@ -88,7 +90,7 @@ def attached(sink: Sink) -> Iterator[Tracker]:
         yield tracker
     finally:
         with _lock:
-            tracker.sinks = tuple(each for each in tracker.sinks if each is not sink)
+            tracker.sinks = tuple(other for other in tracker.sinks if other is not sink)
             if not tracker.sinks:
                 hooks.close()
                 _hooked = None
@@ -98,7 +100,7 @@ def attached(sink: Sink) -> Iterator[Tracker]:
 
 @contextlib.contextmanager
 def unrecorded() -> Iterator[None]:
-    """For traces that aren't the program's own."""
+    """Hide a block's events from every recording, for traces that aren't the program's own."""
     assert _hooked
     with _lock, replaced(_hooked[0], "sinks", ()):
         yield

@@ -1,4 +1,4 @@
-"""Links each traced stage of a tf.data pipeline to those that feed it, which may be on other lines."""
+"""Links each traced stage of a tf.data pipeline to the stages that feed it, which may be on other lines."""
 
 import contextlib
 import sys
@@ -10,11 +10,13 @@ from tf_retracing.recording import Build, Origin
 
 
 class StageLinks:
+    """Remembers which trace belongs to each dataset."""
+
     def __init__(self) -> None:
-        self._indices: WeakTable[int] = WeakTable()  # By dataset: that of the build that traced its function.
+        self._indices: WeakTable[int] = WeakTable()  # The index of the trace of each dataset's function.
 
     def link(self, build: Build) -> None:
-        """Call it as a trace begins."""
+        """Set `fed_by` on the trace of a tf.data stage. Call this as the trace begins."""
         if build.function.origin is not Origin.DATASET or build.parent:
             return
         with contextlib.suppress(Exception):
@@ -23,7 +25,7 @@ class StageLinks:
             self._indices.put(stage, build.index)
 
     def _nearest_traced(self, datasets: list[Any]) -> tuple[int, ...]:
-        """Looks past the stages that trace nothing, such as batch and zip."""
+        """Return the nearest traces upstream, skipping stages that trace nothing, such as batch."""
         pending, seen, found = list(datasets), set(), []
         while pending:
             dataset = pending.pop()

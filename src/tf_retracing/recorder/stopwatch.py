@@ -12,37 +12,39 @@ from typing import Any, NamedTuple
 from tf_retracing.recording.phases import RAN, Phase, Span, Thread
 
 
-class StartUp(NamedTuple):
-    """The clocks at the moment when a graph was handed to the runtime for the first time."""
+class FirstRunStart(NamedTuple):
+    """The clock and the thread's busy time when a graph was first handed to the runtime."""
 
     time: float
     busy: float
 
 
 @dataclass(slots=True)
-class Track:
-    """The stopwatch's notes on one thread."""
+class ThreadTimer:
+    """The stopwatch's state for one thread."""
 
     thread: Thread
     open: list[Span] = field(default_factory=list)
-    start_up: StartUp | None = None
-    calling: Any = None  # The notes on the graph that it is running.
+    start_up: FirstRunStart | None = None
+    calling: Any = None  # The timing hooks' state for the graph that the thread is running.
 
 
 class Stopwatch:
+    """Publishes a Span for each stretch of time that a thread spends in a phase."""
+
     def __init__(self, publish: Callable[[Span | Thread], None], clock: Callable[[], float]) -> None:
         self.clock = clock
-        # By the thread's identifier. Those are reused, so a thread for each request needs few tracks.
-        self.tracks: dict[int, Track] = {}
+        # The key is the thread's identifier. Identifiers are reused, so a thread for each request adds few.
+        self.tracks: dict[int, ThreadTimer] = {}
         self._publish = publish
         self._numbers = itertools.count(1)
 
-    def track(self) -> Track:
-        """Return the track of the calling thread."""
+    def track(self) -> ThreadTimer:
+        """Return the calling thread's timer, and create it if the thread is new."""
         if (track := self.tracks.get(threading.get_ident())) is None:
             # current_thread() would register a thread of TensorFlow's own with the threading module.
             names = (thread.name for thread in threading.enumerate() if thread.ident == threading.get_ident())
-            track = Track(Thread(next(self._numbers), next(names, "TensorFlow")))
+            track = ThreadTimer(Thread(next(self._numbers), next(names, "TensorFlow")))
             self.tracks[threading.get_ident()] = track
             self._publish(track.thread)
             self._sample(track)
@@ -50,7 +52,7 @@ class Stopwatch:
 
     @contextlib.contextmanager
     def span(self, phase: Phase, build: int = 0, name: str = "") -> Iterator[None]:
-        """Surround a phase. Its start is published at once, in case the process is killed."""
+        """Time a block as one phase. The start is published at once, in case the process is killed."""
         track = self.track()
         track.open.append(self.add(track, phase, self.clock(), None, build, name))
         was_interrupted = False
@@ -64,7 +66,13 @@ class Stopwatch:
             self._publish(span._replace(end=self.clock(), was_interrupted=was_interrupted))
 
     def add(
-        self, track: Track, phase: Phase, start: float, end: float | None, build: int = 0, name: str = ""
+        self,
+        track: ThreadTimer,
+        phase: Phase,
+        start: float,
+        end: float | None,
+        build: int = 0,
+        name: str = "",
     ) -> Span:
         """Publish a span, which may lie in the past."""
         ran = track.thread.counters[RAN] / 1e9
@@ -73,6 +81,7 @@ class Stopwatch:
         return span
 
     def imported(self, package: str, start: float, end: float) -> None:
+        """Publish the span of a package's import."""
         self._publish(
             Span(next(self._numbers), self.track().thread.number, Phase.IMPORT, start, end, name=package)
         )
@@ -82,8 +91,9 @@ class Stopwatch:
         for track in list(self.tracks.values()):
             self._sample(track)
 
-    def start_up(self) -> StartUp:
-        return StartUp(self.clock(), self.busy_seconds())
+    def start_up(self) -> FirstRunStart:
+        """Read the clocks at the start of a graph's first run."""
+        return FirstRunStart(self.clock(), self.busy_seconds())
 
     def busy_seconds(self) -> float:
         """Return how much of the clock's time the calling thread has spent working, and not asleep."""
@@ -94,6 +104,6 @@ class Stopwatch:
                 queued = int(Path("/proc/thread-self/schedstat").read_bytes().split()[1]) / 1e9
         return time.thread_time() + queued
 
-    def _sample(self, track: Track) -> None:
+    def _sample(self, track: ThreadTimer) -> None:
         now = self.clock()
         self.add(track, Phase.RUNNING, now, now)

@@ -32,7 +32,7 @@ _ATTEMPTS = 3
 
 @dataclass(frozen=True)
 class XlaMeter:
-    """Live views of the runtime's totals. Only differences mean anything."""
+    """Live views of the runtime's totals. Only the difference between two readings is meaningful."""
 
     compiles: ctypes.c_int64
     microseconds: ctypes.c_int64
@@ -65,6 +65,7 @@ def _find_once() -> XlaMeter | None:
 
 
 def _search() -> XlaMeter | None:
+    """Call the increment function, and find the one count and the one duration that move with it."""
     library = next((region.path for region in _regions() if "/libtensorflow_framework." in region.path), None)
     increment = _increment_function(library) if library else None
     if library is None or increment is None:
@@ -102,7 +103,7 @@ def _regions() -> list[_Region]:
 
 
 def _static_pointers(memory: int, library: str) -> set[int]:
-    """The heap addresses that the library's static variables hold."""
+    """Return the heap addresses that the library's static variables hold."""
     regions = _regions()
     last = max(index for index, region in enumerate(regions) if region.path == library)
     # Zero-initialised statics start in the library's last region and run on into the unnamed one after it.

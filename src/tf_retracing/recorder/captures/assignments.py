@@ -1,4 +1,4 @@
-"""Hears when a program changes a Keras setting that a graph has read, at no cost to the graph's runs."""
+"""Notices when a program changes a Keras setting that a graph has read, at no cost to the graph's runs."""
 
 import contextlib
 import sys
@@ -12,24 +12,27 @@ from tf_retracing.recorder.captures.reads import Reads
 
 
 class AssignmentWatch:
+    """Hooks `__setattr__` on the Keras classes whose settings a trace has read."""
+
     def __init__(self) -> None:
         self._live: weakref.WeakValueDictionary[int, Reads] = weakref.WeakValueDictionary()
         self._names: set[str] = set()
-        self._hooked: dict[type, Any] = {}  # Each class, with the __setattr__ of its own that it had, if any.
+        self._hooked: dict[type, Any] = {}  # Each hooked class, with its own earlier __setattr__, if any.
 
     def watch(self, reads: Reads) -> None:
-        """From now on, a change to one of its settings makes that one of its items."""
+        """Watch a trace's settings. Any that changes joins the reads that are checked before each run."""
         if reads.settings:
             self._live[id(reads)] = reads
         for setting in reads.settings.values():
             name = setting.name.rpartition(".")[2]
             self._names.update((name, f"_{name}"))
-            # Never a class of the user's, which may be pickled with its methods.
+            # Only Keras's own class is hooked, since a user's class may be pickled with its methods.
             for kind in keras_classes(type(setting.route.start()))[:1]:
                 if kind not in self._hooked:
                     self._hook(kind)
 
     def close(self) -> None:
+        """Restore every hooked class."""
         while self._hooked:
             kind, original = self._hooked.popitem()
             if original:
@@ -53,7 +56,8 @@ class AssignmentWatch:
         kind.__setattr__ = assign_and_note
 
     def _assigned(self, owner: object, name: str, assigner: FrameType) -> None:
-        # Keras knows when it needs a new graph. The other caller is the hook on a subclass.
+        # Keras's own assignments are ignored, since Keras knows when it needs a new graph. A call from this
+        # module comes from the hook on a subclass, which handles the assignment itself.
         if is_keras(assigner) or assigner.f_globals is globals():
             return
         key = setting_key(owner, name)

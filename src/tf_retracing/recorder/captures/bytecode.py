@@ -29,12 +29,16 @@ _ONLY_PRINTS = re.compile(r"\s*(ag__\.\w+\()*(print|logging|logger|log|warnings)
 
 
 class Scope(enum.Enum):
+    """Where a variable lives."""
+
     GLOBAL = enum.auto()
     CLOSURE = enum.auto()
     LOCAL = enum.auto()
 
 
 class Access(enum.Enum):
+    """A way to get from one value to the next in an expression."""
+
     ATTRIBUTE = enum.auto()
     ITEM = enum.auto()
     ITEM_BY_VARIABLE = enum.auto()
@@ -42,14 +46,18 @@ class Access(enum.Enum):
 
 
 class Chain(NamedTuple):
+    """An expression: a variable, followed by accesses such as `.config` and `["rate"]`."""
+
     name: str
     scope: Scope
     steps: tuple[tuple[Access, Any], ...]
 
 
-class Code(NamedTuple):
-    chains: dict[int, list[Chain]]  # By the offset at which their names have their values.
-    stored: frozenset[str]  # The attributes and the outer variables that it assigns.
+class CodeSummary(NamedTuple):
+    """The expressions that a code object reads, and the names that it assigns."""
+
+    chains: dict[int, list[Chain]]  # Keyed by the bytecode offset at which the variable has its value.
+    stored: frozenset[str]  # The attributes, globals and closure variables that the code assigns.
 
 
 class _Token(NamedTuple):
@@ -60,8 +68,8 @@ class _Token(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def read_code(code: CodeType, file: str) -> Code:
-    """`file` is the code's own, which its equality ignores."""
+def read_code(code: CodeType, file: str) -> CodeSummary:
+    """Summarise a code object. `file` is part of the cache's key, since code objects compare without it."""
     tokens = _without_autograph(list(_tokens(code)))
     chains = defaultdict(list)
     for position, token in enumerate(tokens):
@@ -73,10 +81,11 @@ def read_code(code: CodeType, file: str) -> Code:
         if token.operation in ("STORE_ATTR", "STORE_GLOBAL")
         or (token.operation == "STORE_DEREF" and token.argument in code.co_freevars)
     )
-    return Code(dict(chains), stored)
+    return CodeSummary(dict(chains), stored)
 
 
 def _tokens(code: CodeType) -> Iterator[_Token]:
+    """Yield the instructions that matter, in the same form on every version of Python."""
     lines = {offset: line for start, end, line in code.co_lines() for offset in range(start, end, 2)}
     prefix = None  # An instruction with a wide argument is reported at its prefix.
     for instruction in dis.get_instructions(code):
@@ -92,16 +101,16 @@ def _tokens(code: CodeType) -> Iterator[_Token]:
 
 
 def _operation(instruction: dis.Instruction) -> str:
-    """The name that it has on Python 3.11."""
+    """Return the name that an instruction has on Python 3.11."""
     if instruction.opname == "BINARY_OP" and instruction.argrepr == "[]":
         return "BINARY_SUBSCR"
-    if isinstance(instruction.argval, slice):  # A constant, from Python 3.14.
+    if isinstance(instruction.argval, slice):  # From Python 3.14, a slice may be a constant.
         return "BUILD_SLICE"
     return _PLAIN_FORMS.get(instruction.opname, instruction.opname)
 
 
 def _without_autograph(tokens: list[_Token]) -> list[_Token]:
-    """AutoGraph rewrites each `name` as `ag__.ld(name)`."""
+    """Turn each `ag__.ld(name)`, which is how AutoGraph writes a name, back into `name`."""
     kept = []
     position = 0
     while position < len(tokens):
@@ -122,6 +131,7 @@ def _scope(token: _Token, code: CodeType) -> Scope | None:
 
 
 def _steps(tokens: Sequence[_Token], start: int) -> Iterator[tuple[Access, Any]]:
+    """Yield the accesses that follow the variable at `start`."""
     position = start + 1
     while position + 1 < len(tokens):
         token, following = tokens[position : position + 2]

@@ -1,4 +1,4 @@
-"""Tries the watcher on known code. It reads bytecode, which any release of Python may change."""
+"""Tests ReadWatch on known code, since it reads bytecode, which any release of Python may change."""
 
 import functools
 from types import SimpleNamespace
@@ -6,7 +6,8 @@ from typing import Any
 
 from tf_retracing.recorder.captures.watch import ReadWatch
 
-# Source text, since the watcher skips this package's code. `ag__.ld(name)` is how AutoGraph writes a name.
+# The probe is source text, since ReadWatch skips this package's code. AutoGraph writes a name as
+# `ag__.ld(name)`.
 _PROBE = """
 RATE, SIZES = 0.5, [1, 2]
 
@@ -25,14 +26,14 @@ class _Layer:
 
 @functools.cache
 def watcher_works() -> bool:
-    """Whether it finds exactly what the probe reads. Call it only while no tracer is set."""
+    """Return whether ReadWatch finds exactly what the probe reads. Call this with no trace function set."""
     namespace: dict[str, Any] = {"__name__": "probe", "ag__": SimpleNamespace(ld=lambda value: value)}
-    watch, layer = ReadWatch(tells_listeners=False), _Layer()
+    watch, layer = ReadWatch(notifies_listeners=False), _Layer()
     try:
         exec(compile(_PROBE, "<probe>", "exec"), namespace)
         probe = namespace["make"](2.0, {"depth": 3})
         with watch.collecting() as reads, watch.following():
-            watch.meet(probe)
+            watch.remember(probe)
             probe(layer, "depth")
     except Exception:  # An audit hook may forbid tracing.
         return False

@@ -1,4 +1,4 @@
-"""Sums a value up so that a change shows, without keeping it alive or calling any method of the user's."""
+"""Summarises a value so that a change shows, without keeping it alive or calling the user's methods."""
 
 import enum
 import itertools
@@ -14,6 +14,7 @@ _SHOWN_ITEMS = 3
 
 
 def is_array(value: object) -> bool:
+    """Return whether a value is a plain NumPy array, without importing NumPy."""
     return "numpy" in sys.modules and type(value) is sys.modules["numpy"].ndarray
 
 
@@ -22,17 +23,21 @@ def _is_numpy_scalar(value: object) -> bool:
 
 
 def is_tensor(value: object) -> bool:
+    """Return whether a value is an eager tensor."""
     return type(value).__name__ == "EagerTensor"
 
 
 def is_stateful(value: object) -> bool:
-    """A variable, model, optimizer or the like. A graph follows its contents, but not its replacement."""
+    """Return whether a value is a variable, model, optimizer or the like.
+
+    A graph sees changes inside such an object, but doesn't see the object being replaced.
+    """
     names = [base.__name__ for base in type(value).__mro__]
     return "Trackable" in names and "Function" not in names and not isinstance(value, list | tuple | dict)
 
 
 def summary(value: Any, *, nested: bool = False) -> object:
-    """Plain data that differs if a new trace would. None for a value that can't be judged."""
+    """Return plain data that changes if a new trace would differ, or None if that can't be judged."""
     if type(value) in SIMPLE:
         return (value if value == value else "nan",)
     if isinstance(value, enum.Enum) or is_stateful(value):
@@ -42,12 +47,9 @@ def summary(value: Any, *, nested: bool = False) -> object:
     if is_array(value):
         return value.shape, value.flat[:: value.size // SAMPLE + 1].tobytes()
     if is_tensor(value):
-        is_readable = value.dtype.is_numpy_compatible and value.shape.num_elements() <= _MAX_TENSOR
-        return (
-            str(value.numpy().ravel()[:: value.shape.num_elements() // SAMPLE + 1].tolist())
-            if is_readable
-            else value._id
-        )
+        if value.dtype.is_numpy_compatible and (size := value.shape.num_elements()) <= _MAX_TENSOR:
+            return str(value.numpy().ravel()[:: size // SAMPLE + 1].tolist())
+        return value._id
     if isinstance(value, list | tuple | dict) and not nested:
         items = itertools.islice(value.values() if isinstance(value, dict) else value, SAMPLE)
         return len(value), [summary(item, nested=True) for item in items]
@@ -55,13 +57,14 @@ def summary(value: Any, *, nested: bool = False) -> object:
 
 
 def text(value: Any) -> str:
+    """Return a short text that shows a value in a report."""
     if _is_numpy_scalar(value):
         return show(value.item())
     if is_tensor(value) and value.dtype.is_numpy_compatible and value.shape.num_elements() <= _MAX_TENSOR:
         value = sys.modules["numpy"].asarray(value)
     if is_array(value):
         items = ", ".join(
-            f"{each:g}" if type(each) is float else show(each) for each in value.flat[:_SHOWN_ITEMS].tolist()
+            f"{item:g}" if type(item) is float else show(item) for item in value.flat[:_SHOWN_ITEMS].tolist()
         )
         return shorten(f"[{items}{', ...' * (value.size > _SHOWN_ITEMS)}]" if value.shape else items)
     if isinstance(value, list | tuple):

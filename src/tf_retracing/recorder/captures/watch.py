@@ -9,37 +9,39 @@ from typing import Any
 from tf_retracing.recorder.callers import GENERATED, KERAS_MODULES, is_users, users_site
 from tf_retracing.recorder.captures.bytecode import read_code
 from tf_retracing.recorder.captures.keras_settings import setting_key, setting_of, settings_read
-from tf_retracing.recorder.captures.reads import Read, Reads, Setting
+from tf_retracing.recorder.captures.reads import KerasSetting, Read, Reads
 from tf_retracing.recorder.captures.resolver import Resolver
 
-MAX_INSTRUCTIONS = 50_000  # Of the user's own, in one trace. Past that, the rest of it runs at full speed.
-MAX_READS = 200  # For one graph, since each is checked on every call.
+MAX_INSTRUCTIONS = 50_000  # After this many of the user's instructions, a trace is no longer followed.
+MAX_READS = 200  # The limit for one graph, since every read is checked on every call.
 QUIET_CALLS = 8  # A loop's call into a library is followed until it has shown nothing new this often.
-_library_files: set[str] = set()  # Other than Keras's.
+_library_files: set[str] = set()  # The files known to belong to libraries other than Keras.
 _keras_files: set[str] = set()
-on_return: list[Callable[[FrameType], None]] = []  # Each is shown the frames that were followed, as they end.
+on_return: list[Callable[[FrameType], None]] = []  # These listeners get each followed frame as it returns.
 
 
 class ReadWatch:
-    """The reads of the traces that are open in one thread."""
+    """Collects the reads of the traces that are open in one thread."""
 
-    def __init__(self, *, tells_listeners: bool = True) -> None:
-        self._tells_listeners = tells_listeners
+    def __init__(self, *, notifies_listeners: bool = True) -> None:
+        self._notifies_listeners = notifies_listeners
         self._open: list[dict[object, Read]] = []
         self._resolver = Resolver()
         self._stored: set[str] = set()
         self._instructions = 0
-        self._quiet_calls: dict[object, tuple[int, object]] = {}  # Each count, with what its key refers to.
+        # Each count is stored with the objects whose ids are in its key, so that those ids aren't reused.
+        self._quiet_calls: dict[object, tuple[int, object]] = {}
         self.is_following = False
-        self.was_displaced = False  # Whether it lost its place as the tracer, the last time that it followed.
+        self.was_displaced = False  # Whether another trace function took over during the last `following`.
 
     @property
     def was_cut_short(self) -> bool:
+        """Whether the last trace that was followed ran past MAX_INSTRUCTIONS."""
         return self._instructions > MAX_INSTRUCTIONS
 
     @contextlib.contextmanager
     def collecting(self) -> Iterator[Reads]:
-        """Surround a trace. The list gets its reads, less the values that it changed or assigns itself."""
+        """Yield a list that gets a trace's reads when it ends, except values that the trace changed."""
         reads = Reads()
         self._open.append({})
         try:
@@ -49,15 +51,17 @@ class ReadWatch:
             if found:
                 unassigned = [read for read in found if read.name.rpartition(".")[2] not in self._stored]
                 steady = [read for read in unassigned if read.change() is None]
-                reads += [read for read in steady if not isinstance(read, Setting)][:MAX_READS]
-                reads.settings = {read.route.key: read for read in steady if isinstance(read, Setting)}
+                reads += [read for read in steady if not isinstance(read, KerasSetting)][:MAX_READS]
+                reads.settings = {read.route.key: read for read in steady if isinstance(read, KerasSetting)}
             if not self._open:
                 self._stored.clear()
 
     @contextlib.contextmanager
     def following(self) -> Iterator[None]:
+        """Follow the user's code with `sys.settrace` for the length of a block."""
         self._instructions, self.is_following = 0, True
-        sys._getframe().f_trace_opcodes = True  # Python 3.12 reports none unless some frame asked first.
+        # Python 3.12 reports no opcodes unless a frame has already asked for them.
+        sys._getframe().f_trace_opcodes = True
         sys.settrace(self._on_call)
         try:
             yield
@@ -71,7 +75,7 @@ class ReadWatch:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Pause for work whose reads are known. Listeners must see all the code, so they prevent it."""
+        """Stop following during work whose reads are known, unless a listener needs to see all the code."""
         is_paused = not on_return and sys.gettrace() == self._on_call
         if is_paused:
             sys.settrace(None)
@@ -82,19 +86,20 @@ class ReadWatch:
                 sys.settrace(self._on_call)
 
     @contextlib.contextmanager
-    def repeated_call(self, parties: tuple[object, ...], position: int) -> Iterator[None]:
-        """Surround a call, and pause if its last few runs ran no code of the user's and read nothing new."""
-        key, before = (position, *map(id, parties), id(self._open[-1])), self._progress()
+    def repeated_call(self, identity: tuple[object, ...], position: int) -> Iterator[None]:
+        """Pause during a call if its last few runs ran none of the user's code and read nothing new."""
+        key, before = (position, *map(id, identity), id(self._open[-1])), self._progress()
         quiet, _ = self._quiet_calls.get(key, (0, None))
         with self.paused() if quiet >= QUIET_CALLS else contextlib.nullcontext():
             yield
-        self._quiet_calls[key] = (quiet + 1 if self._progress() == before else 0), (parties, self._open[-1])
+        self._quiet_calls[key] = (quiet + 1 if self._progress() == before else 0), (identity, self._open[-1])
 
     def _progress(self) -> tuple[int, int]:
         return self._instructions, len(self._open[-1])
 
-    def meet(self, function: object) -> None:
-        self._resolver.meet([function])
+    def remember(self, function: object) -> None:
+        """Keep a function, so that the values in its closure can be reached."""
+        self._resolver.remember([function])
 
     def include(self, reads: Iterable[Read]) -> None:
         """Add reads to the innermost open trace, if there is one."""
@@ -103,6 +108,7 @@ class ReadWatch:
                 found.setdefault(read.route.key, read)
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        """Handle a new frame: follow the user's code, note Keras's settings, and skip everything else."""
         file = frame.f_code.co_filename
         if file in _library_files:
             return None
@@ -116,7 +122,7 @@ class ReadWatch:
                     (_keras_files if module.startswith(KERAS_MODULES) else _library_files).add(file)
             if file in _keras_files:
                 self._note_settings(frame)
-        except Exception:  # It would be raised in the traced code.
+        except Exception:  # An error here would be raised in the traced code.
             pass
         return None
 
@@ -126,13 +132,14 @@ class ReadWatch:
                 self.include([setting_of(owner, attribute)])
 
     def _follow(self, frame: FrameType) -> Any:
+        """Return the trace function that notes the reads of one of the user's frames."""
         code = read_code(frame.f_code, frame.f_code.co_filename)
         self._stored |= code.stored
         self._resolver.enter(frame.f_code)
         if frame.f_code.co_freevars and frame.f_back:
             # A library that calls a closure, such as a custom loss, has it in a variable or an attribute.
             scope = frame.f_back.f_locals
-            self._resolver.meet([*scope.values(), *getattr(scope.get("self"), "__dict__", {}).values()])
+            self._resolver.remember([*scope.values(), *getattr(scope.get("self"), "__dict__", {}).values()])
 
         def on_instruction(frame: FrameType, event: str, argument: Any) -> Any:
             self._instructions += 1
@@ -144,7 +151,7 @@ class ReadWatch:
                         found = self._resolver.resolve(frame, chain)
                         if found and found.route.key not in self._open[-1]:
                             self.include([Read(found.name, found.route, users_site(frame), found.value)])
-            elif event == "return" and self._tells_listeners:
+            elif event == "return" and self._notifies_listeners:
                 for listener in on_return:
                     with contextlib.suppress(Exception):
                         listener(frame)

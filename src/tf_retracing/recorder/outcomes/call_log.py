@@ -1,4 +1,4 @@
-"""One process's file of calls, and its count of them."""
+"""Writes one process's log of calls during a trial."""
 
 import contextlib
 import os
@@ -17,13 +17,15 @@ from tf_retracing.recording.calls import CUT_SUFFIX, Clock, Ended, Entry, Import
 
 
 class CallLog:
+    """One process's log of calls, with its call counts and its clock."""
+
     def __init__(self, folder: Path, max_calls: int | None) -> None:
         self._folder, self._max_calls = folder, max_calls
         self.begin()
-        self.note_imports()  # By the end, Python has taken the script's name out of its module.
+        self.note_imports()  # By the time it exits, Python has removed the script's `__file__`.
 
     def begin(self) -> None:
-        """Also in a forked child, which counts for itself."""
+        """Start a new log. A forked child calls this too, since it counts its own calls."""
         self.summariser = Summariser()
         self.changed_variables: dict[str, Any] = {}
         self._path = self._folder / f"{os.getpid()}.calls"
@@ -32,11 +34,13 @@ class CallLog:
         self._zero = Clock(time.perf_counter(), time.process_time(), time.time())
 
     def clock(self) -> Clock:
+        """Return the time since the log began, excluding `untimed` blocks."""
         zero = self._zero
         return Clock(time.perf_counter() - zero.seconds, time.process_time() - zero.cpu_seconds, zero.started)
 
     @contextlib.contextmanager
     def untimed(self) -> Iterator[None]:
+        """Leave a block's time out of the clock."""
         seconds, cpu_seconds = time.perf_counter(), time.thread_time()
         try:
             yield
@@ -48,7 +52,7 @@ class CallLog:
             )
 
     def count(self, function: str) -> int:
-        """The number of the call that is about to be made. Past the limit, this waits to be stopped."""
+        """Return the number of the call about to be made. At the limit, wait to be stopped instead."""
         with self._lock:
             if self._counts.total() == self._max_calls:
                 self.end()
@@ -58,23 +62,28 @@ class CallLog:
             return self._counts[function]
 
     def add(self, entry: Entry) -> None:
+        """Append an entry."""
         with self._lock, self._path.open("ab") as file:
             pickle.dump(entry, file)
 
     def end(self) -> None:
+        """Log the end of the process, with the last value of each changed variable."""
         clock, last = self.clock(), Summariser()
-        variables = tuple(last.value(name, each) for name, each in list(self.changed_variables.items()))
+        changed = list(self.changed_variables.items())
+        variables = tuple(last.value(name, variable) for name, variable in changed)
         has_gpu = bool(sys.modules["tensorflow"].config.get_visible_devices("GPU"))
         self.add(Ended(clock, variables, has_gpu))
         self.note_imports()
 
     def note_imports(self) -> None:
+        """Log the files of the user's modules that have been imported so far."""
         self.add(Imported(tuple(_users_files())))
 
 
 def _users_files() -> Iterator[str]:
     for name, module in list(sys.modules.items()):
-        with contextlib.suppress(Exception):  # Past a lazy module's own way of getting attributes.
+        with contextlib.suppress(Exception):
+            # Going through `object` avoids triggering a lazy module's import.
             file = object.__getattribute__(module, "__dict__")["__file__"]
             if file.endswith(".py") and GENERATED not in file and is_users(file, f"{name}."):
                 yield file

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tf_retracing.recorder.callers import file_of
-from tf_retracing.recorder.hooks import wrap_for_good
 from tf_retracing.recorder.outcomes.observer import Observer
+from tf_retracing.recorder.patching import wrap_permanently
 from tf_retracing.recording.calls import Batches
 
 _MODEL_MODULES = (
@@ -17,7 +17,7 @@ _MODEL_MODULES = (
     "keras.engine.training",
     "tf_keras.src.engine.training",
 )
-# Both forms are logged under one name, since an edit turns one into the other.
+# Each method and its *_on_batch form are logged under one name, since an edit turns one into the other.
 _KERAS_METHODS = {
     "predict": "predict",
     "predict_on_batch": "predict",
@@ -27,13 +27,17 @@ _KERAS_METHODS = {
 
 
 def hook_keras(observer: Observer) -> None:
+    """Hook Keras's models, now or whenever Keras is imported."""
     hooks = _KerasHooks(observer)
     hooks.install()
     sys.meta_path.insert(0, hooks)
 
 
 class _KerasHooks:
-    """Keras may not be imported yet, or be halfway through, so each later import is a chance to hook it."""
+    """An import finder that finds nothing, but tries to hook Keras on every import.
+
+    Keras may not be imported yet, or may be halfway through its import.
+    """
 
     def __init__(self, observer: Observer) -> None:
         self._observer, self._waiting = observer, set(_MODEL_MODULES)
@@ -46,12 +50,14 @@ class _KerasHooks:
             if model := getattr(sys.modules.get(module), "Model", None):
                 self._waiting.discard(module)
                 for method, name in _KERAS_METHODS.items():
-                    wrap_for_good(model, method, _watch_keras, self._observer, name)
+                    wrap_permanently(model, method, _watch_keras, self._observer, name)
                 for method in ("predict", "evaluate", "fit"):
-                    wrap_for_good(model, method, _watch_batches, self._observer)
+                    wrap_permanently(model, method, _watch_batches, self._observer)
 
 
 def _watch_keras(method: Callable[..., Any], observer: Observer, name: str) -> Callable[..., Any]:
+    """Observe each outermost call of a predict or evaluate method."""
+
     def call_and_observe(*args: Any, **kwargs: Any) -> Any:
         if observer.open:
             return method(*args, **kwargs)
@@ -62,21 +68,20 @@ def _watch_keras(method: Callable[..., Any], observer: Observer, name: str) -> C
             # Keras 3's test_on_batch gives arrays where evaluate gives floats, and the edit converts them.
             return sys.modules["tensorflow"].nest.map_structure(_as_float, result)
 
-        observer.observe(name, run, reads_variables=False)  # They change only counters and metrics.
+        observer.observe(name, run, reads_variables=False)  # These methods change only counters and metrics.
         return results[0]
 
     return call_and_observe
 
 
 def _watch_batches(method: Callable[..., Any], observer: Observer) -> Callable[..., Any]:
+    """Log the kinds and sizes of the data that each line passes to a method."""
     seen: set[Batches] = set()
 
     def call_and_note(model: Any, *args: Any, **kwargs: Any) -> Any:
         caller, tf = sys._getframe(1), sys.modules["tensorflow"]
-        given = {
-            **dict(zip(("x",) if method.__name__ == "predict" else ("x", "y"), args, strict=False)),
-            **kwargs,
-        }
+        positional = ("x",) if method.__name__ == "predict" else ("x", "y")
+        given = dict(zip(positional, args, strict=False)) | kwargs
         data = [given[name] for name in ("x", "y", "sample_weight") if given.get(name) is not None]
         leaves = tf.nest.flatten(data)
         arrays = [leaf for leaf in leaves if isinstance(leaf, np.ndarray | tf.Tensor) and len(leaf.shape)]

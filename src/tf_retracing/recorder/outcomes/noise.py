@@ -1,7 +1,7 @@
 """Makes a function draw the same random numbers, whether it runs as one graph or as many.
 
-A random operation's stream starts afresh with each graph. In a trial run it is replaced by its stateless
-twin, whose seed is the number of the call and the operation's place in the graph.
+A random operation's stream starts afresh with each graph. A trial therefore replaces the operation with its
+stateless version, seeded by the number of the call and the operation's position in the graph.
 """
 
 import importlib
@@ -14,7 +14,7 @@ from typing import Any
 from tf_retracing.recorder.outcomes.observer import Observer
 from tf_retracing.recorder.weak_table import WeakTable
 
-_OPERATIONS = {  # Each with its twin, and the parameters that they share.
+_OPERATIONS = {  # Each stateful operation, with its stateless version and the parameters they share.
     "random_uniform": ("stateless_random_uniform", ("shape", "dtype")),
     "random_standard_normal": ("stateless_random_normal", ("shape", "dtype")),
     "truncated_normal": ("stateless_truncated_normal", ("shape", "dtype")),
@@ -26,23 +26,26 @@ _SEED_KEY = "tf_retracing_seed"
 
 
 def seed_by_call(observer: Observer) -> None:
+    """Replace TensorFlow's stateful random operations until the process ends."""
     stateful = importlib.import_module("tensorflow.python.ops.gen_random_ops")
     stateless = importlib.import_module("tensorflow.python.ops.gen_stateless_random_ops")
     seeds = _Seeds(observer)
-    for name, (twin, parameters) in _OPERATIONS.items():
-        setattr(
-            stateful, name, _replacement(getattr(stateful, name), getattr(stateless, twin), parameters, seeds)
-        )
+    for name, (stateless_name, parameters) in _OPERATIONS.items():
+        draw = _replacement(getattr(stateful, name), getattr(stateless, stateless_name), parameters, seeds)
+        setattr(stateful, name, draw)
 
 
 def _replacement(
-    original: Callable[..., Any], twin: Callable[..., Any], parameters: tuple[str, ...], seeds: "_Seeds"
+    original: Callable[..., Any],
+    stateless_version: Callable[..., Any],
+    parameters: tuple[str, ...],
+    seeds: "_Seeds",
 ) -> Callable[..., Any]:
     def draw(*args: Any, **kwargs: Any) -> Any:
         if (seed := seeds.for_next_operation()) is None:
             return original(*args, **kwargs)
         shared = {name: value for name, value in kwargs.items() if name in parameters + _KEPT_KEYWORDS}
-        return twin(**dict(zip(parameters, args, strict=False)), **shared, seed=seed)
+        return stateless_version(**dict(zip(parameters, args, strict=False)), **shared, seed=seed)
 
     return draw
 
@@ -54,7 +57,10 @@ class _Seeds:
         self._other_calls = itertools.count(1)
 
     def for_next_operation(self) -> Any:
-        """None outside a function's own graph. In a loop's body, every round would get the same seed."""
+        """Return the seed tensor for a new random operation, or None outside a function's own graph.
+
+        In a loop's body, for example, every iteration would get the same seed.
+        """
         tf = sys.modules["tensorflow"]
         if self._observer.open is None or tf.executing_eagerly():
             return None
@@ -78,6 +84,7 @@ class _Seeds:
 
 
 def _is_plain(graph: Any) -> bool:
+    """Return whether a graph is outside any branch, loop body or tf.data function."""
     while graph.building_function:
         if type(graph).__name__ != "FuncGraph" or graph.name.startswith("Dataset_"):
             return False

@@ -1,4 +1,4 @@
-"""Disturbs a run by as much as rounding could, which shows how much the program magnifies that."""
+"""Disturbs a run by as much as rounding could, to show how much the program magnifies such errors."""
 
 import sys
 from collections.abc import Iterable
@@ -11,7 +11,10 @@ _generator = np.random.default_rng(0)
 
 
 def nudged(tensor: Any) -> Any:
-    """With each item moved by a unit or two in its last place. Whole numbers, which may be labels, stay."""
+    """Return a tensor with each item moved by a unit or two in its last place.
+
+    Whole numbers are left alone, since they may be labels.
+    """
     tf = sys.modules["tensorflow"]
     if type(tensor).__name__ != "EagerTensor" or tensor.dtype not in (tf.float32, tf.float64):
         return tensor
@@ -21,6 +24,7 @@ def nudged(tensor: Any) -> Any:
 
 
 def nudge_variables(variables: Iterable[Any]) -> None:
+    """Nudge each trainable variable in place."""
     for variable in variables:
         if variable.trainable:
             variable.assign(nudged(variable.read_value()))

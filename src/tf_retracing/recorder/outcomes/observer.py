@@ -12,7 +12,7 @@ from tf_retracing.recorder.outcomes.summaries import SMALL, whole
 from tf_retracing.recorder.weak_table import WeakTable
 from tf_retracing.recording.calls import LIBRARY, Call, Value
 
-# Of each function's calls, this many are all looked at, and then ever fewer.
+# For each function, this many first calls are all examined. Later calls are sampled ever more rarely.
 EVERY_RESULT = 4096
 EVERY_SMALL_VARIABLE = 32
 EVERY_LARGE_VARIABLE = 4
@@ -20,22 +20,26 @@ EVERY_LARGE_VARIABLE = 4
 
 @dataclass
 class OpenCall:
+    """An observed call that hasn't returned yet."""
+
     function: str
     number: int
     reads_variables: bool
     draws_noise: bool = False
     is_random: bool = False
-    variables: dict[int, tuple[Any, Value]] = field(default_factory=dict)  # Each as it was before the call.
+    # Each variable that the call uses, with its value before the call, keyed by its id.
+    variables: dict[int, tuple[Any, Value]] = field(default_factory=dict)
 
 
 class VariableNames:
-    """Tells apart variables of one name and shape by the order of their creation."""
+    """Gives each variable a unique name. Those with the same name and shape are numbered as created."""
 
     def __init__(self) -> None:
         self._names: WeakTable[str] = WeakTable()
         self._namesakes: Counter[str] = Counter()
 
     def of(self, variable: Any) -> str:
+        """Return a variable's unique name."""
         if known := self._names.get(variable):
             return known
         name = f"{variable.name.removesuffix(':0')} {variable.shape}"
@@ -45,17 +49,18 @@ class VariableNames:
 
 
 class Observer(threading.local):
-    """Each thread has its own open call, and shares the log."""
+    """Logs outermost calls. Each thread has its own open call, and all threads share the log."""
 
     def __init__(self, log: CallLog, names: VariableNames) -> None:
         self.log, self._names = log, names
         self.open: OpenCall | None = None
 
     def observe(self, function: str, run: Callable[[], Any], *, reads_variables: bool = True) -> Any:
+        """Call `run`, log what it returned or raised and what it changed, and return its result."""
         self.open = call = OpenCall(function, self.log.count(function), reads_variables)
         try:
             result = run()
-        except Exception as error:  # The program may catch it.
+        except Exception as error:  # The program may catch the error and go on, so the call is logged.
             self._close(call, f"raised {type(error).__name__}")
             raise
         finally:
@@ -64,6 +69,7 @@ class Observer(threading.local):
         return result
 
     def graph_runs(self, call: OpenCall, variables: Iterable[Any]) -> None:
+        """Save the values of a graph's variables before it runs, if this call is sampled."""
         if not (call.reads_variables and is_sampled(call.number, EVERY_SMALL_VARIABLE)):
             return
         takes_large = is_sampled(call.number, EVERY_LARGE_VARIABLE)
@@ -100,10 +106,16 @@ class Observer(threading.local):
 
 
 def is_sampled(number: int, every: int) -> bool:
-    """A later call has a chance of `every` in `number`, by a hash, which falls in step with no cycle."""
+    """Return whether to examine a call: always up to `every`, then with a chance of `every` in `number`.
+
+    The choice is made by a hash, so that it can't fall in step with a cycle in the program.
+    """
     return number <= every or zlib.crc32(b"%d" % (number * number)) % number < every
 
 
 def _is_counter(variable: Any) -> bool:
-    """Keras counts steps and averages losses in scalars, which each compile() and fit() starts again."""
+    """Return whether a variable looks like a Keras step count or running loss.
+
+    Each compile() and fit() resets those scalars.
+    """
     return variable.shape.rank == 0 and (not variable.trainable or variable.dtype.is_integer)

@@ -9,7 +9,7 @@ import numpy as np
 from tf_retracing.recording.calls import Value
 
 SMALL = 1024  # An array of up to this many items is always kept whole.
-WHOLE_BYTES = 100_000_000  # Larger ones are, until a process has stored this much.
+WHOLE_BYTES = 100_000_000  # Larger arrays are kept whole until a process has stored this much.
 BLOCK = 256
 # Items that swap places change their block's sum, since each place has its own weight.
 _WEIGHTS = np.random.default_rng(0).permutation(
@@ -18,11 +18,13 @@ _WEIGHTS = np.random.default_rng(0).permutation(
 
 
 class Summariser:
+    """Turns arrays into Values, and reduces large ones to block sums once WHOLE_BYTES are stored."""
+
     def __init__(self) -> None:
         self._stored_bytes = 0
 
     def result(self, result: Any) -> tuple[str, tuple[Value, ...]]:
-        """Its structure, and its arrays."""
+        """Return the structure of a call's result, and its arrays."""
         tf = sys.modules["tensorflow"]
         try:
             structure = repr(tf.nest.map_structure(lambda part: type(part).__name__, result))
@@ -32,17 +34,19 @@ class Summariser:
         return structure, tuple(self.value(str(index), leaf) for index, leaf in enumerate(leaves))
 
     def value(self, name: str, leaf: Any) -> Value:
-        return self._fitted(whole(name, leaf))
+        """Return one array, whole or as block sums."""
+        return self._within_budget(whole(name, leaf))
 
     def step(self, before: Value, after: Value) -> Value:
+        """Return the change in a variable, or its new value if the two can't be subtracted as floats."""
         if after.numbers is None or after.numbers.dtype.kind not in "fc" or after.shape != before.shape:
-            return self._fitted(after)
+            return self._within_budget(after)
         precision = 2.0**-7 if after.dtype == "bfloat16" else np.finfo(after.numbers.dtype).eps
         with np.errstate(all="ignore"):
             step, rounding = after.numbers - before.numbers, precision * np.abs(after.numbers)
-        return self._fitted(after._replace(numbers=step, digest=_digest(step), rounding=rounding))
+        return self._within_budget(after._replace(numbers=step, digest=_digest(step), rounding=rounding))
 
-    def _fitted(self, value: Value) -> Value:
+    def _within_budget(self, value: Value) -> Value:
         if value.numbers is None or value.numbers.size <= SMALL:
             return value
         size = value.numbers.nbytes + np.asarray(value.rounding).nbytes
@@ -53,11 +57,12 @@ class Summariser:
 
 
 def whole(name: str, leaf: Any) -> Value:
+    """Return a Value with all the items of an array, a tensor or a Python value."""
     if leaf is None:
         return Value(name, "None", digest=b"")
     try:
         array = np.asarray(leaf.numpy() if hasattr(leaf, "numpy") else leaf)
-    except Exception:  # Such as the handle of a dataset.
+    except Exception:  # Some values, such as the handle of a dataset, can't be read.
         return Value(name, type(leaf).__name__)
     if array.dtype.kind in "OSU":
         items = array.ravel().tolist()
@@ -70,6 +75,7 @@ def whole(name: str, leaf: Any) -> Value:
 
 
 def in_blocks(value: Value) -> Value:
+    """Reduce a Value to a weighted sum of each block of its items."""
     if value.block_sizes is not None:
         return value
     rounding = np.broadcast_to(value.rounding, value.numbers.shape)

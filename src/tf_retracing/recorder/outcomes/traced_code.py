@@ -9,15 +9,18 @@ from tf_retracing.recording.calls import Traced
 
 
 class TracedCode:
+    """A listener for ReadWatch that logs each of the user's functions that a trace runs."""
+
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
         self._seen: set[tuple[str, types.CodeType]] = set()
 
     def frame_ends(self, frame: types.FrameType) -> None:
+        """Log a frame's function, once for each outermost function that leads to it."""
         outermost = self._observer.open.function if self._observer.open else ""
         if (outermost, frame.f_code) in self._seen or frame.f_code.co_name.endswith(("_factory", "<module>")):
             return
-        if not self._seen:  # A worker may be stopped before it can say so at its end.
+        if not self._seen:  # A worker may be stopped before it can log its imports at exit.
             self._observer.log.note_imports()
         self._seen.add((outermost, frame.f_code))
         code = _before_autograph(frame)
@@ -27,6 +30,7 @@ class TracedCode:
 
 
 def _before_autograph(frame: types.FrameType) -> types.CodeType:
+    """Return a frame's code as it was before AutoGraph rewrote it."""
     if GENERATED not in frame.f_code.co_filename:
         return frame.f_code
     for outer in outwards(frame):

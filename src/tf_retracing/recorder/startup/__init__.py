@@ -1,4 +1,5 @@
-"""`explain` puts this folder on PYTHONPATH, so that every Python process of a program runs its sitecustomize.
+"""The code that starts the recorder in every Python process of a program.
 
-Its modules import next to nothing, since most of those processes never need the recorder.
+`explain` puts this folder on PYTHONPATH, so that each process runs its sitecustomize. These modules import
+next to nothing, since most processes never need the recorder.
 """

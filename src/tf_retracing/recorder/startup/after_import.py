@@ -1,6 +1,6 @@
-"""Act as soon as a module has been imported, without being the one to import it.
+"""Runs an action as soon as the program has imported a module.
 
-Programs set environment variables that TensorFlow reads once, on import.
+The recorder can't import TensorFlow first, since programs set environment variables that it reads on import.
 """
 
 import sys
@@ -24,10 +24,12 @@ class AfterImport:
             sys.meta_path.insert(0, self)
 
     def retire(self) -> None:
+        """Stop waiting for the import."""
         if self in sys.meta_path:
             sys.meta_path.remove(self)
 
     def find_spec(self, name: str, path: "Any", target: "Any" = None) -> "Any":
+        """Find the module with the other finders, and make its loader call the action afterwards."""
         if name != self._name:
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
@@ -51,7 +53,7 @@ class AfterImport:
 
 
 class ImportTimer:
-    """Times the imports of TensorFlow and Keras, which begin before there is a recorder to tell."""
+    """Times the imports of TensorFlow and Keras, which begin before the recorder exists."""
 
     def __init__(self) -> None:
         self._listener: Callable[[str, float, float], None] | None = None
@@ -68,6 +70,7 @@ class ImportTimer:
             listener(*self._finished.pop())
 
     def retire(self) -> None:
+        """Stop waiting for imports."""
         for hook in self._hooks.values():
             hook.retire()
 

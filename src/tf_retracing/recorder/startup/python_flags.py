@@ -1,4 +1,7 @@
-"""Reads the interpreter's own flags from a command line. A program's older Pythons import this too."""
+"""Reads the interpreter's own flags from a command line.
+
+Every Python that a program starts imports this module, so it must work on old versions too.
+"""
 
 import os
 
@@ -8,12 +11,12 @@ if TYPE_CHECKING:
 
 
 def is_python(program: str) -> bool:
-    """By its name, such as python3.13t or pythonw.exe."""
+    """Return whether a program's name is that of a Python, such as python3.13t or pythonw.exe."""
     return os.path.basename(program).lower().replace(".exe", "").rstrip("0123456789.dtw") == "python"
 
 
 def split_flags(words: "Sequence[str]") -> "tuple[list[str], list[str]]":
-    """Splits what follows `python` into its flags and the program, each spelled out.
+    """Split the words after `python` into the interpreter's flags, one to a word, and the program.
 
     `-IWerror -mapp x` gives ["-I", "-Werror"] and ["-m", "app", "x"].
     """
@@ -36,4 +39,5 @@ def split_flags(words: "Sequence[str]") -> "tuple[list[str], list[str]]":
 
 
 def hides_sitecustomize(flags: "Sequence[str]") -> bool:
+    """Return whether these flags stop Python from running the sitecustomize on PYTHONPATH."""
     return not {"-I", "-E", "-S"}.isdisjoint(flags)

@@ -1,7 +1,6 @@
 """`python FLAGS run_program.py (SCRIPT | -m MODULE | -c CODE) [ARGS ...]` runs a program as Python would.
 
-It serves where Python can't be left to: under flags that skip our sitecustomize, and for a script whose
-edited copy has to be read.
+It is needed under flags that skip our sitecustomize, and for a script whose edited copy has to be read.
 """
 
 import builtins
@@ -15,6 +14,7 @@ _EXTENDS_PATH = not (sys.flags.isolated or getattr(sys.flags, "safe_path", False
 
 
 def main() -> None:
+    """Start the recorder if sitecustomize hasn't, and run the program as `__main__`."""
     if _EXTENDS_PATH:
         del sys.path[0]
     if not any(type(finder).__name__ == "AfterImport" for finder in sys.meta_path):
@@ -33,7 +33,7 @@ def main() -> None:
 
 
 def _start_recording() -> None:
-    """Under another name, since the user's own sitecustomize has had its turn."""
+    """Run our sitecustomize under another name, so that it doesn't run the user's own a second time."""
     from importlib.machinery import SourceFileLoader
 
     sys.path.insert(0, _HERE)

@@ -1,4 +1,4 @@
-"""Arranges for this process to be recorded if it imports TensorFlow, and then gets out of the way."""
+"""Arranges for this process to be recorded if it imports TensorFlow, then runs the user's sitecustomize."""
 
 import atexit
 import os
@@ -17,7 +17,8 @@ _TRIAL_SETTINGS = os.path.join(_FOLDER, "trial.json")
 _HERE = os.path.dirname(__file__)
 
 
-def _leave_word(suffix: str, text: str) -> None:
+def _write_note(suffix: str, text: str) -> None:
+    """Leave a note for the report in the recording's folder, or else print it."""
     try:
         with open(os.path.join(_FOLDER, f"{os.getpid()}{suffix}"), "w", encoding="utf-8") as file:
             file.write(text)
@@ -34,13 +35,13 @@ def _record(imports: ImportTimer) -> None:
         record_process(_FOLDER, imports)
     except Exception as error:
         if type(error).__name__ == "UnsupportedTensorFlowError":
-            _leave_word(".error", str(error))
+            _write_note(".error", str(error))
             raise
-        _leave_word(".unseen", f"A process that imported TensorFlow couldn't be recorded: {error!r}.")
+        _write_note(".unseen", f"A process that imported TensorFlow couldn't be recorded: {error!r}.")
 
 
 def _import_package() -> None:
-    """By its path, since this may be another environment's Python."""
+    """Import tf_retracing by its path, since this Python may belong to another environment."""
     import importlib.util
 
     path = os.path.join(os.path.dirname(os.path.dirname(_HERE)), "__init__.py")
@@ -50,11 +51,12 @@ def _import_package() -> None:
 
 
 def _is_passed_on(environment: "Any") -> bool:
+    """Return whether a child with this environment would be recorded."""
     return _FOLDER_VARIABLE in environment and _HERE in environment.get("PYTHONPATH", "").split(os.pathsep)
 
 
 def _follow_subprocesses() -> None:
-    """A child that is given an environment of its own would otherwise lose this hook."""
+    """Patch `subprocess`, so that a child with an environment of its own is still recorded."""
     popen = sys.modules["subprocess"].Popen
     execute = popen._execute_child
     position = execute.__code__.co_varnames.index("env") - 1
@@ -79,12 +81,13 @@ def _ignores_the_hook(command: "Any") -> bool:
 
 
 def _note_hidden_child() -> None:
-    _leave_word(".unseen", "A child process wasn't recorded, since its Python ran with -I, -E or -S.")
+    _write_note(".unseen", "A child process wasn't recorded, since its Python ran with -I, -E or -S.")
 
 
 def _check_environment() -> None:
+    """Leave a note if the program changed its environment, so that spawned workers weren't recorded."""
     if not _is_passed_on(os.environ) and "multiprocessing" in sys.modules and os.times().children_user:
-        _leave_word(
+        _write_note(
             ".unseen", "The program replaced PYTHONPATH, which hides the workers that it spawns later."
         )
 
@@ -107,7 +110,7 @@ def _start() -> None:
                 AfterImport(f"multiprocessing.popen_{method}", _note_hidden_child)
 
 
-def _run_displaced() -> None:
+def _run_users_sitecustomize() -> None:
     this = sys.modules.pop("sitecustomize")
     try:
         import sitecustomize  # noqa: F401, the one that this has displaced.
@@ -120,6 +123,6 @@ def _run_displaced() -> None:
 
 if __name__ == "sitecustomize":
     _start()
-    _run_displaced()
+    _run_users_sitecustomize()
 elif __name__ == "tf_retracing_startup":  # From run_program.py.
     _start()

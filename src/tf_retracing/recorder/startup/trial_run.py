@@ -20,15 +20,16 @@ _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 
 def start(settings: str, after_import: "Callable[[str, Callable[[], None]], object]") -> None:
+    """Apply the trial settings in a JSON file to this process."""
     with open(settings, "rb") as file:
         chosen = json.load(file)
     copies = chosen["copies"]
     if os.path.realpath(sys.argv[0]) in copies:
-        # The interpreter reads a script past every hook, so another runs in its place.
+        # The interpreter reads a script without using any hook, so run_program.py runs it instead.
         options = sys.orig_argv[1 : -len(sys.argv)]
         runner = os.path.join(os.path.dirname(__file__), "run_program.py")
         os.execv(sys.executable, [sys.executable, *options, runner, *sys.argv])
-    if sys.flags.ignore_environment:  # Then the variables that ask for these were ignored.
+    if sys.flags.ignore_environment:  # Python has ignored the environment variables that ask for these two.
         sys.dont_write_bytecode = True
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     if copies:
@@ -40,6 +41,7 @@ def start(settings: str, after_import: "Callable[[str, Callable[[], None]], obje
 
 
 def _read_copies(copies: dict[str, str]) -> None:
+    """Make Python read each edited copy wherever it would read the original file."""
     import tokenize
 
     names = {os.path.basename(path) for path in copies}
@@ -61,7 +63,7 @@ def _read_copies(copies: dict[str, str]) -> None:
 
 
 def _speed_up_clocks() -> None:
-    """For the user's own code, so that any duration which it prints differs from the first run's."""
+    """Make clocks run fast for the user's code, so that any duration it prints differs from other runs."""
     import functools
     import time
 
@@ -72,9 +74,8 @@ def _speed_up_clocks() -> None:
 
     for name in ("time", "monotonic", "perf_counter", "process_time"):
         for clock in (getattr(time, name), getattr(time, f"{name}_ns")):
-            setattr(
-                time, clock.__name__, functools.update_wrapper(functools.partial(read, clock, clock()), clock)
-            )
+            fast_clock = functools.partial(read, clock, clock())
+            setattr(time, clock.__name__, functools.update_wrapper(fast_clock, clock))
 
 
 def _seed_python() -> None:

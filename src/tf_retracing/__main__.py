@@ -1,3 +1,5 @@
+"""Runs the command line as `python -m tf_retracing`."""
+
 import sys
 
 from tf_retracing.cli import main

@@ -1,6 +1,7 @@
-"""The `trace_budget` fixture and marker. Every pytest run loads this, so it must not import TensorFlow.
+"""The `trace_budget` fixture and marker.
 
-The hooks are old-style wrappers that leave the outcome alone, which is all that an old pluggy allows.
+Every pytest run loads this module, so it must not import TensorFlow. The hooks are old-style wrappers that
+leave a test's outcome alone, because old versions of pluggy allow nothing else.
 """
 
 import functools
@@ -16,11 +17,13 @@ import tf_retracing
 from tf_retracing.explain.budget import budgets_made, checked_limits, enforced, warn
 from tf_retracing.recording import Site
 
-Budget = Callable[..., AbstractContextManager[tf_retracing.Report]]
-_outcomes: dict[object, set[str]] = {}  # For a test that holds the fixture, how its body and subtests ended.
+BudgetFactory = Callable[..., AbstractContextManager[tf_retracing.Report]]
+# For each test that holds the fixture, how its body and its subtests ended.
+_outcomes: dict[object, set[str]] = {}
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Register the marker."""
     config.addinivalue_line(
         "markers",
         "trace_budget(traces=None, *, retraces=None): fail the test if its body traces more than this. "
@@ -29,18 +32,20 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture
-def trace_budget(request: pytest.FixtureRequest) -> Iterator[Budget]:
+def trace_budget(request: pytest.FixtureRequest) -> Iterator[BudgetFactory]:
     """Limit the tracing in a block: `with trace_budget(retraces=0): ...`."""
     test, made = request.node, budgets_made()
     _outcomes[test] = set()
     yield tf_retracing.trace_budget
-    has_passed = _outcomes.pop(test) == {"passed"}  # Any other test may have stopped short of its budget.
+    # A test that didn't pass may have stopped before it reached its budget.
+    has_passed = _outcomes.pop(test) == {"passed"}
     if has_passed and budgets_made() == made and not test.get_closest_marker("trace_budget"):
         warn("This test asks for trace_budget and never calls it, so no budget was checked.", _site(test))
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Generator[None, Any, None]:
+    """Note the outcome of a test that holds the fixture."""
     outcome = yield
     if item in _outcomes and call.when == "call" and outcome.excinfo is None:
         _outcomes[item].add(outcome.get_result().outcome)
@@ -48,6 +53,7 @@ def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Generator[None, A
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
 def pytest_runtest_call(item: Any) -> Generator[None, Any, None]:
+    """Run the body of a marked test under its budget."""
     marker = item.get_closest_marker("trace_budget")
     if marker is None:
         yield
@@ -60,15 +66,16 @@ def pytest_runtest_call(item: Any) -> Generator[None, Any, None]:
 
 
 def _body_of(item: Any) -> tuple[object, str]:
-    """The attribute through which pytest will call the test's body."""
+    """Return the object and the name of the attribute through which pytest will call the test's body."""
     unittest, test_class = sys.modules.get("unittest"), getattr(item, "cls", None)
     if not (unittest and test_class and issubclass(test_class, unittest.TestCase)):
         return item, "runtest"
-    # Here runtest includes setUp, and judges expectedFailure. It takes an async method from the case itself.
+    # For a TestCase, runtest also calls setUp and judges expectedFailure, so the method is wrapped instead.
+    # pytest takes an async method from the TestCase instance, and any other from `item.obj`.
     return (item.instance, item.name) if inspect.iscoroutinefunction(item.obj) else (item, "obj")
 
 
-def _within(budget: Budget, body: Callable[..., Any]) -> Callable[..., Any]:
+def _within(budget: BudgetFactory, body: Callable[..., Any]) -> Callable[..., Any]:
     def run(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
         with budget():

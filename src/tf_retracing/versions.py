@@ -17,7 +17,10 @@ def minor_version(version: str) -> tuple[int, ...]:
 
 
 def keras_version() -> str:
-    """That of `tf.keras`, which under TF_USE_LEGACY_KERAS=1 is tf_keras and not keras. Imports both."""
+    """Return the version of `tf.keras`. This imports TensorFlow and Keras.
+
+    Under TF_USE_LEGACY_KERAS=1, it is the version of tf_keras and not of keras.
+    """
     import tensorflow as tf
 
     return str(sys.modules[tf.keras.Model.__module__.partition(".")[0]].__version__)

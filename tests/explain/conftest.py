@@ -1,3 +1,5 @@
+"""Fixtures that write a program in a temporary folder and run it, plainly or under `explain`."""
+
 import json
 import subprocess
 import sys
@@ -8,6 +10,8 @@ import pytest
 
 @pytest.fixture
 def write(tmp_path):
+    """Return a function that writes a file from pieces of indented source."""
+
     def write(*parts, name="program.py"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("".join(map(textwrap.dedent, parts)))
@@ -17,6 +21,8 @@ def write(tmp_path):
 
 @pytest.fixture
 def python(tmp_path):
+    """Return a function that runs Python in the temporary folder."""
+
     def python(*arguments, **options):
         command = [sys.executable, *arguments]
         options = {"input": "typed", "capture_output": True, "encoding": "utf-8", "timeout": 300, **options}
@@ -27,7 +33,7 @@ def python(tmp_path):
 
 @pytest.fixture
 def explain(python, tmp_path):
-    """Runs the command. The result also has the JSON, as `report`."""
+    """Return a function that runs `explain`. Its result also has the parsed JSON, as `report`."""
 
     def explain(*arguments, flags=(), **options):
         path = tmp_path / "explained.json"

@@ -1,4 +1,4 @@
-"""Tracing that grows with what a line adds to a library's object is put down to that line."""
+"""If tracing grows as a line adds variables to a library's object, the finding names that line."""
 
 import types
 
@@ -51,7 +51,8 @@ class WrappedAgain(League):
 
     def round(self):
         if self.size != len(self.players):
-            self.size, self.step = len(self.players), traced(lambda: [each.move() for each in self.players])
+            self.size = len(self.players)
+            self.step = traced(lambda: [player.move() for player in self.players])
         self.step()
 
 

@@ -190,9 +190,9 @@ def test_a_zip():
 
     plain, fixed = tf.function(dot, autograph=False), tf.function(dot, autograph=False)
     columns = [([tf.constant(n)], [tf.constant(2)]) for n in SIZES]
-    expected, finding = diagnosed(lambda: [plain(zip(*each, strict=True)) for each in columns])
+    expected, finding = diagnosed(lambda: [plain(zip(*pair, strict=True)) for pair in columns])
     assert finding.fix.startswith("Pass list(pairs)")
-    assert_cured(lambda: [fixed(list(zip(*each, strict=True))) for each in columns], expected, traces=1)
+    assert_cured(lambda: [fixed(list(zip(*pair, strict=True))) for pair in columns], expected, traces=1)
 
 
 def test_a_zip_of_gradients_and_keras_variables():
@@ -242,7 +242,7 @@ BATCHES = [(np.full((2, 2), n, "float32"), np.array([[0.0], [1.0]])) for n in SI
 def test_one_batch_in_a_loop(call):
     def run(*statements):
         model = new_model()
-        return [[eval(each, {"model": model, "x": x, "y": y}) for each in statements][-1] for x, y in BATCHES]
+        return [[eval(code, {"model": model, "x": x, "y": y}) for code in statements][-1] for x, y in BATCHES]
 
     expected, finding = diagnosed(lambda: run(call))
     statements = re.findall(r"model\.\w+\(.*?\)", finding.fix)
@@ -271,8 +271,8 @@ def test_class_weight():
     weights, plain, fixed = {0: 1.0, 1: 3.0}, new_model(), new_model()
     expected, finding = diagnosed(lambda: [plain.train_on_batch(*b, class_weight=weights) for b in BATCHES])
     assert "pass sample_weight" in finding.fix
-    each = np.array([1.0, 3.0])
-    assert_cured(lambda: [fixed.train_on_batch(*b, sample_weight=each) for b in BATCHES], expected)
+    by_row = np.array([1.0, 3.0])
+    assert_cured(lambda: [fixed.train_on_batch(*b, sample_weight=by_row) for b in BATCHES], expected)
 
 
 def test_compiling_once_where_trainable_is_switched():
@@ -302,7 +302,7 @@ class Solver:
     def compile(self):
         def losses(x): return x + 1
         def step(x): return x * 2
-        self.functions = [tf.function(each, autograph=False) for each in (losses, step)]
+        self.functions = [tf.function(body, autograph=False) for body in (losses, step)]
     def train(self, x):
         return [function(x) for function in self.functions]
 """

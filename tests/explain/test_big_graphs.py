@@ -17,7 +17,7 @@ TABLE = np.ones((3, 1_000_000), "float32")
 
 @pytest.fixture(autouse=True)
 def small_loops_count(monkeypatch):
-    """A finding then needs fewer operations, which keeps these tests quick."""
+    """Lower the number of operations that a finding needs, which keeps these tests quick."""
     monkeypatch.setattr(rule, "MANY_OPERATIONS", 100)
 
 

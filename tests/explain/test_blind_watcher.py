@@ -34,7 +34,7 @@ def restored_tracer():
 
 @pytest.fixture
 def unknown_bytecode(monkeypatch):
-    """As on a Python that has renamed an instruction."""
+    """Make the bytecode unreadable, as on a Python that has renamed an instruction."""
     monkeypatch.setattr(bytecode, "_ATTRIBUTES", ())
     forget_bytecode()
     yield

@@ -21,6 +21,8 @@ needs_xla_meter = pytest.mark.skipif(sys.platform != "linux", reason="needs the 
 
 
 def fault(cause, argument=None, marks=()):
+    """Register a program with the cause and the argument that its finding must name."""
+
     def register(program):
         FAULTS.append(pytest.param(program, cause, argument, id=program.__name__, marks=marks))
         return program
@@ -29,7 +31,7 @@ def fault(cause, argument=None, marks=()):
 
 
 def traced(**options):
-    """A function of any arguments that is quick to trace."""
+    """Return a tf.function that takes any arguments and is quick to trace."""
     return tf.function(lambda x, y=None, *rest, scale=1.0, **extra: tf.zeros([]), autograph=False, **options)
 
 

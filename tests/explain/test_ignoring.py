@@ -1,4 +1,4 @@
-"""`# tf-retracing: ignore`, and `explain --github`."""
+"""`# tf-retracing: ignore` turns a finding into a note, and `explain --github` prints annotations."""
 
 import os
 import runpy
@@ -62,7 +62,7 @@ def test_a_comment_turns_its_finding_into_a_note(run, comment, findings, note):
     with tf_retracing.record() as report:
         run(PROGRAM.format(comment))
     assert (len(report.findings), report.traces) == (findings, 7)
-    assert [note in each for each in report.notes] == ([True] if note else [])
+    assert [note in text for text in report.notes] == ([True] if note else [])
     assert ("apart from 1 that you ignore" in str(report)) == (not findings)
 
 
@@ -109,7 +109,7 @@ def test_users_text_cannot_end_an_annotation_or_start_another(run):
     line = annotation(finding, Path("/r"), Path("/r"))
     _, properties, message = line.split("::", 2)
     assert line.isprintable()
-    assert [each.partition("=")[0] for each in properties.split(",")] == ["warning file", "line", "title"]
+    assert [pair.partition("=")[0] for pair in properties.split(",")] == ["warning file", "line", "title"]
     assert r"a,b::c%250A\r\n::error::\x1b" in message
 
 

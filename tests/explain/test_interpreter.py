@@ -20,7 +20,7 @@ IS_RECORDED = "\nprint(any(type(finder).__name__ == 'AfterImport' for finder in 
 
 @pytest.fixture(scope="module")
 def environments(tmp_path_factory):
-    """`other` borrows this environment's TensorFlow, and `bare` has none."""
+    """Create two environments: `other` borrows this one's TensorFlow, and `bare` has none."""
     folder = tmp_path_factory.mktemp("environments")
     for name in ("other", "bare"):
         venv.create(folder / name, symlinks=True)
@@ -39,6 +39,7 @@ def script(write, tmp_path, environments):
 
 
 def recorded(output):
+    """Return a plain run's output with its last line changed to say that the recorder is attached."""
     return output.removesuffix("False\n") + "True\n"
 
 

@@ -42,7 +42,7 @@ def test_each_setting_that_a_callback_changes_is_found_on_its_line():
 
     with watch_builds() as recording, tf_retracing.record() as report:
         model.fit(X, X, epochs=3, callbacks=[after_each_epoch(change)], verbose=0)
-    stale = {each.name: each for each in recording.stale_captures}
+    stale = {capture.name: capture for capture in recording.stale_captures}
     assert sorted(stale) == [
         *("Adam.beta_1", "Adam.clipnorm", "BatchNormalization.momentum", "Dense.activation"),
         *("Dropout.rate", "GaussianNoise.stddev", "L2.l2"),

@@ -22,7 +22,7 @@ def seeded():
 
 
 def retraced(draw, calls=6, **options):
-    """How many different results the calls give, and the report."""
+    """Return how many different results the calls give, and the report on them."""
 
     @tf.function(**options)
     def step(number):

@@ -10,11 +10,11 @@ import pytest
 
 @pytest.fixture
 def run(write, explain, monkeypatch, tmp_path):
-    """The first cell is prose, so the code starts at cell 2."""
+    """Return a function that explains a notebook. Its first cell is prose, so the code starts at cell 2."""
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
 
     def run(*sources, **options):
-        cells = [{"cell_type": "code", "source": textwrap.dedent(each).splitlines(True)} for each in sources]
+        cells = [{"cell_type": "code", "source": textwrap.dedent(code).splitlines(True)} for code in sources]
         notebook = {"cells": [{"cell_type": "markdown", "source": "# Title"}, *cells]}
         write(json.dumps(notebook), name="work/study.ipynb")
         return explain("work/study.ipynb", **options)
@@ -115,7 +115,9 @@ LOOP = "clip = clipper()\nfor limit in range(6):\n    clip(x, limit)"
 
 
 def places(result):
-    return sorted((each["file"], each["line"], each["source"]) for each in result.report["findings"])
+    return sorted(
+        (finding["file"], finding["line"], finding["source"]) for finding in result.report["findings"]
+    )
 
 
 @pytest.mark.slow

@@ -58,7 +58,7 @@ COUNTS_SIGNALS = """
 
 @pytest.fixture
 def start(tmp_path):
-    """Starts `explain` in a process group of its own, and waits for the program's first line."""
+    """Return a function that starts `explain` in its own process group and waits for the first line."""
     started = []
 
     def start(*arguments):

@@ -21,7 +21,7 @@ def test_the_diagnosis(explain, expected):
     assert result.returncode == ("late-variable" in expected["causes"])
     assert sum(report["phases"].values()) == pytest.approx(report["seconds"])
     if "triggered tf.function retracing" in result.stderr:
-        assert any(each["warnings"] for each in findings) or "is harmless" in "".join(report["notes"])
+        assert any(finding["warnings"] for finding in findings) or "is harmless" in "".join(report["notes"])
     if not expected["causes"]:
         assert (findings, report["is_complete"]) == ([], True)
         assert report["traces"] >= expected.get("traces", {}).get(tf.__version__, 1)

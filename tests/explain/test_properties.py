@@ -1,4 +1,4 @@
-"""What must hold for any calls at all."""
+"""Signatures and blame are right for randomly generated calls and builds."""
 
 import tensorflow as tf
 from hypothesis import given, settings
@@ -14,7 +14,7 @@ SHAPES = st.lists(st.integers(0, 3), max_size=3)
 
 
 def tensors(kind, dtype):
-    """Tensors of one kind and dtype, in any shape."""
+    """Return a strategy for tensors of one kind and dtype, in any shape."""
     if kind == "ragged":
         return st.tuples(st.integers(1, 3), st.integers(1, 3)).map(
             lambda s: tf.RaggedTensor.from_tensor(tf.ones(s, dtype))
@@ -26,7 +26,7 @@ def tensors(kind, dtype):
     return SHAPES.map(lambda shape: tf.ones(shape, dtype))
 
 
-# Each is itself a strategy, for the values of one parameter.
+# Each value drawn here is itself a strategy, for the values of one parameter.
 PARAMETERS = st.recursive(
     st.builds(tensors, st.sampled_from(["dense", "ragged", "sparse"]), st.sampled_from(["float32", "int64"])),
     lambda inner: st.one_of(
@@ -61,7 +61,7 @@ def test_a_signature_accepts_every_call_that_it_came_from(calls):
 
 @st.composite
 def recordings(draw):
-    """Builds of a few functions, nested in and compiled from one another at random."""
+    """Draw builds of a few functions, nested in and compiled from one another at random."""
     kinds = st.tuples(st.sampled_from("fg"), st.sampled_from(Origin))
     functions = [
         Function(name, (name,), origin) for name, origin in draw(st.lists(kinds, min_size=1, max_size=12))

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-import tensorflow as tf  # Here, since pytester forgets what a run imports, and this can't be imported twice.
+import tensorflow as tf  # pytester unloads what a run imports, and TensorFlow can't be imported twice.
 
 pytest_plugins = ["pytester"]
 

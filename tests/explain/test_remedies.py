@@ -1,4 +1,4 @@
-"""Advice fits code as libraries and bug reports have it, and following it cures the program."""
+"""Advice suits code written as in real libraries and bug reports, and following it cures the program."""
 
 import functools
 import re
@@ -46,8 +46,8 @@ class Bowl:
 
 
 def slopes_of(loss, variables):
-    for each in variables:
-        assert each.trainable
+    for variable in variables:
+        assert variable.trainable
 
     def slopes():
         with tf.GradientTape() as tape:
@@ -70,7 +70,7 @@ def test_code_that_is_handed_a_function_gets_a_cache():
 
     @functools.lru_cache(maxsize=4)
     def cached(loss, references):
-        return slopes_of(loss, [each.deref() for each in references])
+        return slopes_of(loss, [reference.deref() for reference in references])
 
     assert_cured(lambda: descend(lambda loss, own: cached(loss, tuple(v.ref() for v in own))), expected)
 
@@ -188,7 +188,7 @@ def test_one_remedy_covers_every_argument_that_changes(tmp_path):
     names = [
         {"tf": tf, "fixed": fixed, "rows": rows, "step": step, "rate": rate} for rows, step, rate in calls
     ]
-    assert_cured(lambda: [eval(passed, each) for each in names], expected)
+    assert_cured(lambda: [eval(passed, scope) for scope in names], expected)
 
 
 def test_a_tensor_whose_value_sets_a_size_under_xla():

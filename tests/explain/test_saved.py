@@ -28,7 +28,7 @@ def report(cli, tmp_path):
 def test_a_recording_of_format_1_opens_whole(report):
     found = report(STORED)
     assert found["is_complete"]
-    assert {(each["cause"], each["argument"]) for each in found["findings"]} == {
+    assert {(finding["cause"], finding["argument"]) for finding in found["findings"]} == {
         ("stale-capture", "bonus"),
         ("late-variable", None),
         ("python-value", "rate"),
@@ -49,7 +49,7 @@ def test_the_recordings_of_several_machines_combine(report, tmp_path):
         shutil.copytree(STORED, tmp_path / "cluster" / machine)
     one, both = report(STORED), report(tmp_path / "cluster")
     assert both["traces"] == 2 * one["traces"]
-    assert [each["processes"] for each in both["findings"]] == [2] * len(one["findings"])
+    assert [finding["processes"] for finding in both["findings"]] == [2] * len(one["findings"])
 
 
 @pytest.mark.parametrize("pattern", ["run.jsonl", "process-*.jsonl", "*.counters"])
@@ -98,7 +98,7 @@ def test_the_page_needs_nothing_else_and_keeps_text_as_text(cli, saved, tmp_path
     assert "&lt;script&gt;" in page
     assert not re.search(r"<script|<link|src=|href=|url\(", page)
     traces, memory = (
-        [float(y) for y in re.findall(r",(\S+)", each)] for each in re.findall(r'points="(.*?)"', page)
+        [float(y) for y in re.findall(r",(\S+)", points)] for points in re.findall(r'points="(.*?)"', page)
     )
     assert traces == sorted(traces, reverse=True)
     assert (traces[0], traces[-1], min(memory)) == (100, 0, 0)

@@ -1,6 +1,7 @@
-"""Puts a remedy in words."""
+"""Puts a remedy into words."""
 
 from tf_retracing.explain.remedy.actions import (
+    PAD_INPUTS,
     Action,
     AsTensor,
     ByHand,
@@ -17,7 +18,6 @@ from tf_retracing.explain.remedy.actions import (
 )
 from tf_retracing.recording import Origin
 
-_BUCKETS = "Pad the inputs to a few fixed sizes, such as powers of two, and mask the padding."
 _CALL_ONCE = {
     "load": "Load the model once, outside the loop, and keep it.",
     "compile": (
@@ -40,10 +40,12 @@ _XLA_OFF = {
 
 
 def advice_for(remedy: Remedy) -> str:
-    """If the remedy has a signature, the last line is code."""
+    """Return a remedy as sentences. If the remedy has a signature, the last line is code."""
     sentences = [_words(action, remedy) for action in remedy.actions if not isinstance(action, FreeSizes)]
     if remedy.assumptions:
-        clauses = (each[0].lower() + each[1:].removesuffix(".") for each in remedy.assumptions)
+        clauses = (
+            assumption[0].lower() + assumption[1:].removesuffix(".") for assumption in remedy.assumptions
+        )
         sentences.append(f"This assumes that {'; and that '.join(clauses)}.")
     sentences += [_words(action, remedy) for action in remedy.only(FreeSizes)]
     return " ".join(filter(None, sentences))
@@ -55,8 +57,8 @@ def _words(action: Action, remedy: Remedy) -> str:
             return _as_tensor(action)
         case Cast(path, [dtype, *_]):
             return (
-                f"Convert before the call, always to a dtype that holds every value: tf.cast({path}, "
-                f"tf.{dtype}), say."
+                "Before the call, cast it to one dtype that holds every value, such as with "
+                f"tf.cast({path}, tf.{dtype})."
             )
         case FreeSizes():
             return "" if remedy.only(DropXla) else _free_sizes(action, is_alone=len(remedy.actions) == 1)
@@ -130,24 +132,25 @@ def _free_sizes(action: FreeSizes, *, is_alone: bool) -> str:
             return f"Wrap it once, and call the wrapper:\ntf.function(f, input_signature={signature})"
         return "Wrap it once with tf.function(f, reduce_retracing=True), and call the wrapper."
     if function.reduce_retracing:
-        options = "Decorate it with:" if signature else _BUCKETS if is_alone else ""
+        fallback = PAD_INPUTS if is_alone else ""
+        options = "Decorate it with:" if signature else fallback
     elif signature:
         options = (
             "Use reduce_retracing=True or, if it never gets other ranks, dtypes or fixed sizes than "
-            "it did here, "
-            "decorate it with:"
+            "it did here, decorate it with:"
         )
     else:
         options = "Use @tf.function(reduce_retracing=True)."
     code = f"\n@tf.function(input_signature={signature})" if signature else ""
-    return f"{_late_sizes(action)} {options}".strip() + code
+    return f"{_dynamic_sizes(action)} {options}".strip() + code
 
 
-def _late_sizes(action: FreeSizes) -> str:
-    if not action.axes or action.function.origin is not Origin.USER:  # A library's code isn't theirs to edit.
+def _dynamic_sizes(action: FreeSizes) -> str:
+    """Tell the user to read a varying size with tf.shape, or return "" if that doesn't apply."""
+    if not action.axes or action.function.origin is not Origin.USER:  # Users can't edit a library's code.
         return ""
     path, axes = next(iter(action.axes.items()))
-    axis = min(each for each in axes if each >= 0)
+    axis = min(axis for axis in axes if axis >= 0)
     return (
         "A size that varies will be None. If the code reads one, then in place of "
         f"{path}.shape[{axis}] use tf.shape({path})[{axis}], "
@@ -160,17 +163,16 @@ def _drop_xla(action: DropXla, remedy: Remedy) -> str:
     if not action.is_needed:
         return (
             f"If {names} sets a size, XLA compiles for each value even of a tensor. Then round it up "
-            "to a few "
-            f"sizes, or {off}"
+            f"to a few sizes, or {off}"
         )
     if names:
         return f"Compute at the full size, and mask what lies beyond {names}, as with tf.where. Or {off}"
     if sizes := remedy.only(FreeSizes):
         return (
-            f"{_BUCKETS} With a signature alone, XLA would still compile each shape. Or {off[:-1]}, and use "
-            f"reduce_retracing=True. {_late_sizes(sizes[0])}"
+            f"{PAD_INPUTS} With a signature alone, XLA would still compile each shape. Or {off[:-1]}, and "
+            f"use reduce_retracing=True. {_dynamic_sizes(sizes[0])}"
         ).strip()
-    return f"{_BUCKETS} Or {off}"
+    return f"{PAD_INPUTS} Or {off}"
 
 
 def _on_batch(action: OnBatch) -> str:

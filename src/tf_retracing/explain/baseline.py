@@ -8,34 +8,37 @@ from typing import Any, Literal
 from tf_retracing.explain.builds import grouped
 
 Document = dict[str, Any]
-Verdict = Literal["new", "grown", "shrunk", "gone", "unchanged"]
+Trend = Literal["new", "grown", "shrunk", "gone", "unchanged"]
 
 
 @dataclass(frozen=True)
 class FindingChange:
-    """The findings with one function, cause, argument and file name. Their lines may have moved."""
+    """How the findings with one function, cause, argument and file name changed between two reports."""
 
-    verdict: Verdict
+    verdict: Trend
     function: str
     cause: str
     argument: str | None
     file: str | None
     line: int | None
-    before: int  # Traces and XLA compilations. A wrong answer or an error counts as one.
+    # These two count traces and XLA compilations. A wrong answer or an error counts as one.
+    before: int
     after: int
 
     @property
     def is_worse(self) -> bool:
+        """Return whether the change should fail a run."""
         return self.verdict in ("new", "grown")
 
     @property
     def subject(self) -> str:
+        """Return the place, function, cause and argument as one line."""
         place = f"{self.file}:{self.line}: " if self.file else ""
         return f"{place}{self.function} [{self.cause}]" + (f" {self.argument}" if self.argument else "")
 
 
 def compare_findings(before: Document, after: Document) -> list[FindingChange]:
-    """The worse ones first."""
+    """Return how each finding changed between two reports, with those that got worse first."""
     return sorted(_changes(_by_identity(before), _by_identity(after)), key=lambda change: not change.is_worse)
 
 
@@ -50,7 +53,7 @@ def _work(findings: list[Document]) -> int:
     return sum(max(finding["traces"] + finding["xla_compiles"], 1) for finding in findings)
 
 
-def _verdict(was: int, now: int) -> Verdict:
+def _verdict(was: int, now: int) -> Trend:
     if now > was:
         return "grown" if was else "new"
     if now < was:
@@ -63,6 +66,10 @@ def _by_identity(report: Document) -> dict[object, list[Document]]:
 
 
 def _identity(finding: Document) -> object:
-    """By the file's name alone, which is the same in every checkout. A notebook's cells may move too."""
+    """Return the key that matches a finding across two reports.
+
+    The key has only the file's name, which is the same in every checkout. It has no line or notebook cell,
+    since those move.
+    """
     name = PureWindowsPath(finding["file"] or "").name.partition(", cell ")[0]
     return finding["function"], finding["cause"], finding["argument"], name

@@ -1,4 +1,4 @@
-"""Fail a block that traces more than it should."""
+"""Trace budgets, which fail a block that traces more than it should."""
 
 import contextlib
 import inspect
@@ -14,20 +14,20 @@ from tf_retracing.explain.builds import count_retraces, grouped, is_outermost
 from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.diagnosis import Diagnosis, diagnose
 from tf_retracing.explain.finding import Finding
-from tf_retracing.explain.places import place
+from tf_retracing.explain.places import with_place
 from tf_retracing.explain.report import Report, report_and_recording
 from tf_retracing.recording import Recording, Site
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
-_ABOUT_SIZE = (Cause.UNROLLED_LOOP, Cause.LARGE_CONSTANT)  # These are no reason for a trace.
-_AFRESH = "For a result that no other test can change, test a fresh copy: tf.function(f.python_function)."
+_ABOUT_SIZE = (Cause.UNROLLED_LOOP, Cause.LARGE_CONSTANT)  # These causes never add a trace.
+_USE_A_COPY = "For a result that no other test can change, test a fresh copy: tf.function(f.python_function)."
 
 
 class TraceBudgetExceeded(AssertionError):
     """A block went over its trace budget. The message is the diagnosis."""
 
 
-def trace_budget(traces: int | None = None, *, retraces: int | None = None) -> "_Budget":
+def trace_budget(traces: int | None = None, *, retraces: int | None = None) -> "_TraceBudget":
     """Limit the tracing in a `with` block or a decorated function.
 
     With no limit given, first traces are allowed and retraces are not. An exception from the block
@@ -46,12 +46,13 @@ def trace_budget(traces: int | None = None, *, retraces: int | None = None) -> "
     """
     limits = checked_limits(traces, retraces=retraces)
     caller = sys._getframe(1)
-    return _Budget(*limits, Site(caller.f_code.co_filename, caller.f_lineno))
+    return _TraceBudget(*limits, Site(caller.f_code.co_filename, caller.f_lineno))
 
 
 def checked_limits(
     traces: int | None = None, *, retraces: int | None = None
 ) -> tuple[int | None, int | None]:
+    """Validate the two limits and return them. If neither is given, no retrace is allowed."""
     for name, limit in (("traces", traces), ("retraces", retraces)):
         if limit is not None and (isinstance(limit, bool) or not isinstance(limit, int) or limit < 0):
             hint = " As a decorator, write @trace_budget()." if callable(limit) else ""
@@ -60,22 +61,28 @@ def checked_limits(
 
 
 def budgets_made() -> int:
-    return _Budget.made
+    """Return how many budgets this process has created, so that pytest can notice an unused fixture."""
+    return _TraceBudget.made
 
 
 def warn(message: str, site: Site) -> None:
-    """Never raises: a suite that turns warnings into errors passed before these existed, and must still."""
+    """Show a warning at a line of the user's, without raising even where warnings are errors.
+
+    A test suite that passed before these warnings were added must still pass.
+    """
     try:
         warnings.warn_explicit(message, UserWarning, site.file, site.line)
     except UserWarning as warning:
         warnings.showwarning(warning, UserWarning, site.file, site.line)
 
 
-class _Budget(contextlib.ContextDecorator):
-    made = 0
+class _TraceBudget(contextlib.ContextDecorator):
+    """The context manager and decorator that `trace_budget` returns. It warns if it is never used."""
+
+    made = 0  # How many budgets this process has created.
 
     def __init__(self, traces: int | None, retraces: int | None, site: Site) -> None:
-        _Budget.made += 1
+        _TraceBudget.made += 1
         self._limits, self._site = (traces, retraces), site
         self._open: list[contextlib.AbstractContextManager[Report]] = []
         self._is_used = False
@@ -98,8 +105,8 @@ class _Budget(contextlib.ContextDecorator):
             warn("This trace budget ends before the function's body runs. Use `with` inside it.", self._site)
         return super().__call__(function)
 
-    def _recreate_cm(self) -> "_Budget":
-        return _Budget(*self._limits, self._site)
+    def _recreate_cm(self) -> "_TraceBudget":
+        return _TraceBudget(*self._limits, self._site)
 
     def __del__(self) -> None:
         if not self._is_used:
@@ -108,6 +115,7 @@ class _Budget(contextlib.ContextDecorator):
 
 @contextlib.contextmanager
 def enforced(traces: int | None, retraces: int | None, site: Site) -> Iterator[Report]:
+    """Record a block, and raise TraceBudgetExceeded if it goes over either limit."""
     __tracebackhide__ = True  # pytest then shows the failure at the user's block.
     directory = Path.cwd()
     with report_and_recording(directory) as (report, recording):
@@ -120,20 +128,20 @@ def enforced(traces: int | None, retraces: int | None, site: Site) -> Iterator[R
         if limit is not None and used > limit
     ]
     if excesses:
-        raise TraceBudgetExceeded(_failure(excesses, diagnosis.findings, recording, directory))
+        raise TraceBudgetExceeded(_failure_message(excesses, diagnosis.findings, recording, directory))
     cold_traces, cold_retraces = _if_cold(spent_traces, spent_retraces, recording)
-    # A limit of no traces at all says that the code is meant to be warm.
-    if traces != 0 and (cold_traces > _or_any(traces) or cold_retraces > _or_any(retraces)):
+    # With traces=0, the user means the functions to have been traced already.
+    if traces != 0 and (cold_traces > _or_unlimited(traces) or cold_retraces > _or_unlimited(retraces)):
         names = ", ".join(sorted({function.name for function in recording.warm_graphs}))
         warn(
-            f"This trace budget holds only because {names} had been traced before it. {_AFRESH} "
+            f"This trace budget holds only because {names} had been traced before it. {_USE_A_COPY} "
             "If that warm-up is meant, say so with trace_budget(traces=0).",
             site,
         )
 
 
 def _spent(recording: Recording, diagnosis: Diagnosis) -> tuple[int, int]:
-    """The traces and retraces, less those that an ignored finding wasted."""
+    """Return the block's traces and retraces, without those that an ignored finding wasted."""
     ignored = [problem.fault for problem in diagnosis.ignored if problem.fault]
     forgiven = {build for fault in ignored for build in fault.wasted}
     traces = recording.traces - sum(not build.xla_compiles for build in forgiven)
@@ -141,39 +149,37 @@ def _spent(recording: Recording, diagnosis: Diagnosis) -> tuple[int, int]:
 
 
 def _if_cold(traces: int, retraces: int, recording: Recording) -> tuple[int, int]:
-    """The traces and retraces that the block would have had, had it built the older graphs that it ran."""
+    """Return the traces and retraces that the block would have had if nothing had been traced before it."""
     warm = recording.warm_graphs
     graphs = sum(warm.values())
-    return traces + graphs, retraces + graphs - len(warm)  # Each function's first is no retrace.
+    return traces + graphs, retraces + graphs - len(warm)  # A function's first graph is no retrace.
 
 
-def _or_any(limit: int | None) -> float:
+def _or_unlimited(limit: int | None) -> float:
     return float("inf") if limit is None else limit
 
 
-def _failure(excesses: list[str], findings: list[Finding], recording: Recording, directory: Path) -> str:
+def _failure_message(
+    excesses: list[str], findings: list[Finding], recording: Recording, directory: Path
+) -> str:
     findings = [finding for finding in findings if finding.cause not in _ABOUT_SIZE]
     message = render.as_text(f"Trace budget exceeded: {'; '.join(excesses)}.", findings, recording.seconds)
     if not findings:
-        message += f"\n{_traced(recording, directory)}"
-    firsts = [
-        traces[0] for traces in grouped(filter(is_outermost, recording.builds), lambda each: each.function)
-    ]
-    if names := ", ".join(sorted({first.function.name for first in firsts if not first.is_first})):
-        earlier = (
-            f"{render.printable(names)} had been traced before this block, so each trace here is a retrace."
-        )
-        message += f"\n\n{earlier} {_AFRESH}"
+        message += f"\n{_list_traces(recording, directory)}"
+    by_function = grouped(filter(is_outermost, recording.builds), lambda trace: trace.function)
+    if traced_before := {traces[0].function.name for traces in by_function if not traces[0].is_first}:
+        names = render.printable(", ".join(sorted(traced_before)))
+        earlier = f"{names} had been traced before this block, so each trace here is a retrace."
+        message += f"\n\n{earlier} {_USE_A_COPY}"
     return message
 
 
-def _traced(recording: Recording, directory: Path) -> str:
-    """Where nothing was repeated, all there is to say is what was traced."""
+def _list_traces(recording: Recording, directory: Path) -> str:
+    """List the traced functions, for a failure that has no finding to show."""
     counts = Counter(
         (build.site, build.function.name) for build in recording.builds if not build.xla_compiles
     )
-    lines = []
-    for (site, name), count in counts.most_common(render.SHOWN_FINDINGS):
-        where = f"{place(site, directory)}: " if site else ""
-        lines.append(render.printable(f"  {where}{name}, {render.counted(count, 'trace')}"))
-    return "\n".join(lines)
+    return "\n".join(
+        render.printable(f"  {with_place(name, site, directory)}, {render.counted(count, 'trace')}")
+        for (site, name), count in counts.most_common(render.SHOWN_FINDINGS)
+    )

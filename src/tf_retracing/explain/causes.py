@@ -1,4 +1,4 @@
-"""Why work was repeated, or a graph is large. docs/explain.md describes each cause."""
+"""The causes of findings, and the reasons why repeated work may be no finding."""
 
 import enum
 
@@ -6,6 +6,8 @@ from tf_retracing.text_enum import TextEnum
 
 
 class Cause(TextEnum):
+    """Why work was repeated, a graph is large or a result is wrong. docs/explain.md describes each."""
+
     SHAPE = "shape"
     DTYPE = "dtype"
     PYTHON_VALUE = "python-value"
@@ -24,8 +26,8 @@ class Cause(TextEnum):
 
 
 class Excuse(enum.Enum):
-    """Why work that repeats like a fault is none."""
+    """Why some repeated work can't be avoided, and so gets a note in place of a finding."""
 
-    ARCHITECTURES = enum.auto()
-    FOLDS = enum.auto()
-    NESTED_ONCE = enum.auto()
+    ARCHITECTURES = enum.auto()  # The models differ, so each needs its own graph.
+    FOLDS = enum.auto()  # Keras builds a pipeline for each fold of a cross-validation.
+    NESTED_ONCE = enum.auto()  # The traces all happened within one trace of their caller.

@@ -1,4 +1,4 @@
-"""Find which arguments differed between a function's builds, and how."""
+"""Finds which arguments differed between a function's builds, and how."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,28 +17,33 @@ _CAUSES = {
     Kind.CONTAINER: Cause.STRUCTURE,
     Kind.OPAQUE: Cause.UNKNOWN,
 }
+# An aspect is one way in which an argument can differ between calls, and is named by the cause it leads to.
 _Aspect = Cause | None
-_KIND = None  # The aspect of being a tensor, a value or a container at all, which has no cause of its own.
+_KIND = None  # The one aspect with no cause of its own: being a tensor, a value or a container.
 _PREFIXES = {Cause.SHAPE: "shape ", Cause.DTYPE: "dtype "}
 
 
 @dataclass(frozen=True)
 class Variation:
-    """One respect in which one argument varied."""
+    """One way in which one argument varied, such as in its shape."""
 
     path: str  # Empty for the set of keyword arguments itself.
     cause: Cause
     texts: tuple[str, ...]  # One for each distinct value, in order of appearance.
-    nodes: tuple[Argument, ...]
+    nodes: tuple[Argument, ...]  # The argument that goes with each text.
 
     def __str__(self) -> str:
+        """Return a line such as "x: shape (2,) → (3,)"."""
         more = f" → … ({len(self.texts)} in all)" if len(self.texts) > SHOWN_VALUES else ""
         values = " → ".join(self.texts[:SHOWN_VALUES])
         return f"{self.path or 'arguments'}: {_PREFIXES.get(self.cause, '')}{values}{more}"
 
 
 def find_changes(calls: Sequence[Argument]) -> list[Variation]:
-    """Every change, the one with the most distinct values first, and the outermost first among equals."""
+    """Return every way in which the arguments varied, ordered by the number of distinct values.
+
+    The change with the most values comes first. Among equals, the outermost comes first.
+    """
     seen: dict[tuple[str, _Aspect], dict[object, tuple[str, Argument]]] = defaultdict(dict)
     for call in dict.fromkeys(calls):
         for path, node in walk("", call):
@@ -50,20 +55,22 @@ def find_changes(calls: Sequence[Argument]) -> list[Variation]:
         if len(values) > 1
     ]
     resized = [
-        each for each in changes if each.cause == Cause.STRUCTURE and each.nodes[0].type_name in SEQUENCES
+        change
+        for change in changes
+        if change.cause == Cause.STRUCTURE and change.nodes[0].type_name in SEQUENCES
     ]
 
     def rank(change: Variation) -> tuple[int, bool]:
-        """A list whose length varies takes the blame for its items."""
-        items = [each for each in changes if _is_inside(each, change)] if change in resized else []
+        """Return the sort key. A list whose length varies ranks above its own items."""
+        items = [other for other in changes if _is_inside(other, change)] if change in resized else []
         is_item = any(_is_inside(change, whole) for whole in resized)
-        return -max(len(each.texts) for each in (change, *items)), is_item
+        return -max(len(member.texts) for member in (change, *items)), is_item
 
     return sorted(changes, key=rank)
 
 
 def holds_python_values(node: Argument) -> bool:
-    """Whether it is a list or tuple of nothing but numbers and strings, at any depth."""
+    """Return whether the argument is a list or tuple of only numbers and strings, at any depth."""
     items = (child for _, child in node.children)
     return node.type_name in SEQUENCES and all(
         item.kind is Kind.VALUE or holds_python_values(item) for item in items
@@ -75,7 +82,8 @@ def _is_inside(item: Variation, whole: Variation) -> bool:
 
 
 def walk(path: str, node: Argument) -> Iterator[tuple[str, Argument]]:
-    if node.type_name == PER_REPLICA:  # The user wrote one batch, and not its shares.
+    """Yield an argument and everything inside it, each with its path. A list of Python values stays whole."""
+    if node.type_name == PER_REPLICA:  # The user passed one batch, so its replicas' shares keep its path.
         for _, shares in node.children:
             for _, share in shares.children:
                 yield from walk(path, share)
@@ -95,7 +103,7 @@ def _contents(node: Argument) -> str:
 
 
 def _aspects(node: Argument) -> Iterator[tuple[_Aspect, object, str]]:
-    """Each respect in which a node can differ from another: its name, what to compare and what to show."""
+    """Yield each aspect in which an argument can differ, with the value to compare and the text to show."""
     if node.kind is Kind.TENSOR:
         yield Cause.SHAPE, node.shape, "unknown" if node.shape is None else str(node.shape)
         yield Cause.DTYPE, node.dtype, node.dtype

@@ -1,4 +1,4 @@
-"""Findings as annotations of a GitHub Actions workflow."""
+"""Writes findings as annotations of a GitHub Actions workflow."""
 
 from pathlib import Path
 
@@ -10,7 +10,10 @@ _IN_PROPERTIES = _IN_MESSAGES | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def annotation(finding: Finding, directory: Path, repository: Path) -> str:
-    """The finding names its file from `directory`, and GitHub wants it from the root of the repository."""
+    """Return the workflow command that shows a finding as a warning on its line.
+
+    The finding names its file relative to `directory`, and GitHub wants it relative to `repository`.
+    """
     properties = {}
     if finding.file:
         name, _, cell = finding.file.partition(", cell ")
@@ -18,7 +21,7 @@ def annotation(finding: Finding, directory: Path, repository: Path) -> str:
         properties["file"] = (
             path.relative_to(repository) if path.is_relative_to(repository) else path
         ).as_posix()
-        if not cell:  # A cell's lines aren't its file's.
+        if not cell:  # A line number in a cell isn't a line number in the notebook's file.
             properties["line"] = str(finding.line)
     properties["title"] = f"tf-retracing: {finding.function} [{finding.cause}]"
     cost = [f"Cost: {work_done(finding.traces, finding.xla_compiles)}."] if finding.traces else []

@@ -1,4 +1,4 @@
-"""Lists the costliest graphs, with who made their operations and what to try."""
+"""Lists the costliest graphs, with the code that made their operations and what to try."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _LISTED_SHARE = 0.02
 def costliest_graphs(
     families: Sequence[Family], problems: Sequence[Problem], directory: Path
 ) -> list[GraphCost]:
-    """List those that cost the most to build, and the one that ran for longest."""
+    """List the graphs that cost the most to build, and the graph that ran for longest."""
     busiest = max(families, key=lambda family: family.seconds[Phase.RUNNING], default=None)
     listed = [family for rank, family in enumerate(families) if rank < LISTED_GRAPHS or family is busiest]
     return [_cost(family, problems, directory) for family in listed]
@@ -28,7 +28,7 @@ def costliest_graphs(
 
 def _cost(family: Family, problems: Sequence[Problem], directory: Path) -> GraphCost:
     site, builds = family.begun.site, set(family.builds)
-    blaming = (n for n, problem in enumerate(problems, 1) if not builds.isdisjoint(problem.costly_builds))
+    blaming = (rank for rank, problem in enumerate(problems, 1) if builds.intersection(problem.costly_builds))
     number = next(blaming, None)
     advice, case = (f"See finding {number}.", None) if number else what_to_try(family)
     return GraphCost(

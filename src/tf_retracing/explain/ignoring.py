@@ -1,4 +1,4 @@
-"""`# tf-retracing: ignore`, or `ignore[shape]`, on a finding's line."""
+"""Reads the comment `# tf-retracing: ignore`, or `ignore[shape]`, on a finding's line."""
 
 import linecache
 import re
@@ -12,11 +12,12 @@ _COMMENT = re.compile(r"#\s*tf-retracing:\s*ignore(?:\s*\[(?P<causes>[^\]]*)|(?!
 
 
 def is_ignored(finding: Finding, directory: Path) -> bool:
+    """Return whether a comment on the finding's line asks to ignore its cause."""
     return finding.cause in _ignored_causes(finding, directory)
 
 
 def note_on(finding: Finding, directory: Path) -> str | None:
-    """For a finding whose line has the comment, whether that fits or not."""
+    """Return a note if the finding is ignored, or if the comment on its line names an unknown cause."""
     causes = _ignored_causes(finding, directory)
     if finding.cause in causes:
         work = f": {work_done(finding.traces, finding.xla_compiles)}" if finding.traces else ""
@@ -30,13 +31,15 @@ def _ignored_causes(finding: Finding, directory: Path) -> list[str]:
     comment = _COMMENT.search(_whole_line(finding, directory))
     if comment is None:
         return []
-    return (
-        list(Cause) if comment["causes"] is None else [each.strip() for each in comment["causes"].split(",")]
-    )
+    causes = comment["causes"]
+    return list(Cause) if causes is None else [cause.strip() for cause in causes.split(",")]
 
 
 def _whole_line(finding: Finding, directory: Path) -> str:
-    """A recording keeps only the start of a long line. The file may have changed since, or be elsewhere."""
+    """Return the finding's whole line, of which a recording keeps only the start.
+
+    If the file has changed since or is missing, return that start.
+    """
     if not (finding.file and finding.line and finding.source):
         return finding.source
     line = linecache.getline(str(directory / finding.file), finding.line).strip()

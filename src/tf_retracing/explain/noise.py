@@ -10,7 +10,7 @@ REPEATS = "Its random operations are seeded, so each new graph draws the same nu
 
 
 def repeating(builds: Sequence[Build]) -> list[Build]:
-    """The graphs that ran, and that share a seeded stream with another."""
+    """Return the graphs that ran, and that share a seeded stream of random numbers with another."""
     ran = [build for build in builds if build.runs and build.function.origin is not Origin.DATASET]
     graphs = Counter(stream for build in ran for stream in build.random_streams)
     return [build for build in ran if any(graphs[stream] > 1 for stream in build.random_streams)]

@@ -1,4 +1,4 @@
-"""Says what was seen and is no fault, so that no warning of TensorFlow's goes unexplained."""
+"""Writes a report's notes: on harmless repeats, and on what the recorder couldn't see."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,8 @@ from pathlib import Path
 from tf_retracing.explain import noise, rule
 from tf_retracing.explain.builds import grouped, root_of
 from tf_retracing.explain.causes import Excuse
-from tf_retracing.explain.faults import Judgement
-from tf_retracing.explain.places import function_name, leading_build, place
+from tf_retracing.explain.faults import FoundFaults
+from tf_retracing.explain.places import function_name, leading_build, with_place
 from tf_retracing.explain.render import counted
 from tf_retracing.recording import Build, Origin, Recording
 
@@ -22,21 +22,25 @@ _EXCUSES = {
 _HARMLESS = "TensorFlow's warning about it is harmless."
 
 
-def harmless_notes(process: Recording, judgement: Judgement, directory: Path) -> Iterator[str]:
-    blamed = {build for fault in judgement.faults for build in fault.builds}
+def harmless_notes(process: Recording, found: FoundFaults, directory: Path) -> Iterator[str]:
+    """Yield notes on repeats that are no finding, so that every retracing warning is explained."""
+    blamed = {build for fault in found.faults for build in fault.builds}
     warned = {warning.build for warning in process.warnings if warning.build} - blamed
 
     def note(builds: Sequence[Build], text: str) -> str:
+        """Return a note on the builds, and mark their warnings as explained."""
         members = set(builds)
         explained = {build for build in warned if build in members or root_of(build) in members}
         warned.difference_update(explained)
         verdict = f" {_HARMLESS}" if explained and not noise.repeating(builds) else ""
-        return f"{_subject(leading_build(builds), directory)}: {text}{verdict}"
+        lead = leading_build(builds)
+        return f"{with_place(function_name(lead), lead.site, directory)}: {text}{verdict}"
 
-    for fault in judgement.excused:
+    for fault in found.excused:
         if fault.excuse and not blamed.issuperset(fault.culprits):
             yield note(fault.culprits, _EXCUSES[fault.excuse].format(fault.repeats))
-    for traces in grouped([each for each in process.builds if not each.xla_compiles], _definition):
+    all_traces = [build for build in process.builds if not build.xla_compiles]
+    for traces in grouped(all_traces, lambda trace: trace.function.definition):
         own = [trace for trace in traces if trace.function.origin is Origin.USER and trace not in blamed]
         if seeded := noise.repeating(own):
             advice = f"If that matters, see cases/{noise.CASE}/ on the site."
@@ -52,6 +56,7 @@ def harmless_notes(process: Recording, judgement: Judgement, directory: Path) ->
 
 
 def blind_spots(process: Recording) -> Iterator[str]:
+    """Yield notes on what the recorder is known to have missed in one process."""
     yield from sorted(process.unseen)
     recorded = set(process.builds)
     for warning in process.warnings:
@@ -66,7 +71,7 @@ def blind_spots(process: Recording) -> Iterator[str]:
 
 
 def combined(notes: Sequence[str]) -> list[str]:
-    """Workers that do the same thing share a note."""
+    """Merge equal notes from several processes into one, which says how many there were."""
     return [note + (f" ({count} processes)" if count > 1 else "") for note, count in Counter(notes).items()]
 
 
@@ -79,11 +84,3 @@ def _usage(traces: Sequence[Build]) -> str:
         f"It was traced {counted(len(traces), 'time')}{shared}, and ran {runs}: "
         "too little waste for a finding."
     )
-
-
-def _subject(build: Build, directory: Path) -> str:
-    return (f"{place(build.site, directory)}: " if build.site else "") + function_name(build)
-
-
-def _definition(build: Build) -> object:
-    return build.function.definition

@@ -1,4 +1,4 @@
-"""One HTML page that needs nothing else: the report, with builds and memory over time."""
+"""Renders a report as one self-contained HTML page."""
 
 import bisect
 import html
@@ -31,6 +31,7 @@ small { display: flex; justify-content: space-between }
 
 
 def as_page(report: Report, saved: Saved) -> str:
+    """Return the report as HTML, with charts of builds and memory over time."""
     title = html.escape(printable(", ".join(dict.fromkeys(run.program for run in saved.runs))))
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
@@ -50,9 +51,8 @@ def _charts(saved: Saved, seconds: float) -> str:
     built = [bisect.bisect(starts, time) for time in times]
     memory = [sum(_latest(run.memory, time) for run in saved.runs) / 1e6 for time in times]
     work = "Traces and XLA compilations" if any(build.xla_compiles for build in builds) else "Traces"
-    return _chart(f"{work} so far", built, "", seconds) + _chart(
-        "Memory of all processes", memory, " MB", seconds
-    )
+    work_chart = _chart(f"{work} so far", built, "", seconds)
+    return work_chart + _chart("Memory of all processes", memory, " MB", seconds)
 
 
 def _latest(samples: Sequence[tuple[float, int]], time: float) -> int:

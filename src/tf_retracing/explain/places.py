@@ -9,6 +9,7 @@ from tf_retracing.recording import Build, Origin, Site
 
 
 def short_path(file: str, directory: Path) -> str:
+    """Return a file's path relative to `directory` if it is inside it, or the name of a notebook's cell."""
     if ".ipynb, cell " in file:
         return file.strip("<>")
     if cell := _notebook_cell(file):
@@ -18,17 +19,27 @@ def short_path(file: str, directory: Path) -> str:
 
 
 def place(site: Site, directory: Path) -> str:
+    """Return a line's place as "file:line"."""
     return f"{short_path(site.file, directory)}:{site.line}"
 
 
+def with_place(name: str, site: Site | None, directory: Path) -> str:
+    """Return "file:line: name", or the name alone if its line is unknown."""
+    return f"{place(site, directory)}: {name}" if site else name
+
+
 def leading_build(builds: Sequence[Build]) -> Build:
-    """What a finding is named after: a model's own function before its datasets, on the usual line."""
+    """Return the build that a finding is named after.
+
+    It is the first build on the most common line. A model's own function is preferred to its datasets.
+    """
     leading = [build for build in builds if build.function.origin is not Origin.DATASET] or builds
     site = Counter(build.site for build in leading).most_common(1)[0][0]
     return next(build for build in leading if build.site == site)
 
 
 def function_name(build: Build) -> str:
+    """Return the traced function's name, or for an internal function, what the user called."""
     if build.function.source is None and build.model_call:
         return build.model_call.name
     if build.function.source is None and build.function.origin is Origin.DATASET:
@@ -37,7 +48,7 @@ def function_name(build: Build) -> str:
 
 
 def _notebook_cell(file: str) -> str | None:
-    """IPython compiles each cell under the name of a temporary file, which means nothing to a reader."""
+    """Return the name of the IPython cell behind a temporary file's name, if there is one."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     name_of = getattr(getattr(shell, "compile", None), "format_code_name", None)
     return " ".join(name_of(file) or ()) if name_of else None

@@ -1,4 +1,4 @@
-"""Lay a report out as text or as HTML."""
+"""Lays a report out as text or as HTML."""
 
 import html
 import textwrap
@@ -9,38 +9,40 @@ from tf_retracing.recording.phases import Phase
 
 SHOWN_FINDINGS = 20
 _SHOWN_BYTES = 2_000_000  # Less than this is the allocator's noise.
-SHOWN_SHARE = 0.05  # Of the run. A graph that took less is shown only if it is the costliest.
+SHOWN_SHARE = 0.05  # A graph that took a smaller share of the run is shown only if it is the costliest.
 _SHOWN_SECONDS = 0.005
-_BAR = 40
+_BAR_WIDTH = 40
 _WIDTH = 100
 _LABEL_WIDTH = 11
 _LEFT = 'style="text-align:left"'
 _RIGHT = 'style="text-align:right;padding-right:.6em"'
-_BARS = 'class="phases" style="width:100%;max-width:45em;table-layout:auto;white-space:nowrap"'
-_HINTED_SECONDS = 5
+_PHASE_TABLE = 'class="phases" style="width:100%;max-width:45em;table-layout:auto;white-space:nowrap"'
+_HINTED_SECONDS = 5  # With less time than this in "everything else", the hint below isn't shown.
 _ABOUT_OTHER = (
     "Everything else is Python, eager operations and waiting, such as building models or reading data. "
     "A Python profiler can split it further."
 )
-Row = tuple[str, str, bool]
+Row = tuple[str, str, bool]  # A label, a text, and whether the text is code.
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 trace" or "2 traces"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def work_done(traces: int, xla_compiles: int) -> str:
+    """Return a phrase such as "3 traces, 2 XLA compilations"."""
     compiles = f", {counted(xla_compiles, 'XLA compilation')}" if xla_compiles else ""
     return counted(traces, "trace") + compiles
 
 
 def printable(text: str) -> str:
     """Escape control characters, so that a value or a source line can't drive the terminal."""
-    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def labelled(rows: Sequence[Row]) -> str:
-    """Each row is a label, a text, and whether the text is code, which stays on one line, ready to paste."""
+    """Lay rows out under their labels. Text is wrapped, and code stays on one line, ready to paste."""
     lines = []
     for label, text, is_code in (row for row in rows if row[1]):
         parts = [printable(text)] if is_code else textwrap.wrap(printable(text), _WIDTH - _LABEL_WIDTH)
@@ -50,7 +52,9 @@ def labelled(rows: Sequence[Row]) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:.{0 if seconds >= 10 else 1 if seconds >= 1 else 2}f} s"
+    """Format a time with fewer decimals the longer it is."""
+    decimals = 0 if seconds >= 10 else 1 if seconds >= 1 else 2
+    return f"{seconds:.{decimals}f} s"
 
 
 def as_text(
@@ -61,10 +65,11 @@ def as_text(
     phases: Mapping[str, float] | None = None,
     graphs: Sequence[GraphCost] = (),
 ) -> str:
+    """Return a report as text for a terminal."""
     blocks = [headline]
     if rows := _phase_rows(phases, run_seconds):
         bars = [
-            f"   {label:<21}{time:>8}{share:>6.0%}  {'#' * round(_BAR * share)}"
+            f"   {label:<21}{time:>8}{share:>6.0%}  {'#' * round(_BAR_WIDTH * share)}"
             for label, time, share in rows
         ]
         blocks.append("\n".join(map(str.rstrip, bars)))
@@ -89,9 +94,10 @@ def as_html(
     phases: Mapping[str, float] | None,
     graphs: Sequence[GraphCost],
 ) -> str:
+    """Return a report as a fragment of HTML."""
     parts = [f"<p>{_escape(headline)}</p>"]
     if phase_rows := _phase_rows(phases, run_seconds):
-        parts.append(f"<table {_BARS}>{''.join(_html_bar(*row) for row in phase_rows)}</table>")
+        parts.append(f"<table {_PHASE_TABLE}>{''.join(_html_bar(*row) for row in phase_rows)}</table>")
         parts += [f"<p>{hint}</p>" for hint in _hints(phases)]
     for heading, rows in _sections(findings, graphs, run_seconds):
         parts.append(f"<p><strong>{_escape(heading)}</strong></p><table>")
@@ -177,6 +183,7 @@ def _cost(finding: Finding, run_seconds: float) -> str:
 
 
 def title(finding: Finding) -> str:
+    """Return a finding's heading: its place, its function and its cause."""
     place = f"{finding.file}:{finding.line}: " if finding.file else ""
     return f"{place}{finding.function} [{finding.cause}]"
 

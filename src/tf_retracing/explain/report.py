@@ -1,4 +1,4 @@
-"""Record a block, and report on it."""
+"""The report on a recorded block or a saved recording, and `record`, which makes one."""
 
 import contextlib
 import dataclasses
@@ -26,7 +26,9 @@ _NO_PHASES = (
 
 
 @dataclasses.dataclass(frozen=True)
-class _Outcome:
+class _ReportData:
+    """The contents of a report, under the names that they have in its JSON."""
+
     findings: list[Finding]
     notes: list[str]
     traces: int
@@ -46,50 +48,51 @@ class Report:
     """
 
     def __init__(self) -> None:
-        self._result: _Outcome | None = None
+        """Create an empty report, which is filled in when its block ends."""
+        self._filled: _ReportData | None = None
         self._was_cut_short = False
         self._is_upper_bound = False
         self._ignored = 0
 
     @property
     def findings(self) -> list[Finding]:
-        """Wrong answers and errors, and then waste, the costliest first. A healthy block has none."""
-        return self._outcome.findings
+        """The things to fix: wrong answers and errors, and then waste, the costliest first."""
+        return self._data.findings
 
     @property
     def notes(self) -> list[str]:
-        """What couldn't be seen, and what was seen and is no fault, such as a harmless warning."""
-        return self._outcome.notes
+        """Remarks on what couldn't be seen, and on what is harmless, such as some retracing warnings."""
+        return self._data.notes
 
     @property
     def processes(self) -> int:
-        """How many recorded processes imported TensorFlow."""
-        return self._outcome.processes
+        """The number of recorded processes that imported TensorFlow."""
+        return self._data.processes
 
     @property
     def is_complete(self) -> bool:
-        """Whether TensorFlow was seen, the run ended well, and nothing is known to have been missed."""
-        return self._outcome.is_complete
+        """True if TensorFlow was seen, the run ended well, and nothing is known to have been missed."""
+        return self._data.is_complete
 
     @property
     def traces(self) -> int:
-        """Every graph built, including those of nested functions, Keras and tf.data."""
-        return self._outcome.traces
+        """The number of graphs built, including those of nested functions, Keras and tf.data."""
+        return self._data.traces
 
     @property
     def retraces(self) -> int:
-        """The traces and XLA compilations that repeated earlier work, whether harmless or not."""
-        return self._outcome.retraces
+        """The number of traces and XLA compilations that repeated earlier work, harmless or not."""
+        return self._data.retraces
 
     @property
     def xla_compiles(self) -> int:
-        """Every XLA compilation."""
-        return self._outcome.xla_compiles
+        """The number of XLA compilations."""
+        return self._data.xla_compiles
 
     @property
     def seconds(self) -> float:
-        """How long the block took."""
-        return self._outcome.seconds
+        """The time that the block took."""
+        return self._data.seconds
 
     @property
     def phases(self) -> dict[str, float] | None:
@@ -97,22 +100,23 @@ class Report:
 
         None if TensorFlow was never imported, or an earlier release made the recording.
         """
-        return self._outcome.phases
+        return self._data.phases
 
     @property
     def graphs(self) -> list[GraphCost]:
         """The graphs that cost the most to build, the costliest first, and the one that ran for longest."""
-        return self._outcome.graphs
+        return self._data.graphs
 
     def to_dict(self) -> dict[str, Any]:
-        """The report as `tf-retracing explain --json` writes it."""
-        data = dataclasses.asdict(self._outcome)
+        """Return the report as `tf-retracing explain --json` writes it."""
+        data = dataclasses.asdict(self._data)
         for finding in data["findings"]:
             finding.update(cause=str(finding["cause"]), changes=list(finding["changes"]))
         return {"format": JSON_FORMAT, **data}
 
     def __repr__(self) -> str:
-        if self._result is None:
+        """Return the report as text."""
+        if self._filled is None:
             return "<Report of a block that has not been recorded to its end>"
         return render.as_text(
             self._headline(), self.findings, self.seconds, self.notes, self.phases, self.graphs
@@ -124,10 +128,10 @@ class Report:
         )
 
     @property
-    def _outcome(self) -> _Outcome:
-        if self._result is None:
+    def _data(self) -> _ReportData:
+        if self._filled is None:
             raise RuntimeError("The report isn't ready: read it after the `with` block has ended.")
-        return self._result
+        return self._filled
 
     def _headline(self) -> str:
         if not self.processes:
@@ -143,7 +147,8 @@ class Report:
         run = f"this {render.duration(self.seconds)} run"
         if self.phases:
             building = render.duration(sum(self.phases[phase] for phase in BUILDING))
-            time = f"Building graphs took {'up to ' * self._is_upper_bound}{building} of {run}"
+            bound = "up to " if self._is_upper_bound else ""
+            time = f"Building graphs took {bound}{building} of {run}"
         else:
             time = f"It is unknown how much of {run} went on building graphs"
         totals = render.work_done(self.traces, self.xla_compiles)
@@ -160,7 +165,11 @@ class Report:
         endings: Sequence[str],
         unseen: Sequence[str] = (),
     ) -> None:
-        """`endings` says how the run was cut short, if it was."""
+        """Diagnose the recordings and store the result.
+
+        `endings` has notes on how the run was cut short, and `unseen` has notes on processes that weren't
+        recorded.
+        """
         diagnosis = diagnose(processes, directory)
         stops = [note for process in processes for note in interruptions(process, directory)]
         gaps = [*endings, *notes.combined(stops), *unseen, *diagnosis.blind_spots]
@@ -169,9 +178,9 @@ class Report:
         self._is_upper_bound = bool(account and account.is_upper_bound)
         is_old = not all(process.has_phases for process in processes)
         seen = sum(process.saw_tensorflow for process in processes)
-        self._result = _Outcome(
+        self._filled = _ReportData(
             findings=diagnosis.findings,
-            notes=gaps + [_NO_PHASES] * is_old + diagnosis.harmless,
+            notes=gaps + ([_NO_PHASES] if is_old else []) + diagnosis.harmless,
             traces=sum(process.traces for process in processes),
             retraces=sum(count_retraces(process.builds) for process in processes),
             xla_compiles=sum(process.xla_compiles for process in processes),
@@ -201,7 +210,7 @@ def record() -> Iterator[Report]:
 
 @contextlib.contextmanager
 def report_and_recording(directory: Path) -> Iterator[tuple[Report, Recording]]:
-    """Like `record`, but also yields the raw recording."""
+    """Record a block as `record` does, and yield the raw recording with the report."""
     report = Report()
     recording, endings = None, []
     try:
@@ -219,7 +228,7 @@ def report_and_recording(directory: Path) -> Iterator[tuple[Report, Recording]]:
 
 
 def report_on(saved: Saved) -> Report:
-    """The report of a whole program."""
+    """Return the report on a whole program's saved recording."""
     if saved.errors:
         raise UsageError(saved.errors[0])
     runs = saved.runs
@@ -239,9 +248,10 @@ def report_on(saved: Saved) -> Report:
 
 
 def _ending(run: Run) -> str | None:
+    """Return a note on how the run ended, or None if it ended well."""
     if run.status is None:
         return "The program is still running, or its recording was cut off."
     if run.status < 0:
-        names = {each.value: each.name for each in signal.Signals}
+        names = {known.value: known.name for known in signal.Signals}
         return f"The program was ended by {names.get(-run.status, f'signal {-run.status}')}."
     return f"The program exited with status {run.status}." if run.status else None

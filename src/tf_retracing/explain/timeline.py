@@ -1,4 +1,4 @@
-"""A recording in the Chrome trace format, which Perfetto opens."""
+"""Writes a recording in the Chrome trace format, which Perfetto opens."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,12 +9,12 @@ from tf_retracing.recording.phases import Phase, Span, slices_of
 
 
 def as_timeline(saved: Saved) -> dict[str, Any]:
-    """Return a track for each process and thread."""
+    """Return the timeline as JSON data, with a track for each process and thread."""
     if not all(process.has_phases for process in saved.processes):
         raise UsageError("can't write a timeline: an earlier release made this recording, without phases.")
     starts = [span.start for process in saved.processes for span in process.spans.values()]
     origin = min([run.started for run in saved.runs] + starts, default=0.0)
-    # The processes are numbered afresh, since those of several machines may share an id.
+    # The processes are numbered afresh, since processes on different machines may share an id.
     events = [
         {"pid": number, **event}
         for number, process in enumerate(saved.processes, 1)
@@ -37,20 +37,20 @@ def _events(process: Recording, origin: float) -> Iterator[dict[str, Any]]:
                 yield {
                     "tid": thread.number,
                     **timed(span.start, span.end or process.ended),
-                    **_about(span, process),
+                    **_span_labels(span, process),
                 }
-        for piece in slices_of(spans, origin, process.ended):
-            if piece.span is None:
-                name = f"{Phase.RUNNING.label}, {piece.density:.0%} of this time"
+        for time_slice in slices_of(spans, origin, process.ended):
+            if time_slice.span is None:
+                name = f"{Phase.RUNNING.label}, {time_slice.density:.0%} of this time"
                 yield {
                     "tid": thread.number,
-                    **timed(piece.start, piece.end),
+                    **timed(time_slice.start, time_slice.end),
                     "name": name,
                     "cat": Phase.RUNNING,
                 }
 
 
-def _about(span: Span, process: Recording) -> dict[str, Any]:
+def _span_labels(span: Span, process: Recording) -> dict[str, Any]:
     begun = process.begun.get(span.build)
     subject = span.name or (begun.function.name if begun else "")
     details = {"line": f"{begun.site.file}:{begun.site.line}"} if begun and begun.site else {}

@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tf_retracing.explain.advice import advice_for
 from tf_retracing.explain.builds import grouped, joined
 from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.faults import Fault
 from tf_retracing.explain.finding import SHOWN_CHANGES, Finding
-from tf_retracing.explain.places import function_name, leading_build, place, short_path
-from tf_retracing.explain.problem import Problem
+from tf_retracing.explain.places import function_name, leading_build, place
+from tf_retracing.explain.problem import Problem, new_finding
 from tf_retracing.explain.remedy import remedy_for
 from tf_retracing.explain.remedy.actions import DropXla, Remedy
 from tf_retracing.recording import Build, Origin, Recording
@@ -20,7 +19,7 @@ from tf_retracing.recording import Build, Origin, Recording
 def waste_problems(
     faults: Sequence[tuple[Fault, Recording]], builds: Sequence[Build], directory: Path
 ) -> Iterator[Problem]:
-    """Each fault comes with its process. Those that several processes share make one problem."""
+    """Yield a problem for each fault, given with its process. Equal faults of several processes merge."""
     for group in grouped(faults, lambda pair: _identity(pair[0])):
         alike = [fault for fault, _ in group]
         largest = max(alike, key=lambda fault: len(fault.builds))
@@ -31,7 +30,11 @@ def waste_problems(
 
 
 def _identity(fault: Fault) -> object:
-    """Equal for the same fault in another worker, and for all the functions that one library call made."""
+    """Return the key by which faults merge.
+
+    The key is equal for the same fault in another worker, and for all the functions that one library call
+    made.
+    """
     lead = leading_build(fault.culprits)
     maker = lead.function.maker
     if fault.addition:
@@ -47,29 +50,22 @@ def _finding(
     lead = leading_build(largest.culprits)
     site = largest.addition.site if largest.addition else lead.site
     culprits, builds = joined(fault.culprits for fault in faults), joined(fault.builds for fault in faults)
-    guilty = [change.path for change in largest.changes] + [
-        path for each in remedy.only(DropXla) for path in each.sized_by
-    ]
+    paths = [change.path for change in largest.changes]
+    paths += [path for action in remedy.only(DropXla) for path in action.sized_by]
+    # A graph that XLA compiled again counts as one trace, if that trace was recorded.
     compiled = {build.parent for build in culprits if build.xla_compiles}
     compiled &= set(joined(process.builds for process in processes))
     warned = Counter(warning.build for process in processes for warning in process.warnings)
     array = next((build.large_array for build in builds if build.large_array), None)
     reason = remedy.reason + (f" This happens inside {lead.library}." if lead.library else "")
-    return Finding(
-        function=function_name(lead),
-        cause=largest.cause,
-        argument=next(iter(guilty), None) or None,
-        file=short_path(site.file, directory) if site else None,
-        line=site.line if site else None,
-        source=site.text if site else "",
+    return replace(
+        new_finding(function_name(lead), largest.cause, site, remedy, directory),
+        argument=next(iter(paths), None) or None,
         traces=sum(not build.xla_compiles for build in builds) + len(compiled),
         xla_compiles=sum(build.xla_compiles for build in builds),
         seconds=sum(build.total_seconds for fault in faults for build in fault.wasted),
         reason=reason + (f" Each graph holds its own copy of {array}." if array else ""),
         changes=tuple(map(str, largest.changes[:SHOWN_CHANGES])),
-        fix=advice_for(remedy),
-        input_signature=remedy.signature,
-        case=remedy.case,
         memory_bytes=sum(_held_bytes(fault.wasted) for fault in faults),
         is_lower_bound=_leaves_work_out(largest, lead),
         processes=len(processes),
@@ -79,7 +75,11 @@ def _finding(
 
 
 def _held_bytes(builds: Sequence[Build]) -> int:
-    """What the builds added, unless the process grew by less over their span: then some were freed."""
+    """Return the memory that the builds added and kept.
+
+    If the process grew by less than the builds added, some of the memory was freed, so the growth is
+    returned.
+    """
     if not builds:
         return 0
     first, last = min(builds, key=lambda build: build.index), max(builds, key=lambda build: build.index)
@@ -88,7 +88,7 @@ def _held_bytes(builds: Sequence[Build]) -> int:
 
 
 def _leaves_work_out(fault: Fault, lead: Build) -> bool:
-    """The recorder doesn't time the making of models, optimizers and the user's own datasets."""
+    """Return whether the fix also saves untimed work: making models, optimizers or the user's datasets."""
     if fault.cause == Cause.NEW_DATASET:
         return lead.model_call is None
     is_users_function = lead.function.origin is Origin.USER
@@ -96,10 +96,11 @@ def _leaves_work_out(fault: Fault, lead: Build) -> bool:
 
 
 def _made_at(fault: Fault, lead: Build, directory: Path) -> str | None:
+    """Return the line that keeps creating the function, unless the finding already names that line."""
     functions = [
         build.function for build in fault.culprits if build.function.definition == lead.function.definition
     ]
-    sites = Counter(each.asked_at or each.maker.site for each in functions if each.maker)
+    sites = Counter(function.asked_at or function.maker.site for function in functions if function.maker)
     if fault.cause not in (Cause.NEW_FUNCTION, Cause.NEW_MODEL) or fault.addition or not sites:
         return None
     site = sites.most_common(1)[0][0]

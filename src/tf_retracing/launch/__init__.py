@@ -1,4 +1,4 @@
-"""Runs a user's program as a child, with every Python process in it recorded, and stays outside it."""
+"""Runs a user's program as a child process, with every Python process in it recorded."""
 
 from tf_retracing.launch.piped_input import PipedInput
 from tf_retracing.launch.recorded_run import run_recorded

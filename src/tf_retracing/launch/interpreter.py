@@ -1,4 +1,4 @@
-"""Which Python runs a script, and with which flags."""
+"""Chooses which Python runs a script, and with which flags."""
 
 import os
 import shlex
@@ -18,34 +18,41 @@ _PRINT_PREFIX = (
 
 
 class Interpreter(NamedTuple):
-    launcher: list[str]  # The program, after `env` and its settings if it has them.
+    """A program that runs scripts, usually a Python, with its flags."""
+
+    launcher: list[str]  # The executable, preceded by `env` and its settings if the #! line has them.
     flags: list[str]
 
     def __str__(self) -> str:
+        """Return the interpreter as it would be typed in a shell."""
         return shlex.join([*self.launcher, *self.flags])
 
     @property
     def is_python(self) -> bool:
+        """Return whether the executable is a Python, and not a shell or another runner."""
         return is_python(self.launcher[-1])
 
     @property
     def hides_recorder(self) -> bool:
+        """Return whether its flags or its own PYTHONPATH would skip the recorder's start-up hook."""
         sets_path = any(word.startswith("PYTHONPATH=") for word in self.launcher)
         return self.is_python and (sets_path or hides_sitecustomize(self.flags))
 
     def command(self, program: list[str]) -> list[str]:
+        """Return the command line that runs a program, through run_program.py if the hook is skipped."""
         return [*self.launcher, *self.flags, *([_RUN_PROGRAM] if self.hides_recorder else []), *program]
 
 
 def this_python() -> Interpreter:
+    """Return the Python that is running now, with the flags that the user gave it."""
     flags, program = split_flags(sys.orig_argv[1:])
-    # Installers such as pipx put flags on the #! line of our own command. Those aren't the user's.
+    # Installers such as pipx put flags on the #! line of our own command. Those flags aren't the user's.
     installed = named_in(Path(program[0])) if program else None
     return Interpreter([sys.executable], [] if installed and installed.flags == flags else flags)
 
 
 def named_in(script: Path) -> Interpreter | None:
-    """What its #! line names."""
+    """Return the interpreter that a script's #! line names, or None if it has no such line."""
     if os.name != "posix" or not script.is_file():  # Reading a pipe would use it up.
         return None
     try:
@@ -58,7 +65,7 @@ def named_in(script: Path) -> Interpreter | None:
         return None
     end = 1
     if Path(words[0]).name == "env":
-        if words[1:2] == ["-S"]:  # It asks for the splitting that was just done.
+        if words[1:2] == ["-S"]:  # -S asks env to split the line, which shlex has just done.
             del words[1]
         while end < len(words) and ("=" in words[end] or words[end].startswith("-")):
             end += 1
@@ -68,11 +75,14 @@ def named_in(script: Path) -> Interpreter | None:
 
 
 def interpreter_for(script: str) -> tuple[Interpreter, str | None]:
-    """With a remark for the user, if there were two to choose from."""
+    """Choose between this Python and the script's #! line.
+
+    Also return a remark for the user if the choice matters.
+    """
     ours, named = this_python(), named_in(Path(script))
     if named is None:
         return ours, None
-    is_command = os.sep in script and os.access(script, os.X_OK)  # As a shell sees it.
+    is_command = os.sep in script and os.access(script, os.X_OK)  # A shell would then obey the #! line.
     environment = _tensorflow_environment(named)
     is_other = environment is not None and Path(environment).resolve() != Path(sys.prefix).resolve()
     not_named = f"{script} runs with {sys.executable}, and not with `{named}` from its #! line"
@@ -87,7 +97,7 @@ def interpreter_for(script: str) -> tuple[Interpreter, str | None]:
 
 
 def _tensorflow_environment(interpreter: Interpreter) -> str | None:
-    """The prefix of a Python that starts and has TensorFlow."""
+    """Return the interpreter's `sys.prefix`, or None unless it is a Python that has TensorFlow."""
     if not interpreter.is_python:
         return None
     command = [*interpreter.launcher, *interpreter.flags, "-c", _PRINT_PREFIX]

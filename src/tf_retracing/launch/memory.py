@@ -1,4 +1,4 @@
-"""The memory of a program's processes together, with a page that they share counted once."""
+"""Measures the memory of a program's processes together."""
 
 import contextlib
 import sys
@@ -7,16 +7,20 @@ from collections.abc import Sequence
 
 import psutil
 
-# Reading the shares walks every page table, so the next reading waits this many times as long as one took.
+# Reading how pages are shared walks every page table, which is slow. So after each reading, the meter waits
+# this many times as long as the reading took.
 _REST_FACTOR = 20
 
 
 class MemoryMeter:
+    """Adds up the memory of several processes, and counts a page that they share only once."""
+
     def __init__(self) -> None:
-        self._counted_elsewhere: dict[psutil.Process, int] = {}
+        self._counted_elsewhere: dict[psutil.Process, int] = {}  # As of the latest reading.
         self._next_reading = 0.0
 
     def total_bytes(self, processes: Sequence[psutil.Process]) -> int:
+        """Return the resident memory of the processes together."""
         if len(processes) < 2 or sys.platform != "linux":  # Other systems don't tell a process's share.
             return sum(map(_resident_bytes, processes))
         if time.monotonic() >= self._next_reading:
@@ -24,11 +28,11 @@ class MemoryMeter:
             self._counted_elsewhere = {process: _others_share(process) for process in processes}
             self._next_reading = time.monotonic() + _REST_FACTOR * (time.thread_time() - start)
         resident = {process: _resident_bytes(process) for process in processes}
-        # A process that is newer than the reading may be a fork that owns nothing yet.
+        # A process that is newer than the reading is left out, since it may be a fork that owns nothing yet.
         shares = sum(
             max(resident.get(process, 0) - size, 0) for process, size in self._counted_elsewhere.items()
         )
-        # Other programs take a share of the same libraries, which may leave less than one process holds.
+        # Other programs share the same libraries, so the sum can be less than what one process holds.
         return max(shares, *resident.values())
 
 
@@ -39,7 +43,10 @@ def _resident_bytes(process: psutil.Process) -> int:
 
 
 def _others_share(process: psutil.Process) -> int:
-    """What it holds beyond its proportional set size, which divides each page among those who map it."""
+    """Return the part of a process's resident memory that is charged to others who share its pages.
+
+    This is the resident size less the proportional set size, which divides each page among those who map it.
+    """
     with contextlib.suppress(psutil.Error):
         memory = process.memory_full_info()
         return max(int(memory.rss - memory.pss), 0)

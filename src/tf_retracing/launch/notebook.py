@@ -1,4 +1,4 @@
-"""Runs a notebook's cells in order, as the main module: in IPython, or without it if all are plain Python."""
+"""Runs a notebook's cells in order as the main module, in IPython if that is installed."""
 
 import ast
 import builtins
@@ -16,7 +16,11 @@ from tf_retracing.errors import UsageError
 
 
 def read_cells(path: Path) -> dict[str, str]:
-    """The code cells, each under a name that counts every cell from the top."""
+    """Return the source of each code cell by its name, such as "<study.ipynb, cell 3>".
+
+    Cells of every type count towards the number. Raise UsageError if the notebook can't be read, or needs
+    IPython and lacks it.
+    """
     try:
         cells = {
             f"<{path.name}, cell {number}>": "".join(cell["source"]).removesuffix("\n") + "\n"
@@ -34,10 +38,11 @@ def read_cells(path: Path) -> dict[str, str]:
 
 
 def main() -> None:
+    """Run the notebook that the first argument names. This runs in the child process."""
     del sys.argv[0]
     path = Path(sys.argv[0])
     cells = read_cells(path)
-    os.environ.setdefault("MPLBACKEND", "Agg")  # A window would wait to be closed.
+    os.environ.setdefault("MPLBACKEND", "Agg")  # A plot's window would block the run until it was closed.
     run_cells = _run_plain
     if _has_ipython():
         # As in Jupyter, a file such as code.py in the user's folder mustn't stand in for IPython's imports.
@@ -66,7 +71,7 @@ def _require_plain(name: str, source: str) -> None:
 
 def _run_plain(cells: dict[str, str]) -> None:
     vars(builtins).setdefault("display", print)
-    sys.excepthook = traceback.print_exception  # The default one can't show a cell's lines.
+    sys.excepthook = traceback.print_exception  # The default hook can't show a cell's lines.
     compiler: Any = codeop.Compile()  # It carries a __future__ import on to later cells.
     for name, source in cells.items():
         linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)

@@ -14,16 +14,19 @@ _POLL_SECONDS = 0.05
 
 
 class PipedInput:
-    """A pipe is read only as fast as a run takes it, since it may be endless or may never be closed."""
+    """Replays this process's standard input for each run.
+
+    A pipe is read only as fast as a run takes it, since the pipe may be endless or may never be closed.
+    """
 
     def __init__(self, spool: BinaryIO) -> None:
-        self._spool = spool  # All that was read so far.
+        self._spool = spool  # This file keeps all that was read so far.
         self._mode = 0 if os.isatty(0) else os.fstat(0).st_mode
         self._start = os.lseek(0, 0, os.SEEK_CUR) if stat.S_ISREG(self._mode) else 0
 
     @contextlib.contextmanager
     def from_the_start(self) -> Iterator[int]:
-        """A descriptor for one run's standard input. A terminal's is empty."""
+        """Yield a descriptor for one run's standard input. If ours is a terminal, the run's is empty."""
         if stat.S_ISREG(self._mode):
             os.lseek(0, self._start, os.SEEK_SET)
             yield 0
@@ -42,6 +45,7 @@ class PipedInput:
             yield subprocess.DEVNULL
 
     def _feed(self, pipe: int, is_over: threading.Event) -> None:
+        """Write what the spool holds to the pipe, and read more standard input when that runs out."""
         os.set_blocking(pipe, False)
         position = 0
         try:

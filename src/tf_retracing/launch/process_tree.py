@@ -1,4 +1,4 @@
-"""The processes that a program has started."""
+"""Tracks, measures and stops the processes that a program has started."""
 
 import contextlib
 import ctypes
@@ -20,36 +20,40 @@ class ProcessTree:
     """The descendants of this process that were started after this object was made."""
 
     def __init__(self) -> None:
-        # A shell makes the `tee` of `> >(tee log)` a child of the command.
+        # This process may have children already: a shell makes the `tee` of `> >(tee log)` one.
         self._others = set(psutil.Process().children(recursive=True))
-        self._known: set[psutil.Process] = set()  # Outside Linux, an orphan can be known only from before.
+        # Descendants are remembered, because outside Linux an orphan is no longer listed among them.
+        self._known: set[psutil.Process] = set()
         self._memory = MemoryMeter()
         if sys.platform == "linux":  # An orphan then becomes our child, and not init's.
             ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
     def running(self) -> list[psutil.Process]:
+        """Return the descendants that are still running."""
         for process in psutil.Process().children(recursive=True):  # Parents come before their children.
             if process not in self._known and process not in self._others:
                 with contextlib.suppress(psutil.Error):
                     (self._others if process.parent() in self._others else self._known).add(process)
-        return [each for each in self._known if _is_running(each)]
+        return [process for process in self._known if _is_running(process)]
 
     def resident_bytes(self, running: list[psutil.Process] | None = None) -> int:
-        """Pass a fresh result of `running` to save listing the processes again."""
+        """Return the descendants' memory. Pass a fresh result of `running` to save listing them again."""
         return self._memory.total_bytes(self.running() if running is None else running)
 
     def reap_orphans(self, program: int) -> None:
-        for process in [each for each in self._known if each.pid != program and not _is_running(each)]:
+        """Collect and forget the descendants that have ended, except for the program itself."""
+        for process in [known for known in self._known if known.pid != program and not _is_running(known)]:
             with contextlib.suppress(ChildProcessError):
                 if sys.platform == "linux" and process.is_running():
                     os.waitpid(process.pid, os.WNOHANG)
             self._known.remove(process)
 
     def wait_for(self, pids: Collection[int], seconds: float) -> int:
-        """How many of them are still running afterwards."""
+        """Wait up to `seconds` for some processes to end, and return how many are still running."""
         return self._wait(lambda process: process.pid in pids, seconds)
 
     def stop(self, *, gently: bool = True) -> None:
+        """Kill every descendant. If `gently`, ask them to end first."""
         for end in (psutil.Process.terminate if gently else psutil.Process.kill, psutil.Process.kill):
             for process in self.running():
                 with contextlib.suppress(psutil.Error):

@@ -1,4 +1,4 @@
-"""Runs a target to its end, however that comes, and leaves its recording in a folder."""
+"""Runs a program until it ends, and leaves its recording in a folder."""
 
 import contextlib
 import subprocess
@@ -10,7 +10,7 @@ import psutil
 
 from tf_retracing.errors import UsageError
 from tf_retracing.launch.process_tree import ProcessTree
-from tf_retracing.launch.signals import Relay
+from tf_retracing.launch.signals import SignalRelay
 from tf_retracing.launch.target import Target, is_runnable_module
 from tf_retracing.recorder import recording_environment
 from tf_retracing.recording.loading import recorded_pids
@@ -18,23 +18,24 @@ from tf_retracing.recording.saving import RunLog
 
 _POLL_SECONDS = 0.02
 _SAMPLE_SECONDS = 0.25
-_SAMPLE_SHARE = 0.01  # Of the time so far, so that a week's run has about a thousand samples.
+# The time between samples grows to this share of the run so far, so a week has about a thousand samples.
+_SAMPLE_SHARE = 0.01
 _SECONDS_FOR_WORKERS = 2  # A pool's workers end just after their parent.
 
 
 def run_recorded(target: Target, folder: Path) -> int:
-    """Returns the exit status as a shell gives it."""
+    """Run and record the target, and return its exit status as a shell would give it."""
     log = RunLog(folder, target.name)
     with contextlib.ExitStack() as stack:
-        relay = Relay(stack)
+        relay = SignalRelay(stack)
         tree = ProcessTree()
         try:
             program = subprocess.Popen(target.command, env=recording_environment(folder), close_fds=False)
         except OSError as error:
             raise UsageError(f"can't run {target.name}: {error.strerror}") from error
         relay.follow(program)
-        exits = _Exits(folder, log)
-        status = _attend(program, relay, tree, log, exits)
+        exits = _ExitLogger(folder, log)
+        status = _supervise(program, relay, tree, log, exits)
         exits.note(tree.running())
         if status or relay.was_asked_to_stop:
             tree.stop()
@@ -45,25 +46,28 @@ def run_recorded(target: Target, folder: Path) -> int:
     return 128 - status if status < 0 else status
 
 
-class _Exits:
-    """Logs when each recorded process is gone, since one that is killed can't say when it stopped working."""
+class _ExitLogger:
+    """Logs when each recorded process is gone, since a process that is killed can't log its own end."""
 
     def __init__(self, folder: Path, log: RunLog) -> None:
         self._folder, self._log = folder, log
         self._noted: set[int] = set()
-        self._seen: set[int] = set()  # A process that was never seen may have begun since the listing.
+        self._seen: set[int] = set()
 
     def note(self, running: Sequence[psutil.Process]) -> None:
+        """Log the recorded processes that have gone, given those that are running now."""
         for pid in recorded_pids(self._folder) - self._noted - {process.pid for process in running}:
+            # A process that no listing has shown may have started since the latest listing.
             if not psutil.pid_exists(pid) or pid in self._seen:
                 self._noted.add(pid)
                 self._log.add(gone=pid)
         self._seen.update(process.pid for process in running)
 
 
-def _attend(
-    program: subprocess.Popen[bytes], relay: Relay, tree: ProcessTree, log: RunLog, exits: _Exits
+def _supervise(
+    program: subprocess.Popen[bytes], relay: SignalRelay, tree: ProcessTree, log: RunLog, exits: _ExitLogger
 ) -> int:
+    """Wait for the program and return its status. Meanwhile, sample its memory and pass signals on."""
     start = next_sample = time.monotonic()
     while program.poll() is None:
         if (now := time.monotonic()) >= next_sample:

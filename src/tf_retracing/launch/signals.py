@@ -8,17 +8,20 @@ import sys
 from pathlib import Path
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
-_NOT_STOPS = ("SIGUSR1", "SIGUSR2", "SIGHUP")  # A server takes these as requests.
+_NOT_STOPS = ("SIGUSR1", "SIGUSR2", "SIGHUP")  # A server takes these as requests, and keeps running.
 
 
-class Relay:
-    """While it is open, signals don't end this process."""
+class SignalRelay:
+    """Catches this process's signals until `stack` closes, so that they can be passed on to the program.
+
+    A signal to the whole process group has reached the program already. witness.py finds out which those are.
+    """
 
     def __init__(self, stack: contextlib.ExitStack) -> None:
         self.was_asked_to_stop = False
         self._received: list[int] = []
         numbers = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
-        # One that is ignored, as under nohup, stays so for the program to inherit.
+        # An ignored signal, as under nohup, stays ignored so that the program inherits that.
         numbers = [number for number in numbers if signal.getsignal(number) is not signal.SIG_IGN]
         for number in numbers:
             previous = signal.signal(number, lambda received, _: self._received.append(received))
@@ -28,12 +31,15 @@ class Relay:
 
     @property
     def has_signal(self) -> bool:
+        """Return whether a signal has arrived and has not been passed on."""
         return bool(self._received)
 
     def follow(self, program: subprocess.Popen[bytes]) -> None:
+        """Name the program to the witness, which kills it if this process dies."""
         self._tell_witness(program.pid)
 
     def pass_on(self, program: subprocess.Popen[bytes]) -> None:
+        """Send the program each signal that has arrived, unless the program got it too."""
         while self._received:
             number = self._received.pop(0)
             self.was_asked_to_stop |= signal.Signals(number).name not in _NOT_STOPS
@@ -52,6 +58,7 @@ class Relay:
 
 
 def _start_witness(numbers: list[int], stack: contextlib.ExitStack) -> subprocess.Popen[bytes]:
+    """Start witness.py with the signals blocked, so that they stay pending there."""
     command = [sys.executable, str(Path(__file__).with_name("witness.py"))]
     before = signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
     try:

@@ -18,14 +18,17 @@ _RUN_NOTEBOOK = "__import__('tf_retracing.launch.notebook', fromlist=['main']).m
 
 
 class Target(NamedTuple):
+    """The program that the user named, and the command line that runs it."""
+
     name: str
     command: list[str]
     is_module: bool = False
     is_script: bool = False
-    remark: str | None = None  # How it is run, where the user might expect another way.
+    remark: str | None = None  # Tells the user how it is run, if they might expect another way.
 
 
 def find_target(name: str, arguments: list[str], *, is_module: bool) -> Target:
+    """Work out how to run a module, a notebook, a script or a command, or raise UsageError."""
     path = Path(name)
     if is_module:
         return Target(name, this_python().command(["-m", name, *arguments]), is_module=True)
@@ -47,7 +50,7 @@ def find_target(name: str, arguments: list[str], *, is_module: bool) -> Target:
 
 
 def is_runnable_module(name: str) -> bool:
-    """Whether `python -m` would find it, as far as can be told without importing its packages."""
+    """Return whether `python -m` would find the module, judging without importing its packages."""
     top, *rest = name.split(".")
     find = importlib.machinery.PathFinder.find_spec
     spec = top and (find(top, [str(Path.cwd())]) or importlib.util.find_spec(top))
@@ -71,7 +74,7 @@ def _is_python(path: Path) -> bool:
 
 
 def _recordable(executable: str, arguments: list[str]) -> list[str]:
-    """The command, even if it starts a Python whose flags would hide the recorder."""
+    """Return a command line on which the recorder starts, even if Python's flags would skip its hook."""
     flags, program = split_flags(arguments)
     python = Interpreter([executable], flags)
     if python.hides_recorder and program[:1] not in ([], ["-"]):

@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tf_retracing.launch.process_tree import ProcessTree
-from tf_retracing.launch.signals import Relay
+from tf_retracing.launch.signals import SignalRelay
 
 _POLL_SECONDS = 0.1
 
 
 class Ending(NamedTuple):
-    status: int | None  # None if it was stopped.
-    time: float
+    """How a command ended, with its peak memory and its output."""
+
+    status: int | None  # None if the command had to be stopped.
+    time: float  # When it ended, in seconds since 1970.
     peak_bytes: int
     stdout: bytes
     stderr: bytes
@@ -28,11 +30,14 @@ def run_unattended(
     folder: Path,
     should_stop: Callable[[], bool],
 ) -> Ending:
-    """A signal to this process stops the program and raises KeyboardInterrupt."""
+    """Run a command until it ends or `should_stop` returns True, keeping its output in `folder`.
+
+    A signal to this process kills the command and raises KeyboardInterrupt.
+    """
     peak = 0
     streams = [folder / "stdout", folder / "stderr"]
     with contextlib.ExitStack() as stack:
-        relay = Relay(stack)
+        relay = SignalRelay(stack)
         tree = ProcessTree()
         stdout, stderr = (stack.enter_context(path.open("ab")) for path in streams)
         program = subprocess.Popen(

@@ -1,7 +1,8 @@
-"""A process that waits beside the program, in its process group. It is run as a script.
+"""A script that waits in the program's process group, to see which signals reach the whole group.
 
-Ctrl-C and systemd signal the whole group, and Docker signals `explain` alone. Only by asking the witness can
-`explain` tell whether the program has had a signal already. It also stops the program if `explain` is killed.
+Ctrl-C and systemd signal the whole group, while Docker signals `explain` alone. So `explain` asks this
+witness whether the program has had a signal already. The witness also kills the program if `explain` is
+killed.
 """
 
 import contextlib
@@ -10,11 +11,14 @@ import signal
 import sys
 import time
 
-_ARRIVAL_SECONDS = 0.05  # Those who signal many processes may do so one at a time.
+_ARRIVAL_SECONDS = 0.05  # A sender may signal a group's processes one at a time, so allow for a delay.
 
 
 def main() -> None:
-    """Each request is a signal's number. The signals have been blocked since this process started."""
+    """Read the program's pid, and then answer "y" or "n" to each signal number: has that signal arrived?
+
+    The signals have been blocked since this process started, so a signal that arrived is still pending.
+    """
     program = int(sys.stdin.buffer.readline() or 0)
     for request in sys.stdin.buffer:
         time.sleep(_ARRIVAL_SECONDS)

@@ -11,9 +11,12 @@ from tf_retracing.recording import Build
 
 
 def remedy_for(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy:
-    """`lead` is the build that the fault is reported under, and `builds` are all of the program's."""
+    """Return the remedy for a fault.
+
+    `lead` is the build that the finding is named after, and `builds` has every build of the program.
+    """
     remedy = _for_the_cause(fault, lead, builds)
-    # Separate models may well start from the same numbers.
+    # Separate models may be meant to start from the same random numbers, so they get no such warning.
     if fault.cause == Cause.NEW_MODEL or fault.addition or not noise.repeating(fault.culprits):
         return remedy
     cost = f" The case {remedy.case} measures the retracing itself." if remedy.case else ""

@@ -1,4 +1,4 @@
-"""What to do about a finding, as data. `explain/advice.py` puts it in words, and `fix/edits/` in code."""
+"""What to do about a finding, as data. `explain/advice.py` turns it into words, `fix/edits/` into code."""
 
 import enum
 from collections.abc import Mapping
@@ -13,12 +13,12 @@ class AsTensor:
     """Pass a Python value, or a list of them, as a tensor."""
 
     path: str
-    types: frozenset[str]  # Of the values, or of a list's items.
-    dtypes: tuple[str, ...]  # Those that the graphs gave it, integers first. Empty if they don't show.
+    types: frozenset[str]  # The Python types of the values, or of a list's items.
+    dtypes: tuple[str, ...]  # The dtypes that the graphs gave it, integers first. Empty if unknown.
     is_list: bool
     is_ragged: bool
     may_be_none: bool
-    is_used_by_python: bool
+    is_used_by_python: bool  # Whether the function also uses it where only a Python value works.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Cast:
     """Give a tensor one dtype before the call."""
 
     path: str
-    dtypes: tuple[str, ...]  # The likeliest first.
+    dtypes: tuple[str, ...]  # The dtypes to try, the likeliest first.
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class FreeSizes:
     """Let one graph take any size, and have the function read sizes when that graph runs."""
 
     function: Function
-    axes: Mapping[str, set[int]]  # Those of each argument that vary, from the front and from the back.
+    axes: Mapping[str, set[int]]  # Each argument's varying axes, by both positive and negative index.
     signature: str | None
     is_distributed: bool
 
@@ -50,12 +50,12 @@ class XlaSwitch(enum.Enum):
 
 @dataclass(frozen=True)
 class DropXla:
-    """Turn XLA off. The other way out, fewer sizes, is left to the user."""
+    """Turn XLA off. The other cure, using fewer sizes, is left to the user."""
 
     switch: XlaSwitch
-    site: Site | None = None  # Of the call to compile().
+    site: Site | None = None  # The line that calls compile().
     sized_by: tuple[str, ...] = ()  # The arguments whose values set a size.
-    is_needed: bool = True  # Otherwise, only if those arguments do set one.
+    is_needed: bool = True  # False if it is only a guess that those arguments set a size.
 
 
 @dataclass(frozen=True)
@@ -97,40 +97,47 @@ class OnBatch:
     site: Site | None
     method: str
     replacement: str
-    before: str | None  # Statements on `model`, without which the result would differ.
+    # Statements on `model` to run before and after the call, without which the result would differ.
+    before: str | None
     after: str | None
 
 
 @dataclass(frozen=True)
 class ByHand:
-    """Something that takes the user's judgement."""
+    """Make a change that needs the user's judgement, so that `fix` can't write it."""
 
-    words: str
-    why_no_edit: str
+    words: str  # The advice.
+    why_no_edit: str  # What `fix` says in place of an edit.
 
 
 Action = (
     AsTensor | Cast | FreeSizes | DropXla | MakeOnce | WrapOnce | CallOnce | TraceCaller | OnBatch | ByHand
 )
-Kind = TypeVar("Kind", bound=Action)
+ActionType = TypeVar("ActionType", bound=Action)
 
 
 class Remedy(NamedTuple):
-    reason: str  # Why the work was repeated.
-    case: str | None  # The one that measures it.
-    actions: tuple[Action, ...]  # All are needed. The first is for what is most to blame.
-    assumptions: tuple[str, ...] = ()  # Those that hold for every way of carrying it out.
+    """Why a finding happened, and the actions that cure it."""
 
-    def only(self, kind: type[Kind]) -> list[Kind]:
+    reason: str  # Why the work was repeated.
+    case: str | None  # The name of the case that measures the fix.
+    actions: tuple[Action, ...]  # All are needed. The first deals with the main cause.
+    assumptions: tuple[str, ...] = ()  # What the remedy assumes, however it is carried out.
+
+    def only(self, kind: type[ActionType]) -> list[ActionType]:
+        """Return the actions of one type."""
         return [action for action in self.actions if isinstance(action, kind)]
 
     @property
     def signature(self) -> str | None:
+        """Return the source of the `input_signature` that the remedy suggests, if any."""
         return next((action.signature for action in self.only(FreeSizes)), None)
 
 
 ONE_MODEL = "Only you know whether one model can stand for all of them."
+PAD_INPUTS = "Pad the inputs to a few fixed sizes, such as powers of two, and mask the padding."
 
 
 def by_hand(reason: str, case: str | None, words: str, why_no_edit: str) -> Remedy:
+    """Return a remedy whose only action is left to the user."""
     return Remedy(reason, case, (ByHand(words, why_no_edit),))

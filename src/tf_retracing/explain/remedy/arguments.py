@@ -1,4 +1,4 @@
-"""The remedy for a function whose arguments keep changing: an action for each of them."""
+"""The remedy for a function whose arguments keep changing, with an action for each such argument."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from tf_retracing.explain.faults import Fault
 from tf_retracing.explain.remedy import python_values
 from tf_retracing.explain.remedy.actions import (
     ONE_MODEL,
+    PAD_INPUTS,
     Action,
     AsTensor,
     ByHand,
@@ -23,7 +24,7 @@ from tf_retracing.explain.remedy.actions import (
 from tf_retracing.explain.remedy.signature import calls_to_accept, input_signature
 from tf_retracing.recording import PER_REPLICA, Argument, Build, Function, Kind, Origin
 
-_MANY_VALUES = 3  # An argument with fewer is a setting, which deserves its own graphs.
+_MANY_VALUES = 3  # An argument with fewer values is a setting, and each value deserves its own graph.
 _ITERATORS = ("zip", "map", "filter", "enumerate", "generator", "list_iterator")
 _RESTRUCTURE = "The cure is to restructure the step, which is no local edit."
 _REASONS_AND_CASES = {
@@ -46,10 +47,11 @@ _REASONS_AND_CASES = {
 
 
 def changing_arguments(fault: Fault, function: Function, builds: Sequence[Build]) -> Remedy:
+    """Return the remedy for a function that retraces because of its arguments."""
     if fault.cause == Cause.VARIABLE and function.origin is Origin.OPTIMIZER:
         return by_hand(
             "This optimizer traces its update once for each variable, and then no more. The lists "
-            "are not at fault.",
+            "of gradients and variables are not the cause.",
             "optimizer_args",
             "Put the whole training step, apply_gradients included, in one tf.function.",
             _RESTRUCTURE,
@@ -62,30 +64,33 @@ def changing_arguments(fault: Fault, function: Function, builds: Sequence[Build]
             "or pass an object with a tracing type of its own.",
             "The cause isn't known.",
         )
-    actions = actions_for(_guilty(fault.changes), fault, function, builds)
+    actions = actions_for(_changes_to_cure(fault.changes), fault, function, builds)
     return Remedy(_REASONS_AND_CASES[fault.cause][0], _case(fault, function, actions), tuple(actions))
 
 
 def actions_for(
     changes: Sequence[Variation], fault: Fault, function: Function, builds: Sequence[Build]
 ) -> list[Action]:
-    """In the order of the changes."""
-    found = [_action(each, changes, fault, function) for each in changes if each.cause != Cause.SHAPE]
-    # A list of numbers varies in both its length and its values, which have one action.
+    """Return the actions that stop the changes from retracing, in the order of the changes."""
+    found = [_action(change, changes, fault, function) for change in changes if change.cause != Cause.SHAPE]
+    # A list of numbers may vary in both length and values. Both changes give the same action.
     actions = [action for index, action in enumerate(found) if action not in found[:index]]
-    lists = {each.path for each in actions if isinstance(each, AsTensor) and each.is_list}
-    if any(each.cause == Cause.SHAPE or (each.path in lists and _varies_in_length(each)) for each in changes):
-        place = 0 if changes[0].cause == Cause.SHAPE else len(actions)
-        actions.insert(place, _free_sizes(fault, function, builds, actions))
+    lists = {action.path for action in actions if isinstance(action, AsTensor) and action.is_list}
+    has_resized_list = any(change.path in lists and _varies_in_length(change) for change in changes)
+    if has_resized_list or any(change.cause == Cause.SHAPE for change in changes):
+        position = 0 if changes[0].cause == Cause.SHAPE else len(actions)
+        actions.insert(position, _free_sizes(fault, function, builds, actions))
     return actions + _drop_xla(actions) if function.jit_compile else actions
 
 
-def _guilty(changes: Sequence[Variation]) -> list[Variation]:
-    """The one that is most to blame, and any other that would leave traces behind."""
-    guilty = [changes[0], *(each for each in changes[1:] if len(each.texts) >= _MANY_VALUES)]
-    items = tuple(f"{each.path}[" for each in guilty if each.cause == Cause.STRUCTURE)
-    others = (each for each in guilty[1:] if each.cause != Cause.UNKNOWN and not each.path.startswith(items))
-    return [changes[0], *others]
+def _changes_to_cure(changes: Sequence[Variation]) -> list[Variation]:
+    """Return the main change, and any other that would still cause retraces once the main one is cured."""
+    main, *others = changes
+    others = [change for change in others if len(change.texts) >= _MANY_VALUES]
+    others = [change for change in others if change.cause != Cause.UNKNOWN]
+    # The action for a container whose structure changes also covers its items.
+    items = tuple(f"{change.path}[" for change in (main, *others) if change.cause == Cause.STRUCTURE)
+    return [main, *(change for change in others if not change.path.startswith(items))]
 
 
 def _action(change: Variation, changes: Sequence[Variation], fault: Fault, function: Function) -> Action:
@@ -101,8 +106,9 @@ def _action(change: Variation, changes: Sequence[Variation], fault: Fault, funct
             )
             return ByHand(words, _RESTRUCTURE)
         case Cause.STRUCTURE:
-            values = (each for each in (*changes, *fault.changes) if each.cause == Cause.PYTHON_VALUE)
-            twin = next((each for each in values if each.path == change.path), None)
+            # A list of numbers that changes in length is treated as a Python value that changes.
+            values = (other for other in (*changes, *fault.changes) if other.cause == Cause.PYTHON_VALUE)
+            twin = next((other for other in values if other.path == change.path), None)
             if not (twin and all(map(_can_be_one_tensor, change.nodes))):
                 return ByHand(
                     f"Give {change.path or 'the arguments'} the same structure on every call. Turn a list "
@@ -123,7 +129,7 @@ def _can_be_one_tensor(node: Argument) -> bool:
 
 
 def _common_dtypes(seen: set[str]) -> tuple[str, ...]:
-    """The usual one, and then a wider."""
+    """Return two dtypes to cast the seen ones to: the usual choice, and then a wider one."""
     if any("float" in dtype for dtype in seen):
         return "float32", "float64"
     return ("int64", "float32") if seen & {"int64", "uint32", "uint64"} else ("int32", "int64")
@@ -161,26 +167,26 @@ def _varies_in_length(change: Variation) -> bool:
 def _free_sizes(
     fault: Fault, function: Function, builds: Sequence[Build], others: Sequence[Action]
 ) -> Action:
+    """Return the action for sizes that vary. Its signature assumes that the `others` actions are applied."""
     if function.origin is Origin.KERAS:
         words = "Give the model inputs of one rank, padded to a few fixed sizes, and mask the padding."
         return ByHand(words, "The function is Keras's own.")
     if library := _wrapping_library(function, fault):
-        words = "Pad the inputs to a few fixed sizes, such as powers of two, and mask the padding."
-        return ByHand(words, f"It is {library} that makes the tf.function, and not your code.")
+        return ByHand(PAD_INPUTS, f"It is {library} that makes the tf.function, and not your code.")
     calls = calls_to_accept(function, fault.culprits, builds)
-    converted = [each for each in others if isinstance(each, AsTensor | Cast)]
+    converted = [action for action in others if isinstance(action, AsTensor | Cast)]
     varied = find_changes(calls_of(fault.culprits))
-    paths = {each.path for each in converted if isinstance(each, AsTensor)}
-    resized = (each for each in varied if each.cause == Cause.SHAPE or each.path in paths)
-    axes = {each.path: found for each in resized if (found := _varying_axes(each))}
+    paths = {action.path for action in converted if isinstance(action, AsTensor)}
+    resized = (change for change in varied if change.cause == Cause.SHAPE or change.path in paths)
+    axes = {change.path: found for change in resized if (found := _varying_axes(change))}
     is_distributed = function.is_forwarded or _is_distributed(calls[0])
     is_known = len(converted) == len(others) and all(
-        each.dtypes and not (isinstance(each, AsTensor) and (each.is_ragged or each.may_be_none))
-        for each in converted
+        action.dtypes and not (isinstance(action, AsTensor) and (action.is_ragged or action.may_be_none))
+        for action in converted
     )
     signature = None
     if is_known and not (is_distributed or function.jit_compile):
-        dtypes = {each.path: each.dtypes[0] for each in converted}
+        dtypes = {action.path: action.dtypes[0] for action in converted}
         signature = input_signature(function, python_values.with_tensors(calls, dtypes))
     return FreeSizes(function, axes, signature, is_distributed)
 
@@ -191,8 +197,9 @@ def _wrapping_library(function: Function, fault: Fault) -> str | None:
 
 
 def _varying_axes(change: Variation) -> set[int]:
+    """Return the axes that vary, by both positive and negative index. If the rank varies, all axes do."""
     shapes = [
-        each.shape if each.kind is Kind.TENSOR else python_values.list_shape(each) for each in change.nodes
+        node.shape if node.kind is Kind.TENSOR else python_values.list_shape(node) for node in change.nodes
     ]
     known = [shape for shape in shapes if shape is not None]
     if len(known) < len(shapes) or len(set(map(len, known))) > 1:
@@ -207,13 +214,18 @@ def _is_distributed(node: Argument) -> bool:
 
 
 def _drop_xla(actions: Sequence[Action]) -> list[Action]:
-    """XLA compiles for each size, even where one graph takes them all."""
-    if any(isinstance(each, FreeSizes) for each in actions):
+    """Return the action that turns XLA off, if sizes vary or may.
+
+    XLA compiles for each size, even where one graph takes them all.
+    """
+    if any(isinstance(action, FreeSizes) for action in actions):
         return [DropXla(XlaSwitch.FUNCTION)]
     counts = tuple(
-        each.path
-        for each in actions
-        if isinstance(each, AsTensor) and each.types == {"int"} and "float" not in "".join(each.dtypes[:1])
+        action.path
+        for action in actions
+        if isinstance(action, AsTensor)
+        and action.types == {"int"}
+        and "float" not in "".join(action.dtypes[:1])
     )
     return [DropXla(XlaSwitch.FUNCTION, sized_by=counts, is_needed=False)] if counts else []
 
@@ -224,7 +236,7 @@ def _case(fault: Fault, function: Function, actions: Sequence[Action]) -> str:
         return "xla_shapes"
     if isinstance(first, FreeSizes) and first.is_distributed:
         return "distributed_step"
-    if function.origin is Origin.SAVED_MODEL and any(isinstance(each, FreeSizes) for each in actions):
+    if function.origin is Origin.SAVED_MODEL and any(isinstance(action, FreeSizes) for action in actions):
         return "saved_model"
     if isinstance(first, ByHand) and first.why_no_edit == ONE_MODEL:
         return "rebuilt_model"

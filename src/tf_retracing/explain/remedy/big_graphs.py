@@ -7,6 +7,7 @@ from tf_retracing.recording import CopiedArray, Loop
 
 
 def unrolled_loop(loop: Loop, copies: int, operations: int) -> Remedy:
+    """Return the remedy for a loop that put `copies` copies of its body in a graph."""
     if loop.is_recurrent_layer:
         subject = f"The {loop.layer or 'recurrent'} layer has unroll=True, so its loop"
         words = "Take unroll=True out where the layer is made. Keras then puts one loop in the graph."
@@ -37,7 +38,7 @@ def unrolled_loop(loop: Loop, copies: int, operations: int) -> Remedy:
 
 
 def large_constant(arrays: Sequence[CopiedArray]) -> Remedy:
-    """`arrays` are those that one line copied in one trace, the largest first."""
+    """Return the remedy for the arrays that one line copied in one trace, given the largest first."""
     size, library = f"{sum(array.size_bytes for array in arrays) / 1e6:,.0f} MB", arrays[0].library
     if any(array.was_refused for array in arrays):
         reason = f"This line tried to copy {size} into the graph, and a constant must be under 2 GB."

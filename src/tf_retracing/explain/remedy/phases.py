@@ -1,4 +1,4 @@
-"""What to try for the phase on which a graph spent the most time."""
+"""Advises what to try for the phase in which a graph spent the most time."""
 
 from tf_retracing.explain import rule
 from tf_retracing.explain.account import Family
@@ -7,11 +7,13 @@ from tf_retracing.recording.phases import Phase
 
 _CASE = "slow_first_step"
 _CHEAP_SECONDS = 0.5
-_TINY_OPERATIONS, _MANY_CALLS, _SHORT_CALL_SECONDS = 100, 1000, 0.002
+_TINY_OPERATIONS = 100
+_MANY_CALLS = 1000
+_SHORT_CALL_SECONDS = 0.002
 
 
 def what_to_try(family: Family) -> tuple[str, str | None]:
-    """Return the advice, and the case that measures it."""
+    """Return the advice for a family's largest phase, and the name of the case that measures it."""
     phase = max(family.seconds, key=family.seconds.__getitem__)
     if not family.roots:
         return "Its trace never ended, so its operations weren't counted.", None
@@ -35,6 +37,7 @@ def _is_wrapped_by_user(family: Family) -> bool:
 
 
 def _run_eagerly(family: Family) -> str:
+    """Suggest running eagerly if the graphs ran only a few times, and otherwise return ""."""
     root, runs = family.roots[0], sum(root.runs for root in family.roots)
     if not 0 < runs < rule.REUSED * len(family.roots) or any(build.runs_a_loop for build in family.builds):
         return ""
@@ -86,7 +89,7 @@ def _for_tracing(family: Family) -> str:
     )
 
 
-def _for_optimization(family: Family) -> str:
+def _for_optimization(_: Family) -> str:
     return (
         'Call tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True}) first. That '
         "shortens each graph's first run, but later runs may be slower or round differently."

@@ -10,6 +10,7 @@ _WRITE_AVERAGES = "model.optimizer.finalize_variable_values(model.trainable_weig
 
 
 def new_dataset(fault: Fault, lead: Build) -> Remedy:
+    """Return the remedy for a pipeline that is built again and again."""
     call = lead.model_call
     if call is None:
         return by_hand(
@@ -27,9 +28,9 @@ def new_dataset(fault: Fault, lead: Build) -> Remedy:
     if call.method not in _ON_BATCH:
         words = "In place of class_weight, pass sample_weight, with the weight of each sample's class."
         return by_hand(reason, _CASE, words, "The call already takes one batch.")
-    if catch := _catch_in_one_batch(call, lead):
+    if obstacle := _why_not_on_batch(call, lead):
         words = f"Call {call.method}() once, or pass it a tf.data.Dataset that you build once."
-        return by_hand(reason, _CASE, f"{words} Don't use {_ON_BATCH[call.method]}. {catch}", catch)
+        return by_hand(reason, _CASE, f"{words} Don't use {_ON_BATCH[call.method]}. {obstacle}", obstacle)
     gives_running_mean = call.method != "predict" and (3, 0) <= call.keras < (3, 15)
     action = OnBatch(
         lead.site,
@@ -41,7 +42,8 @@ def new_dataset(fault: Fault, lead: Build) -> Remedy:
     return Remedy(reason, _CASE, (action,))
 
 
-def _catch_in_one_batch(call: ModelCall, lead: Build) -> str | None:
+def _why_not_on_batch(call: ModelCall, lead: Build) -> str | None:
+    """Return why a method such as predict_on_batch wouldn't help here, or None if it would."""
     if call.keras >= (3, 0) and lead.settings.is_distributed:
         return f"Under a distribution strategy, {_ON_BATCH[call.method]} gives each replica the whole batch."
     if call.method != "predict" and (3, 0) <= call.keras < (3, 7):

@@ -1,4 +1,4 @@
-"""The tensor that a Python number, string or list would become."""
+"""Works out which tensor a Python number, string or list would become."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,10 +10,11 @@ _OTHER_DTYPES = {"str": "string", "bytes": "string", "bool": "bool", "complex": 
 
 
 def action_for(change: Variation, builds: Sequence[Build]) -> AsTensor | ByHand:
+    """Return the action for a Python value that changes: pass a tensor, unless that can't work."""
     path, seen = change.path, set(_leaf_types(change.nodes))
     types = seen - {"NoneType"} if any(node.type_name == "NoneType" for node in change.nodes) else seen
     uses = [use for build in builds for use in build.number_uses if use.path == path]
-    syntax = {each for use in uses for each in use.syntax}
+    syntax = {construct for use in uses for construct in use.syntax}
     if any(build.parent and build.parent.function is build.function for build in builds):
         return ByHand(
             "Move the recursion into a plain function with no decorator, and call that from the tf.function. "
@@ -27,11 +28,13 @@ def action_for(change: Variation, builds: Sequence[Build]) -> AsTensor | ByHand:
         )
     dtypes = tuple(_dtypes_met(uses, types))
     if Syntax.INDEX in syntax and types == {"str"}:
-        catch = f"{path} is used as a key, which a tensor can't be."
-        return ByHand(f"{catch} Leave it as it is, which costs one trace for each of its values.", catch)
+        obstacle = f"{path} is used as a key, which a tensor can't be."
+        return ByHand(
+            f"{obstacle} Leave it as it is, which costs one trace for each of its values.", obstacle
+        )
     if Syntax.INDEX in syntax and not dtypes:
-        catch = f"{path} indexes something of Python's, which a tensor can't."
-        return ByHand(f"{catch} Do that part before the call, and pass its result as a tensor.", catch)
+        obstacle = f"{path} indexes something of Python's, which a tensor can't."
+        return ByHand(f"{obstacle} Do that part before the call, and pass its result as a tensor.", obstacle)
     return AsTensor(
         path,
         frozenset(types),
@@ -44,14 +47,14 @@ def action_for(change: Variation, builds: Sequence[Build]) -> AsTensor | ByHand:
 
 
 def _dtypes_met(uses: Sequence[NumberUse], types: set[str]) -> list[str]:
-    """The dtypes that the graphs gave the value, integers first. Empty if they don't show."""
+    """Return the dtypes that the graphs gave the value, integers first, or none if they are unknown."""
     if others := types - {"int", "float"}:
         return [_OTHER_DTYPES[others.pop()]]
-    # Another constant may have the same value in one graph, but hardly in several.
+    # An unrelated constant may equal the value in one graph, but hardly in all of them.
     met = set.intersection(*(set(use.dtypes) for use in uses)) if uses else set()
     floats = {dtype for dtype in met if "float" in dtype}
     if not floats and ("float" in types or any(Syntax.FRACTIONAL in use.syntax for use in uses)):
-        # Python did arithmetic with it, and the result is among the graph's constants.
+        # Python did arithmetic with the value, so only the result is among the graph's constants.
         floats = {dtype for use in uses for dtype in use.float_dtypes}
         floats = floats if len(floats) == 1 else set()
     integers = set() if "float" in types else {dtype for dtype in met if "int" in dtype}
@@ -67,7 +70,7 @@ def _leaf_types(nodes: Sequence[Argument]) -> Iterator[str]:
 
 
 def list_shape(node: Argument) -> tuple[int, ...] | None:
-    """That of the tensor that a list would become, or None if its rows differ."""
+    """Return the shape of the tensor that a list would become, or None if its rows differ."""
     if node.type_name not in SEQUENCES:
         return ()
     row, *others = {list_shape(child) for _, child in node.children} or {()}
@@ -75,7 +78,7 @@ def list_shape(node: Argument) -> tuple[int, ...] | None:
 
 
 def with_tensors(calls: Sequence[Argument], dtypes: Mapping[str, str]) -> Sequence[Argument]:
-    """The calls as they would be, were the argument at each path a tensor of that dtype."""
+    """Return the calls with the argument at each path replaced by a tensor of the given dtype."""
     for path, dtype in dtypes.items():
         calls = [_with_tensor(call, path, dtype) for call in calls]
     return calls

@@ -4,18 +4,13 @@ from collections.abc import Sequence
 
 from tf_retracing.explain.builds import grouped, method_of, model_of
 from tf_retracing.explain.faults import Fault
-from tf_retracing.explain.remedy.actions import (
-    ONE_MODEL,
-    CallOnce,
-    Remedy,
-    TraceCaller,
-    by_hand,
-)
+from tf_retracing.explain.remedy.actions import ONE_MODEL, CallOnce, Remedy, TraceCaller, by_hand
 from tf_retracing.explain.remedy.wrapping import new_wrappers
 from tf_retracing.recording import Addition, Build, Origin, Site
 
 
 def new_model(fault: Fault, lead: Build) -> Remedy:
+    """Return the remedy for a model that is built or loaded again and again."""
     reason = f"{fault.repeats} separate models were used here, and each traces its own functions."
     if lead.function.origin is Origin.SAVED_MODEL:
         return _load_once(reason, fault)
@@ -31,6 +26,7 @@ def new_model(fault: Fault, lead: Build) -> Remedy:
 
 
 def additions(fault: Fault, addition: Addition) -> Remedy:
+    """Return the remedy for a line that keeps adding variables to a library's object."""
     reason = (
         f"Each of {fault.repeats} calls to {addition.call}() added variables that no graph had, so their "
         "first use traced again. Tracing and memory grow with every call."
@@ -44,6 +40,7 @@ def additions(fault: Fault, addition: Addition) -> Remedy:
 
 
 def new_function(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy:
+    """Return the remedy for a `tf.function` that is made again and again, which depends on who makes it."""
     count = fault.repeats
     match lead.function.origin:
         case Origin.KERAS:
@@ -81,16 +78,15 @@ def _recompiled(fault: Fault) -> Remedy:
         f"The model's function was made {fault.repeats} times, since each compile() discards the traced one."
     )
     trainings = [build for build in fault.culprits if build.settings.trainable is not None]
-    sets = max(
-        (len({each.settings.trainable for each in own}) for own in grouped(trainings, model_of)), default=0
-    )
+    by_model = grouped(trainings, model_of)
+    sets = max((len({trace.settings.trainable for trace in traces}) for traces in by_model), default=0)
     if sets > 1:
-        catch = f"The model trained {sets} different sets of weights, and each set needs a new trace."
+        obstacle = f"The model trained {sets} different sets of weights, and each set needs a new trace."
         words = (
-            f"{catch} Keep a call to compile() after each change of trainable: without it, layers that you "
-            "unfreeze would silently stay frozen. Drop any other call, and unfreeze in fewer steps."
+            f"{obstacle} Keep a call to compile() after each change of trainable: without it, layers that "
+            "you unfreeze would silently stay frozen. Drop any other call, and unfreeze in fewer steps."
         )
-        return by_hand(reason, "rebuilt_model", words, catch)
+        return by_hand(reason, "rebuilt_model", words, obstacle)
     assumptions = (
         "Nothing that compile() takes in ever changes: its arguments, and which weights are trainable.",
         "The optimizer needn't start afresh each time.",
@@ -99,5 +95,6 @@ def _recompiled(fault: Fault) -> Remedy:
 
 
 def _making_line(fault: Fault) -> Site | None:
+    """Return the user's line that made the latest function, or None if a library made it."""
     makers = [build.function.maker for build in fault.culprits if build.function.maker]
     return makers[-1].site if makers and not makers[-1].call else None

@@ -1,4 +1,4 @@
-"""Write an `input_signature` that accepts every call that was seen."""
+"""Writes an `input_signature` that accepts every call that was seen."""
 
 from collections.abc import Sequence
 
@@ -9,21 +9,25 @@ _MAX_LENGTH = 2000
 
 
 class _InexpressibleError(Exception):
-    """A signature can hold only tensors, in lists, tuples and dicts that never change."""
+    """No signature fits: a signature holds only tensors, in lists, tuples and dicts that never change."""
 
 
 def calls_to_accept(function: Function, culprits: Sequence[Build], builds: Sequence[Build]) -> list[Argument]:
-    """Every call of the user's code, to blame or not. Libraries' functions may share a definition."""
-    own = [each for each in builds if function.source and each.function.definition == function.definition]
+    """Return the calls that a signature must accept.
+
+    For a function of the user's, these are all its calls, whether culprits or not. For a library's function,
+    they are only the culprits, since different functions of a library may share a definition.
+    """
+    own = [build for build in builds if function.source and build.function.definition == function.definition]
     return list(dict.fromkeys(calls_of([*culprits, *own])))
 
 
 def input_signature(function: Function, calls: Sequence[Argument]) -> str | None:
-    """Source text for the signature, or None if there can be none."""
+    """Return the source of a signature that accepts all the calls, or None if there can be none."""
     if not calls or len({call.digest for call in calls}) > 1:
         return None
     parameters = [dict(call.children) for call in calls]
-    values = {name: [each[name] for each in parameters] for name in parameters[0]}
+    values = {name: [call[name] for call in parameters] for name in parameters[0]}
     defaults = dict(function.defaults)
     # A parameter may be left out if it always had its default and nothing after it is needed.
     needed = [name for name, nodes in values.items() if any(node != defaults.get(name) for node in nodes)]
@@ -65,14 +69,14 @@ def _spec(nodes: Sequence[Argument]) -> str:
 
 def _items(nodes: Sequence[Argument]) -> list[tuple[str, str]]:
     children = [dict(node.children) for node in nodes]
-    if any(each.keys() != children[0].keys() for each in children):
+    if any(items.keys() != children[0].keys() for items in children):
         raise _InexpressibleError
-    return [(step, _spec([each[step] for each in children])) for step in children[0]]
+    return [(step, _spec([items[step] for items in children])) for step in children[0]]
 
 
 def _tensor_spec(nodes: Sequence[Argument]) -> str:
     node = nodes[0]
-    shapes = [each.shape for each in nodes if each.shape is not None]
+    shapes = [node.shape for node in nodes if node.shape is not None]
     shape = None
     if len(shapes) == len(nodes) and len(set(map(len, shapes))) == 1:
         shape = [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes, strict=True)]

@@ -1,4 +1,4 @@
-"""Remedies for state that a graph froze, or wasn't allowed to make."""
+"""Remedies for a value that a graph froze, and for a variable that a trace wasn't allowed to create."""
 
 from tf_retracing.explain.remedy.actions import Remedy, by_hand
 from tf_retracing.recording import LateVariable, StaleCapture
@@ -11,6 +11,7 @@ _MAKERS = {
 
 
 def stale_capture(stale: StaleCapture) -> Remedy:
+    """Return the remedy for a value that changed after a trace had read it."""
     reason = f"The graph keeps what {stale.name} was when it was traced, so later results are wrong."
     if stale.is_setting:
         call = stale.build.model_call
@@ -31,6 +32,7 @@ def stale_capture(stale: StaleCapture) -> Remedy:
 
 
 def late_variable(late: LateVariable) -> Remedy:
+    """Return the remedy for a variable that a later trace tried to create."""
     creator = f"A new {late.owner}" if late.owner else "This line"
     reason = f"{creator} tried to create a variable, which a tf.function allows only in its first trace."
     if late.is_optimizer and not late.has_build:

@@ -7,14 +7,7 @@ from tf_retracing.explain.builds import grouped
 from tf_retracing.explain.causes import Cause
 from tf_retracing.explain.changes import Variation, find_changes
 from tf_retracing.explain.faults import Fault
-from tf_retracing.explain.remedy.actions import (
-    ONE_MODEL,
-    ByHand,
-    CallOnce,
-    Remedy,
-    WrapOnce,
-    by_hand,
-)
+from tf_retracing.explain.remedy.actions import ONE_MODEL, ByHand, CallOnce, Remedy, WrapOnce, by_hand
 from tf_retracing.explain.remedy.arguments import actions_for
 from tf_retracing.recording import Build, Held, Kind, Origin
 
@@ -22,6 +15,7 @@ _CASE = "function_in_loop"
 
 
 def new_wrappers(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy:
+    """Return the remedy for the new functions, which are either methods of new instances or new wrappers."""
     maker = lead.function.maker
     is_wrapped_by_call = maker and "function(" in maker.site.text and not maker.site.text.startswith("@")
     if lead.function.is_method and not is_wrapped_by_call:
@@ -51,6 +45,7 @@ def _wrapped_again(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy
             "that way."
         )
         return by_hand(reason, "rebuilt_model", words, "Only you know which of compile()'s settings change.")
+    # The user's line calls a library, which makes the functions that another line then uses.
     if maker and maker.call and f"{maker.call}(" in maker.site.text and maker.site != own[0].site:
         return Remedy(reason, _CASE, (CallOnce(maker.call, None),))
     if len({len(build.variables) for build in own}) > 1:
@@ -59,21 +54,22 @@ def _wrapped_again(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy
             "so that adding a model doesn't trace the others again."
         )
         return by_hand(reason, "model_addition", words, "The set of models grows, so one graph can't serve.")
-    keys = [each for each in function.held if each.handed_to and each.kind is Kind.OBJECT]
+    # The objects that the wrapping code was handed by its caller could be the keys of a cache.
+    keys = [held for held in function.held if held.handed_to and held.kind is Kind.OBJECT]
     if function.origin is Origin.LIBRARY and (lead.library or not (maker or function.wraps_model)):
         return Remedy(reason, _CASE, (_in_library(lead.library or "the library", keys),))
     firsts = [traces[0] for traces in grouped(own, lambda build: build.function)]
     changes = find_changes([build.arguments for build in firsts if build.arguments])
     changing = list(_new_each_time(firsts))
-    renewed = [each for each in changing if each.kind is Kind.OBJECT] + list(_new_objects(changes, firsts))
-    values = tuple(each.name for each in changing if each.kind is not Kind.OBJECT)
+    renewed = [held for held in changing if held.kind is Kind.OBJECT] + list(_new_objects(changes, firsts))
+    values = tuple(held.name for held in changing if held.kind is not Kind.OBJECT)
     has_new_weights = len({build.variables for build in firsts}) > 1
-    # What would retrace the one function that is left.
+    # Once there is one function, these changes of its arguments would still retrace it.
     causes = (Cause.SHAPE, Cause.PYTHON_VALUE)
-    varying = [each for each in changes if each.cause in causes and len(each.texts) >= rule.FEW]
-    rest = (*_keep(renewed, has_new_weights), *actions_for(varying, fault, function, builds))
+    varying = [change for change in changes if change.cause in causes and len(change.texts) >= rule.FEW]
+    rest = (*_make_once_too(renewed, has_new_weights), *actions_for(varying, fault, function, builds))
     case = "rebuilt_model" if renewed and has_new_weights else _CASE
-    if keys and renewed and has_new_weights:  # No key would come twice, so a cache is of no use.
+    if keys and renewed and has_new_weights:  # No key would come twice, so a cache wouldn't help.
         words = f"Keep the tf.function that {keys[0].handed_to}() makes, and reuse it."
         return Remedy(reason, case, (ByHand(words, ONE_MODEL), *rest))
     if keys:
@@ -83,42 +79,45 @@ def _wrapped_again(fault: Fault, lead: Build, builds: Sequence[Build]) -> Remedy
 
 
 def _new_each_time(firsts: Sequence[Build]) -> Iterator[Held]:
-    """What most of the functions, each given as its first trace, held another of."""
+    """Yield the captured values that differ for most of the functions, each given as its first trace."""
     for alike in grouped((held for build in firsts for held in build.function.held), lambda held: held.name):
         if len({held.identity for held in alike}) > max(len(firsts) / 2, 1):
             yield alike[0]
 
 
 def _new_objects(changes: Sequence[Variation], firsts: Sequence[Build]) -> Iterator[Held]:
+    """Yield the arguments that are a new object for most of the functions."""
     for change in changes:
         if change.cause == Cause.OBJECT_IDENTITY and len(change.nodes) > len(firsts) / 2:
             yield Held(change.path, Kind.OBJECT, change.texts[0].partition(">")[0].lstrip("<"), identity=0)
 
 
-def _keep(renewed: Sequence[Held], has_new_weights: bool) -> Iterator[ByHand]:
+def _make_once_too(renewed: Sequence[Held], has_new_weights: bool) -> Iterator[ByHand]:
+    """Yield the advice to make the renewed objects once too, if there are any."""
     if renewed:
-        news = " and ".join(f"a new {each.label} ({each.name})" for each in renewed)
+        new_objects = " and ".join(f"a new {held.label} ({held.name})" for held in renewed)
         them = "each" if renewed[1:] else "that"
         reset = " To start afresh, assign to the variables, as with set_weights()." if has_new_weights else ""
         yield ByHand(
-            f"That isn't enough, since each call also has {news}, and a graph serves only the objects "
+            f"That isn't enough, since each call also has {new_objects}, and a graph serves only the objects "
             f"that it was traced with. Make {them} once too, and keep it.{reset}",
-            f"Each call has {news}, and only you know whether one would do.",
+            f"Each call has {new_objects}, and only you know whether one would do.",
         )
 
 
 def _cache(keys: Sequence[Held], values: Sequence[str]) -> ByHand:
-    names = " and ".join(each.name for each in keys)
-    catch = (
+    """Return the advice to cache the functions by the objects that they close over."""
+    names = " and ".join(held.name for held in keys)
+    obstacle = (
         f"{keys[0].handed_to}() is handed {names} on each call, so no one tf.function serves every caller."
     )
     words = (
-        f"{catch} Keep each in a cache, keyed on what it closes over: {names}. Key a variable by its ref(). "
-        "Bound the cache, since it keeps its keys alive."
+        f"{obstacle} Keep each in a cache, keyed on what it closes over: {names}. Key a variable by its "
+        "ref(). Bound the cache, since it keeps its keys alive."
     )
     if values:
         words += f" A graph keeps what it captures, so pass {' and '.join(values)} in as tensors."
-    return ByHand(words, catch)
+    return ByHand(words, obstacle)
 
 
 def _in_library(library: str, keys: Sequence[Held]) -> ByHand:
@@ -126,7 +125,7 @@ def _in_library(library: str, keys: Sequence[Held]) -> ByHand:
     if keys:
         words = (
             f"Only {library} can mend this, with a cache keyed on what its function closes over: "
-            f"{' and '.join(each.name for each in keys)}. Try a newer release, or see"
+            f"{' and '.join(held.name for held in keys)}. Try a newer release, or see"
         )
     return ByHand(
         f"{words} whether the library has an option to skip tf.function.",

@@ -1,4 +1,4 @@
-"""The remedy for XLA's compilations of one graph."""
+"""The remedy for a graph that XLA compiles again and again."""
 
 import re
 from collections.abc import Iterator
@@ -8,15 +8,20 @@ from tf_retracing.explain.faults import Fault
 from tf_retracing.explain.remedy.actions import DropXla, Remedy, XlaSwitch
 from tf_retracing.recording import Argument, Build, Kind, Origin
 
-_MAX_RANK = 4
+_MAX_RANK = 4  # A longer vector of integers is unlikely to be a shape.
 
 
 def new_shapes(fault: Fault, lead: Build) -> Remedy:
+    """Return the remedy for XLA's repeated compilations, naming any argument that sets a size."""
     reason = "XLA compiles again for each new shape, with no retrace and no warning."
-    counts = [] if fault.changes or lead.function.origin is not Origin.USER else list(_counts(lead.arguments))
+    candidates = (
+        []
+        if fault.changes or lead.function.origin is not Origin.USER
+        else list(_possible_sizes(lead.arguments))
+    )
     seen = {name for build in fault.culprits for name in build.sized_by}
-    # What a nested function does with them doesn't show in its caller's graph.
-    sized_by = tuple([path for path in counts if re.split(r"[.\[]", path)[0] in seen] or counts)
+    # A size that a nested function sets doesn't show in the caller's graph, so fall back on every candidate.
+    sized_by = tuple([path for path in candidates if re.split(r"[.\[]", path)[0] in seen] or candidates)
     if sized_by:
         sets = "sets" if seen else "probably sets"
         reason += f" Here the value of {' or '.join(sized_by)} {sets} a size inside the function."
@@ -32,8 +37,8 @@ def new_shapes(fault: Fault, lead: Build) -> Remedy:
     return Remedy(reason, case, (DropXla(switch, site, sized_by),))
 
 
-def _counts(call: Argument | None) -> Iterator[str]:
-    """The arguments that could hold a size or a shape."""
+def _possible_sizes(call: Argument | None) -> Iterator[str]:
+    """Yield the path of each integer tensor that is small enough to be a size or a shape."""
     for path, node in walk("", call) if call else ():
         is_short = node.shape == () or (
             node.shape and len(node.shape) == 1 and (node.shape[0] or 0) <= _MAX_RANK
@@ -43,6 +48,7 @@ def _counts(call: Argument | None) -> Iterator[str]:
 
 
 def _switch(lead: Build, making_line: str) -> XlaSwitch:
+    """Work out what turned XLA on."""
     if lead.is_auto_clustered:
         return XlaSwitch.AUTO_CLUSTERING
     if lead.function.origin is not Origin.KERAS or not lead.settings.jit_compile:

@@ -1,4 +1,4 @@
-"""Every case's small workload.
+"""Benchmarks every case's small workload.
 
 TF_RETRACING_FULL_SWEEP=1 adds the sizes above the default. TF_RETRACING_INSTRUCTIONS=1 counts instructions.
 """

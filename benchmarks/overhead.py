@@ -1,4 +1,4 @@
-"""What recording costs: the time with the recorder on, divided by the time with it off."""
+"""Benchmarks what recording costs: the time with the recorder on, divided by the time with it off."""
 
 import contextlib
 import statistics
@@ -7,13 +7,16 @@ from collections.abc import Callable
 
 import tf_retracing
 
-# Times a block under the given context manager.
+# A block runs some work inside the given context manager, and returns the seconds that it took.
 Block = Callable[[contextlib.AbstractContextManager[object]], float]
 
 
 def median_ratio(block: Block, pairs: int) -> float:
-    """Alternate short blocks, and which of them goes first, so that drift and noise cancel."""
-    block(tf_retracing.record())  # Pays for TensorFlow's start-up and the recorder's.
+    """Return the median ratio of a block's time with the recorder to its time without.
+
+    The two alternate, and take turns to go first, so that drift and noise cancel.
+    """
+    block(tf_retracing.record())  # This first run absorbs TensorFlow's and the recorder's start-up.
     ratios = []
     for pair in range(pairs):
         if pair % 2:
@@ -25,7 +28,7 @@ def median_ratio(block: Block, pairs: int) -> float:
 
 
 def cache_hits(jit_compile: bool) -> Block:
-    """Calls to a function of one operation, where the recorder's share is at its largest."""
+    """Return a block that calls a function of one operation, where the recorder's share is largest."""
     import tensorflow as tf
 
     x = tf.ones([4])
@@ -33,7 +36,8 @@ def cache_hits(jit_compile: bool) -> Block:
     def block(context: contextlib.AbstractContextManager[object]) -> float:
         seconds = []
         with context:
-            # Traced under the recorder, as in a recorded program, so that its runs are counted.
+            # The recorder counts a function's runs only if it saw the trace, as it does in a recorded
+            # program.
             function = tf.function(lambda x: x + 1, jit_compile=jit_compile, autograph=False)
             for _ in range(100):
                 start = time.perf_counter()
@@ -45,7 +49,7 @@ def cache_hits(jit_compile: bool) -> Block:
 
 
 def traces() -> Block:
-    """Nothing but traces of that function, with the diagnosis included in the time."""
+    """Return a block that does nothing but trace a tiny function. Its time includes the diagnosis."""
     import tensorflow as tf
 
     specs = [tf.TensorSpec([length]) for length in range(30)]
@@ -62,6 +66,11 @@ def traces() -> Block:
 
 
 class RecorderOverhead:
+    """The recorder's overhead in three situations.
+
+    asv hashes each method's source, docstring included, so editing a method outdates its stored results.
+    """
+
     unit = "ratio"
 
     def track_cache_hit(self) -> float:

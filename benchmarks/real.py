@@ -1,4 +1,4 @@
-"""Every case's real workload. They are slow, so asv sees them only under TF_RETRACING_REAL=1."""
+"""Benchmarks every case's real workload. These are slow, so asv sees them only under TF_RETRACING_REAL=1."""
 
 import os
 

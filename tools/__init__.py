@@ -1,1 +1,1 @@
-"""What the make targets call. It runs from the root of a clone, and is neither installed nor public."""
+"""The code behind the make targets. It runs from the root of a clone, and is neither installed nor public."""

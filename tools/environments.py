@@ -1,4 +1,4 @@
-"""The TensorFlow versions that the suite knows: one for each lock file in envs/."""
+"""Lists the TensorFlow versions that have a lock file in envs/, and builds environments for them."""
 
 import re
 import subprocess
@@ -16,21 +16,25 @@ ROOT = Path(__file__).parents[1]
 
 @dataclass(frozen=True)
 class Version:
+    """A TensorFlow release, with the Python and the lock file that it is installed from."""
+
     tensorflow: str
     python: str
     lock: Path
 
     @property
     def asv_environment(self) -> str:
+        """Return the name that asv gives this version's environment."""
         return f"uv-py{self.python}-TF{self.tensorflow}"
 
     @property
     def own_environment(self) -> Path:
-        """For what runs outside asv."""
+        """Return the folder of this version's environment for work outside asv, such as tests."""
         return Path(f".tools/tf-{self.tensorflow}")
 
     @classmethod
     def from_lock(cls, lock: Path) -> "Version":
+        """Read the versions of TensorFlow and Python from a lock file's first line."""
         header = re.match(r"# TensorFlow (\S+) on Python (\d+\.\d+)", lock.read_text(encoding="utf-8"))
         if header is None:
             raise UsageError(f"{lock} has lost its first line. Write it again with: make lock TF={lock.stem}")
@@ -38,7 +42,7 @@ class Version:
 
 
 def known_versions() -> list[Version]:
-    """Oldest first."""
+    """Return the releases that have a lock file, oldest first."""
     versions = map(Version.from_lock, ENVS.glob("[0-9]*.txt"))
     return sorted(versions, key=lambda version: minor_version(version.tensorflow))
 
@@ -59,15 +63,15 @@ def find_version(name: str) -> Version:
 
 
 def locked_keras(tensorflow: str) -> str | None:
-    """Only a timed result says which Keras it ran on."""
+    """Return the Keras that a version's lock file pins, if any. Results without times don't record it."""
     lock = ENVS / f"{tensorflow}.txt"
-    found = (
-        re.search(r"^keras==(\S+)", lock.read_text(encoding="utf-8"), re.MULTILINE) if lock.exists() else None
-    )
+    pins = lock.read_text(encoding="utf-8") if lock.exists() else ""
+    found = re.search(r"^keras==(\S+)", pins, re.MULTILINE)
     return found[1] if found else None
 
 
 def require_python(version: Version) -> Path:
+    """Return the Python that a version needs, or raise UsageError if it isn't installed."""
     python = find_python(version.python)
     if python is None:
         raise UsageError(
@@ -77,18 +81,19 @@ def require_python(version: Version) -> Path:
 
 
 def last_with_keras_2() -> Version:
+    """Return the last TensorFlow whose `tf.keras` is Keras 2."""
     return find_version("2.15")
 
 
 def packages_python() -> Path:
-    """That of an environment with what the published packages need."""
+    """Build the environment in which published packages are tested, and return its Python."""
     return locked_python(
         Version.from_lock(ROOT / "tests/packages/requirements.txt"), ROOT / ".tools/packages"
     )
 
 
 def locked_python(version: Version, folder: Path, *extras: str) -> Path:
-    """Builds an environment from a lock file and the working tree."""
+    """Build an environment from a lock file, any extra packages and the working tree. Return its Python."""
     install = ["uv", "pip", "install", "--quiet", f"--python={folder}", "--compile-bytecode"]
     for command in (
         ["uv", "venv", "--quiet", "--allow-existing", f"--python={require_python(version)}", str(folder)],

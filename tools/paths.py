@@ -1,4 +1,4 @@
-"""The repository's folders, from its root."""
+"""The repository's folders and the studies' files, relative to its root."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ DOCS = Path("docs")
 ENVS = Path("envs")
 WORK = Path(".asv")
 REFERENCE_RESULTS = Path("results")
-# JSON, under names that asv won't take for results.
+# The studies write JSON. Their files end in .txt, so that asv doesn't take them for its own results.
 GATE_CHECK = REFERENCE_RESULTS / "gate-check.txt"
 BIAS_CHECK = REFERENCE_RESULTS / "bias-check.txt"
 EXPLAIN_COSTS = REFERENCE_RESULTS / "explain-costs.txt"

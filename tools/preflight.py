@@ -1,16 +1,16 @@
-"""Says in the first second why set-up would fail. It runs on whatever Python `make` was given."""
+"""Says why set-up would fail, before it starts. This script runs on whatever Python `make` was given."""
 
 import importlib.util
 import platform
 import shutil
 import sys
 
-PYTHONS = ("3.11", "3.12", "3.13")  # Those that have wheels for every pin in envs/dev.txt.
+PYTHONS = ("3.11", "3.12", "3.13")  # These have wheels for every pin in envs/dev.txt.
 INSTEAD = "To measure or explain with a TensorFlow of your own, `pip install .` beside it is enough."
 
 
 def obstacle(python: str, system: str, processor: str) -> str:
-    """What stops the set-up, with its remedy. Empty if nothing does."""
+    """Return what would stop the set-up, with its remedy, or an empty string if nothing would."""
     if system == "Darwin" and processor == "x86_64":
         return (
             "The pinned TensorFlow has no wheel for Intel Macs, or for an Intel Python on Apple silicon. "

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+# Git needs an author for the commits that the tools make, and a CI runner may have none configured.
 IDENTITY = ("-c", "user.name=tf-retracing", "-c", "user.email=tf-retracing@example.invalid")
 
 
@@ -14,7 +15,8 @@ def run_to_end(
     command: list[str], environment: dict[str, str], log: Path, on_line: Callable[[str], None]
 ) -> int:
     """Run a command with its output in a log. On Ctrl-C, end it and every process that it started."""
-    # In a session of its own it doesn't get the terminal's Ctrl-C, so its children can still be found.
+    # In a session of its own, the command doesn't get the terminal's Ctrl-C. It is then still alive when its
+    # children have to be found.
     process = psutil.Popen(
         command,
         env=environment,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def find_python(version: str) -> Path | None:
-    """A Python such as "3.11", including one that pyenv has installed but not activated."""
+    """Find a Python such as "3.11", including one that pyenv has installed but not activated."""
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
     for installed in sorted(pyenv.glob(f"versions/{version}.*/bin/python{version}")):
         return installed

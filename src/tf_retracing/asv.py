@@ -11,11 +11,12 @@ __all__ = ["benchmarks"]
 def benchmarks(
     *cases: str | Path, workload: Workload = "small", larger_sizes: bool = False, instructions: bool = False
 ) -> dict[str, type]:
-    """Benchmark classes by name, for `globals().update(...)` in a module of asv's benchmark folder.
+    """Return benchmark classes by name, to pass to `globals().update` in a module of asv's benchmark folder.
 
     Args:
-        cases: Paths of case files, or names of the suite's cases. With none, all of the suite's.
-        workload: `real` takes each case's real workload. Name that module `real.py`, so that `compare` knows.
+        cases: Paths of case files, or names of the suite's cases. The default is the whole suite.
+        workload: `real` measures each case's real workload. Name that module `real.py`, because `compare`
+            tells the workloads apart by the module's name.
         larger_sizes: Whether to add the case's sizes above its default.
         instructions: Whether to count the machine instructions of the small workload, which needs Valgrind.
     """

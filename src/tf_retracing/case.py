@@ -1,4 +1,4 @@
-"""The contract between a case module and everything that is derived from it."""
+"""Defines what a case module declares. Its benchmarks, tests and notebook are derived from that."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class Variant:
     raises: str | None = None
 
     def expected_counts(self, size: int) -> tuple[int, int]:
-        """The traces and XLA compiles that a cold pass of this size is declared to cost."""
+        """Return the numbers of traces and XLA compiles that are declared for a cold pass of this size."""
         traces, compiles = (n(size) if callable(n) else n for n in (self.traces, self.xla_compiles))
         return traces, compiles
 
@@ -56,9 +56,10 @@ class RealWorkload:
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
-    """A scenario. Write every argument but the functions as a literal: they are read without importing.
+    """One job with seeded inputs, which several variants do in different ways.
 
-    A case of your own needs only `default_size` and `inputs`.
+    A case of your own needs only `default_size` and `inputs`. Write every argument except the functions as a
+    literal, because tf-retracing reads the file without importing it.
 
     Args:
         unit: What the size counts, in the plural.
@@ -69,9 +70,9 @@ class Case:
         inputs: Makes the seeded inputs for a size. Not timed.
         reference: Computes the right output of a first pass from fresh inputs, without tracing.
             With none, outputs aren't checked.
-        headline: The time that speed-ups on the small workload are taken from.
-        calls: The number of calls in a pass, where the fault is one costly graph and a fix may slow each
-            later call. The case's page then says after how many calls the choice flips.
+        headline: The time, cold or steady, that speed-ups on the small workload are computed from.
+        calls: The number of calls in a pass. Set it where a fix speeds up the first call but may slow the
+            later ones. The case's page then says after how many calls the fix stops paying off.
         real: A second workload, for `run --workload real`.
     """
 
@@ -102,15 +103,15 @@ class Case:
         """Register the decorated function as a variant. Its docstring's first line describes it.
 
         Args:
-            role: What the variant stands for. The first `bad` one is the reference for ratios.
+            role: What the variant stands for. Speed-ups are measured against the first `bad` variant.
             traces: Graphs built in a cold pass of the small workload: a number, or a function of the size.
-                The suite's tests hold its own cases to this.
-            xla_compiles: XLA compilations in that pass, likewise.
-            best: Marks the one recommended fix. A literal.
-            correct: False for a bad variant whose output is wrong. A trap's always is.
+                The suite's tests check this for the suite's own cases.
+            xla_compiles: XLA compilations in that pass: a number, or a function of the size.
+            best: Marks the one recommended fix. Write it as a literal.
+            correct: False for a bad variant whose output is wrong. A trap always counts as wrong.
             skip: Why the variant can't exist on the running TensorFlow, or None if it can.
-            skip_real: Why it can't serve the real workload's model. A literal.
-            raises: For a bad variant that ends in an error, a part of the message. A literal.
+            skip_real: Why the variant can't run the real workload. Write it as a literal.
+            raises: For a bad variant that ends in an error, a part of the message. Write it as a literal.
         """
 
         def register(prepare: Prepare) -> Prepare:
@@ -123,15 +124,15 @@ class Case:
         return register
 
     def inputs_for(self, size: int, workload: Workload = "small") -> Any:
-        """Fresh inputs."""
+        """Make fresh inputs for a workload at this size."""
         return (self.real.inputs if workload == "real" and self.real else self.inputs)(size)
 
     def is_right(self, output: Any, size: int) -> bool:
-        """Whether a first pass of the small workload, at this size, gave the reference's output."""
+        """Return whether the output of a first pass of the small workload matches the reference's."""
         return self.reference is None or self.matches(output, self.reference(self.inputs(size)), "small")
 
     def matches(self, output: Any, expected: Any, workload: Workload) -> bool:
-        """Whether two outputs agree, within the workload's tolerance."""
+        """Return whether two outputs agree, within the workload's tolerance."""
         tolerance = self.real.tolerance if workload == "real" and self.real else _ABSOLUTE_TOLERANCE
         return bool(_outputs_match(output, expected, tolerance))
 
@@ -148,12 +149,12 @@ def _outputs_match(actual: Any, expected: Any, tolerance: float) -> bool:
 
 
 def tensorflow_at_least(version: str) -> bool:
-    """Whether the running TensorFlow is this minor version or a later one."""
+    """Return whether the running TensorFlow is this minor version or a later one."""
     import tensorflow as tf
 
     return minor_version(tf.__version__) >= minor_version(version)
 
 
 def keras_at_least(version: str) -> bool:
-    """Whether `tf.keras` is this version of Keras, such as "3" or "3.7", or a later one."""
+    """Return whether `tf.keras` is this version of Keras, such as "3" or "3.7", or a later one."""
     return minor_version(keras_version()) >= minor_version(version)

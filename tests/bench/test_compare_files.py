@@ -42,9 +42,11 @@ def test_a_released_run_is_compared_however_a_shell_saved_it(cli, tmp_path, enco
     ],
 )
 def test_reports(cli, tmp_path, change, verdicts, status):
-    after = edited(EXPLAIN, tmp_path, lambda report: [each.update(change) for each in report["findings"]])
+    after = edited(
+        EXPLAIN, tmp_path, lambda report: [finding.update(change) for finding in report["findings"]]
+    )
     found, out, _ = cli("compare", EXPLAIN, after, "--json")
-    assert (found, {each["verdict"] for each in json.loads(out)["findings"]}) == (status, verdicts)
+    assert (found, {finding["verdict"] for finding in json.loads(out)["findings"]}) == (status, verdicts)
 
 
 def test_a_report_of_nothing_is_no_improvement(cli, tmp_path):

@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from tf_retracing.bench.catalog import select_cases
+from tf_retracing.bench.measure import other as other_module
 from tf_retracing.bench.measure.other import other_side
 from tf_retracing.errors import UsageError
 
@@ -146,6 +147,17 @@ def test_sides_that_would_run_the_same_code_are_refused(
         other.check_imports(case, {f"shop.{Path(imported).stem}": str(tmp_path / imported)})
 
 
+def test_a_commit_of_this_package_that_is_too_old_to_measure_is_refused(project, monkeypatch):
+    project.commit({"src/tf_retracing/__init__.py": ""})
+    project.commit({"src/tf_retracing/recorder/phases.py": ""})
+    monkeypatch.chdir(project.root / "src")
+    monkeypatch.setattr(other_module, "OWN_PACKAGES", {"tf_retracing": project.root / "src/tf_retracing"})
+    with other_side("HEAD", [], whole_machine=False) as other:
+        assert other.setup.packages == {"tf_retracing": other.project.tree / "src/tf_retracing"}
+    with pytest.raises(UsageError, match="too old to measure"), other_side("HEAD~", [], whole_machine=False):
+        pass
+
+
 def test_a_commit_s_copy_has_its_submodule_a_new_case_and_the_ignored_data(project, tmp_path, monkeypatch):
     library = Project(tmp_path / "library")
     library.commit({"core.py": "old"})
@@ -204,9 +216,9 @@ def test_a_side_that_crashes_is_named(project, before, after, status, message):
 @pytest.mark.slow
 def test_another_python_needs_neither_this_package_nor_psutil(project, tmp_path):
     python, packages = environment(tmp_path / "other")
-    for each in Path(sysconfig.get_path("purelib")).iterdir():
-        if not any(word in each.name for word in ("psutil", "tf_retracing", "libcst")):
-            (packages / each.name).symlink_to(each)
+    for installed in Path(sysconfig.get_path("purelib")).iterdir():
+        if not any(word in installed.name for word in ("psutil", "tf_retracing", "libcst")):
+            (packages / installed.name).symlink_to(installed)
     assert subprocess.run([python, "-c", "import tf_retracing"], capture_output=True).returncode
     project.write(package("src/"))
     status, document, _ = project.compare(python)
@@ -260,5 +272,5 @@ def test_sigterm_leaves_no_process_and_no_copy(project, tmp_path):
     process.communicate()
     _, alive = psutil.wait_procs(family, timeout=10)
     assert (process.returncode, len(family) >= 2) == (130, True)
-    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+    assert [member for member in alive if member.status() != psutil.STATUS_ZOMBIE] == []
     assert list(temporary.glob("tf-retracing-*")) == []

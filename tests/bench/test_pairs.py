@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tf_retracing.bench.measure import sampling, side, waiting
-from tf_retracing.bench.measure.sampling import Entry, Question, Sampler, SamplingBudget
+from tf_retracing.bench.measure.sampling import Sampler, SamplerEntry, SamplingBudget, UnsettledFigure
 from tf_retracing.bench.measure.side import JobFailed, Side, SideSetup
 from tf_retracing.bench.measure.together import Participant, together
 from tf_retracing.bench.metrics import Timing
@@ -68,15 +68,15 @@ def test_partners_share_one_core_and_a_crash_stops_no_other(tmp_path):
     (tmp_path / "notes.py").write_text(CASE)
     core = max(os.sched_getaffinity(0))
     with Side(SideSetup()) as here:
-        entrants = {
-            name: Participant(here, Entry(here, str(tmp_path / "notes.py"), name, 1).subject)
+        participants = {
+            name: Participant(here, SamplerEntry(here, str(tmp_path / "notes.py"), name, 1).subject)
             for name in ("long", "short", "locks", "locks_too", "dies")
         }
-        outcomes = together(entrants, core, timeout=100, steady=False)
+        outcomes = together(participants, core, timeout=100, steady=False)
     assert (tmp_path / "long").read_text() == (tmp_path / "short").read_text() == repr([core])
     assert str(outcomes["dies"]) == "the process died with exit code 7"
     for name in ("long", "short", "locks", "locks_too"):
-        assert set(outcomes[name]) == {"cold_s", "memory_bytes", "laps", "phases"}
+        assert set(outcomes[name]) == {"cold_s", "memory_bytes", "cpu_seconds", "phases"}
 
 
 @pytest.mark.slow
@@ -85,7 +85,7 @@ def test_without_fork_or_pinning_each_job_is_a_new_python_and_the_result_says_so
     monkeypatch.delattr(os, "sched_setaffinity", raising=False)
     monkeypatch.setattr(sampling, "together", None)
     with Side(SideSetup()) as here:
-        entry, sampler = Entry(here, "stale_capture", "eager", 2), Sampler()
+        entry, sampler = SamplerEntry(here, "stale_capture", "eager", 2), Sampler()
         sampler.time({entry: 1}, steady=True)
         assert here.timing == Timing.IN_TURN
         with pytest.raises(JobFailed, match="no result after 0 s"):
@@ -110,30 +110,30 @@ def test_a_process_waits_only_if_none_of_its_threads_or_children_could_run(progr
     with subprocess.Popen([sys.executable, "-c", start + program], stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         time.sleep(0.2)
-        looks = {waiting._is_waiting(process.pid) for _ in range(20) if not time.sleep(0.01)}
+        polls = {waiting._is_waiting(process.pid) for _ in range(20) if not time.sleep(0.01)}
         for member in [*psutil.Process(process.pid).children(), process]:
             member.kill()
-    assert (True in looks) == is_waiting
+    assert (True in polls) == is_waiting
 
 
-def test_waiting_is_added_up_between_a_lap_s_ends_only(monkeypatch):
+def test_waiting_is_added_up_between_a_stage_s_ends_only(monkeypatch):
     states, clock = iter([True, False, True, True, False, True]), iter(range(7))
     monkeypatch.setattr(waiting, "_is_waiting", lambda pid: next(states))
     monkeypatch.setattr(waiting, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
-    watch = waiting.Waiting(0)
+    watch = waiting.WaitingMeter(0)
     for _ in range(6):
-        watch.look()
+        watch.poll()
     assert watch.seconds(1.5, 5.5) == 2
 
 
 @pytest.fixture
 def rounds(monkeypatch):
-    """Who was in each round. A round takes a second."""
+    """Return a list that gains the variants of each round. On the fake clock, a round takes a second."""
     taken = []
 
-    def take(entrants, *arguments, **options):
-        taken.append([entry.variant for entry in entrants])
-        return {entry: {"cold_s": 1, "laps": {"cold_s": 1}} for entry in entrants}
+    def take(participants, *arguments, **options):
+        taken.append([entry.variant for entry in participants])
+        return {entry: {"cold_s": 1, "cpu_seconds": {"cold_s": 1}} for entry in participants}
 
     monkeypatch.setattr(sampling, "together", take)
     monkeypatch.setattr(sampling, "time", SimpleNamespace(monotonic=lambda: len(taken)))
@@ -145,11 +145,11 @@ class PinnedSide:
 
 
 def entries(names):
-    return [Entry(PinnedSide, "case", name, 1) for name in names]
+    return [SamplerEntry(PinnedSide, "case", name, 1) for name in names]
 
 
 def cold(names, looks_worse=False):
-    return [Question(entry, "cold_s", looks_worse) for entry in entries(names)]
+    return [UnsettledFigure(entry, "cold_s", looks_worse) for entry in entries(names)]
 
 
 def sample(budget):
@@ -163,17 +163,17 @@ def test_only_the_unsettled_go_on_and_none_comes_back(rounds):
 
 def test_only_what_looks_worse_gets_more_than_its_budget_and_not_for_ever(rounds):
     sample(SamplingBudget(4, 0, lambda: cold("a", looks_worse=True) + cold("b")))
-    assert [sorted(each) for each in rounds] == [["a", "b"]] * 4 + [["a"]] * 8
+    assert [sorted(variants) for variants in rounds] == [["a", "b"]] * 4 + [["a"]] * 8
 
 
-def test_the_steady_lap_ends_for_good_once_its_times_are_settled(monkeypatch):
-    laps = []
-    monkeypatch.setattr(sampling, "together", lambda *arguments, steady: laps.append(steady) or {})
+def test_the_steady_stage_ends_for_good_once_its_times_are_settled(monkeypatch):
+    steady_stages = []
+    monkeypatch.setattr(sampling, "together", lambda *arguments, steady: steady_stages.append(steady) or {})
     [entry] = entries("a")
     asked = iter(["cold_s", "steady_s", "cold_s", "steady_s"])
-    budget = SamplingBudget(0, 5, lambda: [Question(entry, next(asked), looks_worse=False)])
+    budget = SamplingBudget(0, 5, lambda: [UnsettledFigure(entry, next(asked), looks_worse=False)])
     Sampler().time({entry: 2}, steady=True, budget=budget, core=0)
-    assert laps == [True, True, True, False, False]
+    assert steady_stages == [True, True, True, False, False]
 
 
 @pytest.mark.parametrize(("seconds", "at_least", "taken"), [(0, 0, 2), (5, 3, 5), (3, 6, 6)])

@@ -1,5 +1,6 @@
 """What a pass includes, and the state of the process that runs it."""
 
+import contextlib
 import ctypes
 import json
 import os
@@ -51,6 +52,7 @@ def bench(monkeypatch):
         server, "time", SimpleNamespace(perf_counter=lambda: state.now, process_time=lambda: state.now)
     )
     monkeypatch.setattr(server, "_seconds_in_children", lambda: 0)
+    monkeypatch.setattr(server, "_phases", lambda clock: contextlib.nullcontext(SimpleNamespace(seconds={})))
     monkeypatch.setattr(server, "_subject", lambda request: request["subject"])
     monkeypatch.setattr(passes, "import_tensorflow", taking(1000))
     monkeypatch.setattr(passes, "release_arrays", taking(1000))
@@ -64,9 +66,9 @@ def bench(monkeypatch):
 
 
 def time_passes(subject):
-    """The seconds of the cold lap and of the steady one."""
+    """Return the seconds of the cold pass, and of one steady pass."""
     messages = []
-    request = {"subject": subject, "steady_seconds": 0.1, "steady_wall_seconds": 0.5}
+    request = {"subject": subject, "steady_seconds": 0.1, "steady_wall_seconds": 0.5, "phase_clock": "fake"}
     steady = server.time_passes(request, pause=messages.append)
     return messages[-1]["cpu"], steady["cpu"] / steady["passes"]
 

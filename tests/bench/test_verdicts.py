@@ -13,7 +13,7 @@ from tf_retracing.bench.compare.judge import compare
 from tf_retracing.bench.compare.overview import case_verdicts
 from tf_retracing.bench.compare.policy import Policy
 from tf_retracing.bench.compare.render import Comparison, as_text
-from tf_retracing.bench.compare.samples import CONFIDENCE, FALSE_ALARM_RATE, Standard, judge_samples
+from tf_retracing.bench.compare.samples import CONFIDENCE, FALSE_ALARM_RATE, Criteria, judge_samples
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult, Cell
 
@@ -212,7 +212,7 @@ def test_the_samples_that_an_open_verdict_asks_for_do_settle_it():
     def judged(samples):
         after = [1.01 * (1.04, 1 / 1.04)[n % 2] for n in range(samples)]
         return judge_samples(
-            Metric.COLD, Cell.of([1] * samples), Cell.of(after), Standard(0.05, 3), same_run=True
+            Metric.COLD, Cell.of([1] * samples), Cell.of(after), Criteria(0.05, 3), same_run=True
         )
 
     first = judged(6)
@@ -229,9 +229,9 @@ def test_stopping_at_the_first_verdict_keeps_the_error_rates_at_the_threshold_it
         after = [truth * rng.lognormvariate(0, 0.02) for _ in range(25)]
         cells = ((Cell.of([1] * n), Cell.of(after[:n])) for n in range(3, len(after)))
         verdicts = (
-            judge_samples(Metric.COLD, *each, Standard(0.05, 1), same_run=True).verdict for each in cells
+            judge_samples(Metric.COLD, *pair, Criteria(0.05, 1), same_run=True).verdict for pair in cells
         )
-        errors += next((each for each in verdicts if each != "inconclusive"), None) == wrong
+        errors += next((verdict for verdict in verdicts if verdict != "inconclusive"), None) == wrong
     assert errors <= 1.5 * rate * trials
 
 
@@ -240,7 +240,7 @@ def test_stopping_at_the_first_verdict_keeps_the_error_rates_at_the_threshold_it
 )
 def test_memory_must_pass_both_the_threshold_and_its_floor(before, after, verdict):
     cells = (Cell.of([megabytes * 1e6 + n for n in range(3)]) for megabytes in (before, after))
-    assert judge_samples(Metric.MEMORY, *cells, Standard(0.05, 3), same_run=True).verdict == verdict
+    assert judge_samples(Metric.MEMORY, *cells, Criteria(0.05, 3), same_run=True).verdict == verdict
 
 
 def test_a_variant_that_names_no_role_is_no_baseline(tmp_path):

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,10 +9,13 @@ import pytest
 
 from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import select_cases
+from tf_retracing.bench.commits import git
 from tf_retracing.bench.measure.runtime import cpu_name
 from tf_retracing.errors import UsageError
 from tools.environments import Version, find_version, known_versions, require_python
+from tools.processes import IDENTITY
 from tools.suite import bench, reference
+from tools.suite.__main__ import bench as measure_commits
 from tools.suite.plan import MeasuringPlan
 from tools.suite.reference import drop_other_runs
 
@@ -22,7 +26,6 @@ pytestmark = pytest.mark.usefixtures("in_root")
 def plan(tmp_path, monkeypatch):
     monkeypatch.setattr(bench, "register_machine", lambda: "box")
     monkeypatch.setattr(bench, "WORK", tmp_path)
-    monkeypatch.setattr(bench, "can_be_paired", lambda target: True)
     targets = [bench.CommitOnVersion("a" * 40, find_version(name)) for name in ("2.15", "2.22")]
     return MeasuringPlan(targets, select_cases(["batch_shapes"]), 3, "none", tmp_path)
 
@@ -76,7 +79,7 @@ def test_every_variant_is_counted_where_only_the_leading_ones_are_timed(plan):
     plan = replace(plan, leading_only=(narrow,))
 
     def timed(target):
-        return {each.name for each in case.variants if plan.samples(case, "small", target, each.name)}
+        return {info.name for info in case.variants if plan.samples(case, "small", target, info.name)}
 
     assert re.search(plan.selection(), f"cases.{case.name}.track_python_calls('buckets', 1)")
     assert timed(narrow) == {case.first_bad.name, case.recommended.name, "eager"}
@@ -94,9 +97,9 @@ def test_a_version_that_cannot_install_does_not_stop_the_others(plan, monkeypatc
     assert steps[-1][0] == ["2.22.1"]
 
 
-def test_asv_times_only_a_target_that_cannot_be_paired(plan, monkeypatch):
+def test_asv_times_only_the_working_tree(plan, monkeypatch):
     runs = []
-    monkeypatch.setattr(bench, "can_be_paired", lambda target: target == plan.targets[0])
+    plan = replace(plan, targets=[plan.targets[0], bench.CommitOnVersion("a" * 40, version=None)])
     monkeypatch.setattr(bench, "time_in_pairs", lambda *arguments: [])
     monkeypatch.setattr(
         bench.commands, "run", lambda _, chosen, *__, **options: runs.append((chosen, options))
@@ -112,6 +115,14 @@ def test_asv_times_only_a_target_that_cannot_be_paired(plan, monkeypatch):
         ([True, False, False], 1),
         ([True, True, False], 3),
     ]
+
+
+def test_a_commit_that_is_too_old_to_measure_is_refused(tmp_path, monkeypatch):
+    git("init", "--quiet", tmp_path)
+    git(*IDENTITY, "commit", "--allow-empty", "--no-gpg-sign", "-m", "Old", folder=tmp_path)
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UsageError, match=r"too old to measure, because it lacks \S+/phases\.py"):
+        measure_commits(Namespace(cases=[], tf=[], commits=["HEAD"]))
 
 
 def test_on_the_real_workload_only_what_has_a_speed_up_is_timed_again(plan):

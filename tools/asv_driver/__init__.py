@@ -1,1 +1,1 @@
-"""How asv is started, and every workaround that takes. Its file format is in tf_retracing.bench.asv."""
+"""Starts asv, with the workarounds that it needs. `tf_retracing.bench.asv` reads its files."""

@@ -17,15 +17,15 @@ from tools.environments import Version, require_python
 from tools.paths import WORK
 from tools.processes import IDENTITY, run_to_end
 
-# asv files every result under a commit, so a download with no history is lent an empty one.
+# asv files every result under a commit, so a download without history gets an empty one here.
 _STAND_IN_REPOSITORY = WORK / "no-history"
-# asv would look for the plugin beside its config, which here is a copy.
+# The launcher loads the plugin. asv itself would look for it beside the config, which here is a copy.
 _ASV = [sys.executable, str(Path(__file__).with_name("launcher.py"))]
 
 
 @dataclass(frozen=True)
 class CommitOnVersion:
-    """A commit on a TensorFlow version. With no version: the working tree in this environment."""
+    """A target to measure: a commit on a TensorFlow version, or with no version the working tree."""
 
     commit: str
     version: Version | None
@@ -39,24 +39,17 @@ class CommitOnVersion:
 
 
 def working_tree() -> CommitOnVersion:
+    """Return the target for the working tree in this environment."""
     repository = _repository()
     if not (repository / ".git").exists():
         git("init", "--quiet", repository)
-        git(
-            *IDENTITY,
-            "commit",
-            "--quiet",
-            "--allow-empty",
-            "--no-gpg-sign",
-            "-m",
-            "A download",
-            folder=repository,
-        )
+        options = ["--quiet", "--allow-empty", "--no-gpg-sign"]
+        git(*IDENTITY, "commit", *options, "-m", "A download", folder=repository)
     return CommitOnVersion(git("rev-parse", "HEAD", folder=repository), version=None)
 
 
 def run(target: CommitOnVersion, selection: str, results: Path, *, machine: str, rounds: int) -> int:
-    """Run the selected benchmarks, with so many samples of any that is timed. Returns asv's exit status."""
+    """Run the selected benchmarks, with `rounds` samples of any that are timed. Return asv's status."""
     # The optional benchmarks have to be discovered before `selection` can choose among them.
     environment = {**os.environ, "TF_RETRACING_FULL_SWEEP": "1", "TF_RETRACING_REAL": "1"}
     config = _write_config(WORK / "bench.conf.json", results, target)
@@ -79,14 +72,12 @@ def run(target: CommitOnVersion, selection: str, results: Path, *, machine: str,
 
 
 def python_of(target: CommitOnVersion) -> Path:
-    """That of the environment which `run` has built for the target's version."""
+    """Return the Python of the environment that `run` built for the target's version."""
     assert target.version
+    wanted = target.version.python, {"TF": target.version.tensorflow}
     for description in (WORK / "env").glob("*/asv-env-info.json"):
         built = json.loads(description.read_bytes())
-        if (built["python"], built["build_env_vars"]) == (
-            target.version.python,
-            {"TF": target.version.tensorflow},
-        ):
+        if (built["python"], built["build_env_vars"]) == wanted:
             return description.with_name("bin").absolute() / "python"
     raise UsageError(
         f"asv's environment for {target} is gone. Delete the results' .progress file and run again."
@@ -94,6 +85,7 @@ def python_of(target: CommitOnVersion) -> Path:
 
 
 def publish(results: Path, report: Path) -> None:
+    """Write asv's HTML report of a folder of results."""
     with tempfile.TemporaryDirectory() as folder:
         config = _write_config(Path(folder) / "asv.conf.json", results, None)
         command = [*_ASV, "publish", "--no-pull", f"--config={config}", f"--html-dir={report}"]
@@ -107,7 +99,10 @@ def _repository() -> Path:
 
 
 def _write_config(path: Path, results: Path, target: CommitOnVersion | None) -> Path:
-    """A copy of asv.conf.json for another version and results. asv resolves paths from the copy's folder."""
+    """Write a copy of asv.conf.json for a target and a folder of results, and return its path.
+
+    asv resolves relative paths from the copy's folder, so the copy has absolute ones.
+    """
     root = Path.cwd()
     config = json.loads(Path("asv.conf.json").read_text().replace("{conf_dir}", root.as_posix()))
     config.update({key: str(root / config[key]) for key in ("benchmark_dir", "env_dir", "html_dir")})
@@ -122,7 +117,11 @@ def _write_config(path: Path, results: Path, target: CommitOnVersion | None) -> 
 
 
 def _benchmarks_of(commit: str) -> Path:
-    """asv would run the working tree's benchmarks/ against the commit's package, which it may not fit."""
+    """Extract a commit's benchmarks/ folder, and return its path.
+
+    asv would use the working tree's. That would let uncommitted changes in, and would break the base of any
+    pull request that changes both benchmarks/ and the adapter that it calls.
+    """
     archive, folder = WORK / "benchmarks.zip", WORK / "committed"
     shutil.rmtree(folder, ignore_errors=True)
     git("archive", f"--output={archive}", commit, "benchmarks")

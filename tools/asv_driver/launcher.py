@@ -1,4 +1,4 @@
-"""asv with the plugin loaded, wherever its config is. It is run as a script."""
+"""A script that runs asv with the plugin loaded, wherever asv's config is."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Loaded by asv itself, through asv.conf.json, so that plain asv behaves as the make targets do."""
+"""Patches asv so that plain `asv` behaves as the make targets do. asv loads it through asv.conf.json."""
 
 import os
 import sys
@@ -17,6 +17,7 @@ from tools.pythons import find_python
 
 
 def setup() -> None:
+    """Apply every patch. asv calls this when it loads the plugin."""
     _find_pythons()
     _name_the_machine()
     _fork_where_it_is_safe()
@@ -24,7 +25,10 @@ def setup() -> None:
 
 
 def _find_pythons() -> None:
-    """Left alone, uv stops at an inactive pyenv shim, and asv reports a missing Python with a traceback."""
+    """Find each environment's Python before uv does.
+
+    uv stops at an inactive pyenv shim, and asv reports a missing Python with a traceback.
+    """
     create = Uv._setup
 
     def create_with_its_python(environment: Uv) -> None:
@@ -41,26 +45,29 @@ def _find_pythons() -> None:
 
 
 def _name_the_machine() -> None:
-    """asv would use the host name, and then hold the results of `make` and its own apart."""
+    """Name the machine as `make` does. With the host name, asv would keep its own results apart."""
     Machine.hardcoded_machine_name = register_machine()
     Machine.generate_machine_file = staticmethod(lambda use_defaults=False: machine_details())
 
 
 def _fork_where_it_is_safe() -> None:
-    """A fork saves importing TensorFlow for each benchmark. On macOS, system libraries don't survive it."""
+    """Fork on Linux, to import TensorFlow only once. On macOS, system libraries don't survive a fork."""
     spawner = runner.get_spawner
 
     def spawner_for_this_system(environment: Any, folder: str, launch_method: str | None) -> Any:
-        is_open = launch_method in (None, "auto")
+        is_unchosen = launch_method in (None, "auto")
         return spawner(
-            environment, folder, "forkserver" if is_open and sys.platform == "linux" else launch_method
+            environment, folder, "forkserver" if is_unchosen and sys.platform == "linux" else launch_method
         )
 
     runner.get_spawner = spawner_for_this_system
 
 
 def _name_the_series() -> None:
-    """asv draws a series for each label. `make`'s environment has none, and each nightly a new one."""
+    """Label each result with its TensorFlow when publishing, since asv draws one series for each label.
+
+    The environment of `make` has no label, and each nightly build has a new one.
+    """
     stored = Publish.iter_results
 
     def relabelled(*arguments: Any) -> Iterator[Any]:

@@ -9,7 +9,7 @@ from tf_retracing.bench.asv.files import result_paths
 
 
 def copy_results(source: Path, target: Path) -> None:
-    """Two runs of one commit in one environment have the same file name, so add the content's hash."""
+    """Copy result files, adding a hash to each name, since two runs of a commit would share a name."""
     for path in result_paths(source):
         machine = target / path.parent.name
         machine.mkdir(parents=True, exist_ok=True)

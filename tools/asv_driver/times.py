@@ -16,14 +16,14 @@ from tf_retracing.bench.results import Cell
 
 
 class ResultFile:
-    """What `asv run` has stored for one commit in one environment. `names.of_class` names its classes."""
+    """What `asv run` has stored for one commit in one environment. Class names come from `names.of_class`."""
 
     def __init__(self, folder: Path, machine: str, commit: str, environment: str) -> None:
         self._folder = folder
         self._results = Results.load(str(folder / get_filename(machine, commit, environment)))
 
     def counted(self, class_name: str) -> list[tuple[str, int]]:
-        """Each variant and size of a class, as this commit has them."""
+        """Return each variant and size whose traces asv counted for a class at this commit."""
         name = names.of_benchmark(class_name, Metric.TRACES)
         if name not in self._results.get_all_result_keys():
             return []
@@ -55,6 +55,7 @@ class ResultFile:
         self._results.add_result(benchmark, outcome, record_samples=True, selected_idx=chosen)
 
     def save(self) -> None:
+        """Write the results back to their file."""
         self._results.save(str(self._folder))
 
 

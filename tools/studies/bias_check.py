@@ -1,4 +1,4 @@
-"""Measures what sharing a core does to a ratio and to a time, against long runs in turn."""
+"""Measures how sharing a core biases a ratio and a time, against runs that have the core to themselves."""
 
 import math
 import statistics
@@ -12,7 +12,7 @@ from tf_retracing.bench.catalog import select_cases
 from tf_retracing.bench.compare.intervals import Difference, t_quantile
 from tf_retracing.bench.measure.cores import idlest_core
 from tf_retracing.bench.measure.passes import Reading
-from tf_retracing.bench.measure.sampling import Entry, Sampler
+from tf_retracing.bench.measure.sampling import Sampler, SamplerEntry
 from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS, Side, SideSetup
 from tf_retracing.bench.measure.together import Participant, together
 from tf_retracing.bench.metrics import Metric
@@ -23,7 +23,9 @@ from tools.studies.load import beside_busy_processes
 
 
 @dataclass(frozen=True)
-class Pair:
+class VariantPair:
+    """Two variants of a case whose ratio is measured both ways."""
+
     label: str
     case: str
     first: str
@@ -32,15 +34,18 @@ class Pair:
 
 
 PAIRS = [
-    Pair("Tracing", "python_scalars", "python_float", "tensor"),
-    Pair("Large kernels", str(Path(__file__).with_name("kernels_case.py")), "sums", "products"),
-    Pair("XLA", "xla_shapes", "jit_each_length", "without_xla"),
-    Pair("Unequal sides", "python_scalars", "python_float", "eager"),
-    Pair("Tracing, among all the variants", "python_scalars", "python_float", "tensor", is_crowded=True),
+    VariantPair("Tracing", "python_scalars", "python_float", "tensor"),
+    VariantPair("Large kernels", str(Path(__file__).with_name("kernels_case.py")), "sums", "products"),
+    VariantPair("XLA", "xla_shapes", "jit_each_length", "without_xla"),
+    VariantPair("Unequal sides", "python_scalars", "python_float", "eager"),
+    VariantPair(
+        "Tracing, among all the variants", "python_scalars", "python_float", "tensor", is_crowded=True
+    ),
 ]
 
 
 def check_bias(rounds: int) -> None:
+    """Measure every pair for this many rounds, and store the figures."""
     with Side(SideSetup()) as side, beside_busy_processes(0) as load:
         rows = [_measure(side, pair, rounds) for pair in PAIRS]
         write_figures(
@@ -48,15 +53,17 @@ def check_bias(rounds: int) -> None:
         )
 
 
-def _measure(side: Side, pair: Pair, rounds: int) -> dict[str, Any]:
-    """Each round runs the two together, then each alone on one core, and then the first on any core."""
+def _measure(side: Side, pair: VariantPair, rounds: int) -> dict[str, Any]:
+    """Measure one pair. A round runs both together, each alone on one core, and the first on any core."""
     print(pair.label, file=sys.stderr)
     [case] = select_cases([pair.case])
-    entries = {each.name: Entry(side, pair.case, each.name, case.default_size) for each in case.variants}
+    entries = {
+        info.name: SamplerEntry(side, pair.case, info.name, case.default_size) for info in case.variants
+    }
     both = [entries[pair.first], entries[pair.second]]
     sharing = list(entries.values()) if pair.is_crowded else both
     sampler, free = Sampler(), []
-    alone: dict[Entry, list[float]] = {entry: [] for entry in both}
+    alone: dict[SamplerEntry, list[float]] = {entry: [] for entry in both}
     for number in range(rounds):
         order = 1 if number % 2 else -1
         sampler.time(dict.fromkeys(sharing[::order], 1), steady=False)
@@ -71,11 +78,11 @@ def _measure(side: Side, pair: Pair, rounds: int) -> dict[str, Any]:
         "in_turn": _ratio(alone[both[0]], alone[both[1]]),
         "seconds_shared_over_alone": _ratio(shared[both[0]], alone[both[0]]),
         "spread_of_seconds": _spread(shared[both[0]]),
-        "spread_of_wall_seconds": _spread([each[Metric.COLD] for each in free]),
+        "spread_of_wall_seconds": _spread([reading[Metric.COLD] for reading in free]),
     }
 
 
-def _alone(entry: Entry, core: int | None) -> Reading:
+def _alone(entry: SamplerEntry, core: int | None) -> Reading:
     outcome = together(
         {entry: Participant(entry.side, entry.subject)}, core, DEFAULT_TIMEOUT_SECONDS, steady=False
     )
@@ -85,7 +92,7 @@ def _alone(entry: Entry, core: int | None) -> Reading:
 
 
 def _ratio(above: Sequence[float], below: Sequence[float]) -> dict[str, float]:
-    """With the margin of a 95% interval for a fixed number of rounds, and the spread of one round."""
+    """Return the paired ratio, the margin of its 95% confidence interval, and the spread of one round."""
     change = Difference.of_logarithms(below, above, paired=True)
     spread = math.sqrt(change.variance)
     margin = t_quantile(0.025, change.samples - 1) * spread / math.sqrt(change.samples)

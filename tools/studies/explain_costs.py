@@ -1,4 +1,4 @@
-"""Measures `explain` itself: how near its estimates come, its start-up, and how it grows."""
+"""Measures `explain` itself: the accuracy of its estimates, its start-up, and its growth on long runs."""
 
 import statistics
 import subprocess
@@ -12,7 +12,7 @@ from pathlib import Path
 import tf_retracing
 from tf_retracing.bench.catalog import CaseInfo, all_cases
 from tf_retracing.bench.measure.passes import Subject, set_up
-from tf_retracing.bench.measure.sampling import Entry, Sampler
+from tf_retracing.bench.measure.sampling import Sampler, SamplerEntry
 from tf_retracing.bench.measure.side import Side, SideSetup
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.explain import rule
@@ -35,6 +35,7 @@ print(psutil.Process().memory_info().rss)
 
 
 def measure_explain(rounds: int) -> None:
+    """Take all three measurements, and store the figures."""
     with tempfile.TemporaryDirectory() as name, Side(SideSetup()) as side:
         folder = Path(name)
         outcome = {
@@ -48,7 +49,10 @@ def measure_explain(rounds: int) -> None:
 
 
 def _estimate(side: Side, case: CaseInfo, rounds: int) -> dict[str, object] | None:
-    """None for a case whose bad variant wastes nothing."""
+    """Return the waste that `explain` estimates for a case's bad variant, and what the fix really saves.
+
+    Return None if the bad variant raises or wastes nothing.
+    """
     enough_for_a_finding = max(case.default_size, rule.FEW)
     size = min(size for size in case.sizes if size >= enough_for_a_finding)
     bad = Subject(case, case.first_bad.name, size)
@@ -60,7 +64,9 @@ def _estimate(side: Side, case: CaseInfo, rounds: int) -> dict[str, object] | No
         estimates.append(estimate)
     if not estimates:
         return None
-    entries = [Entry(side, case.name, each.name, size) for each in (case.first_bad, case.recommended)]
+    entries = [
+        SamplerEntry(side, case.name, variant.name, size) for variant in (case.first_bad, case.recommended)
+    ]
     sampler = Sampler()
     sampler.time(dict.fromkeys(entries, rounds), steady=False)
     slow, quick = (sampler.cells(entry)[Metric.COLD].samples for entry in entries)
@@ -81,6 +87,7 @@ def _findings(subject: Subject) -> list[tf_retracing.Finding]:
 
 
 def _start_up(folder: Path) -> dict[str, float]:
+    """Return the seconds that recording adds to the start of a program, and of each Python child."""
     (script := folder / "imports.py").write_text("import tensorflow")
     idle = [sys.executable, "-c", "pass"]
     plain, explained = (
@@ -104,6 +111,7 @@ def _seconds(command: Sequence[str | Path], environment: dict[str, str] | None =
 
 
 def _growth(folder: Path, traces: int, calls: int) -> dict[str, float]:
+    """Return the memory, disk space and reporting time that so many traces and calls cost."""
     (script := folder / "grows.py").write_text(_GROWS)
     saved = folder / f"{traces}-{calls}"
     program = [str(script), str(traces), str(calls)]

@@ -1,4 +1,4 @@
-"""`make fix-costs`: how long `fix` takes for one finding, against the program's own run."""
+"""Measures how long `fix` takes for one finding, against the program's own run."""
 
 import json
 import resource
@@ -19,18 +19,21 @@ PROGRAMS = {
     "Shapes": DOCS / "examples/average.py",
     "A Python number": _TESTS / "house_prices.py",
     "predict in a loop": _TESTS / "cartpole_rollout.py",
-    "Training with dropout": Path("tests/fix/programs/sonnet_trainer.py"),
+    "Training with dropout": _TESTS / "sonnet_trainer.py",
     "A loaded model, with an unsafe edit": _TESTS / "menu_matcher.py",
     "A dropped side effect, with a rejected edit": Path("tests/fix/traps/helper_effect.py"),
 }
 
 
 class Cost(NamedTuple):
+    """The wall-clock time and the CPU time of one command."""
+
     seconds: float
     cpu_seconds: float
 
 
 def measure_fix(rounds: int) -> None:
+    """Time `fix` on every program, and store the figures."""
     rows = [_measure(name, path.resolve(), rounds) for name, path in PROGRAMS.items()]
     found = {"rounds": rounds, "tensorflow": _tensorflow_version(), "cpu": cpu_name(), "programs": rows}
     write_figures(FIX_COSTS, found)
@@ -44,7 +47,7 @@ def _tensorflow_version() -> str:
 
 
 def _measure(name: str, program: Path, rounds: int) -> dict[str, object]:
-    """The two take turns, so that each ratio is of neighbouring runs."""
+    """Time a program with and without `fix`. The two alternate, so that each ratio is of adjacent runs."""
     with tempfile.TemporaryDirectory() as folder:
         fix = ["-m", "tf_retracing", "fix", "--json", "outcome.json"]
         pairs = [(_cost([program], folder), _cost([*fix, program], folder)) for _ in range(rounds)]

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from tf_retracing.bench.commits import git
-from tf_retracing.bench.measure.sampling import Entry, Sampler
+from tf_retracing.bench.measure.sampling import Sampler, SamplerEntry
 from tf_retracing.bench.measure.side import Side, SideSetup
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.errors import UsageError
@@ -22,8 +22,8 @@ from tools.paths import DOCS, GATE_CHECK
 from tools.processes import IDENTITY
 from tools.studies.load import beside_busy_processes
 
-# The docs' example, behind a front that can be edited. What `start` does falls on the cold pass alone,
-# where it is a far smaller share than it would be of a steady one.
+# The edits change this source, which wraps the docs' example. The work in `start` falls on the cold pass
+# alone, where it is a far smaller share than it would be of a steady pass.
 _FRONT = """import hashlib, logging, time
 from ranking import best_film
 
@@ -55,30 +55,35 @@ _CALIBRATION_ROUNDS = 30
 
 
 @dataclass(frozen=True)
-class Edit:
+class KnownEdit:
+    """A change to the project whose effect on time is known, and the threshold in percent to judge it by."""
+
     label: str
-    native_work: float = 0  # As a share of the cold time, like `sleep`.
+    native_work: float = 0  # This and `sleep` are shares of the cold time.
     sleep: float = 0
     line: str = "pass"
     threshold: int = 5
 
 
 EDITS = {
-    "native": Edit("10% more native work", native_work=0.1),
-    "comment": Edit("A comment", line="pass  # A comment."),
-    "log": Edit("A debug log line in each call", line='logging.getLogger("front").debug("%s", history)'),
-    "sleep": Edit("A sleep of 10%", sleep=0.1),
-    "small": Edit("5% more native work", native_work=0.05, threshold=1),
-    "fine": Edit("3% more native work", native_work=0.03, threshold=1),
-    "fine-comment": Edit("A comment", line="pass  # A comment.", threshold=1),
+    "native": KnownEdit("10% more native work", native_work=0.1),
+    "comment": KnownEdit("A comment", line="pass  # A comment."),
+    "log": KnownEdit("A debug log line in each call", line='logging.getLogger("front").debug("%s", history)'),
+    "sleep": KnownEdit("A sleep of 10%", sleep=0.1),
+    "small": KnownEdit("5% more native work", native_work=0.05, threshold=1),
+    "fine": KnownEdit("3% more native work", native_work=0.03, threshold=1),
+    "fine-comment": KnownEdit("A comment", line="pass  # A comment.", threshold=1),
 }
 
 
 def check_gate(edits: Sequence[str], trials: int, rounds: int, busy: int) -> None:
-    """Each edit's outcome replaces its earlier one, so the check can be run in pieces."""
+    """Run the gate `trials` times after each edit, and store its verdicts.
+
+    Other edits keep their stored figures, so the edits can be measured in separate runs.
+    """
     with tempfile.TemporaryDirectory() as folder, beside_busy_processes(busy) as load:
         project = Path(folder)
-        _write(project, Edit(""), seconds=0, hashes=0)
+        _write(project, KnownEdit(""), seconds=0, hashes=0)
         seconds, hashes, runtime = _calibrate(project)
         for command in (
             ["init", "-q"],
@@ -91,12 +96,12 @@ def check_gate(edits: Sequence[str], trials: int, rounds: int, busy: int) -> Non
             outcome = _trials(project, name, trials, rounds)
             earlier = read_figures(GATE_CHECK).get("edits", {})
             figures = {**earlier, name: {**outcome, **load.described()}}
-            ordered = {each: figures[each] for each in EDITS if each in figures}
+            ordered = {edit: figures[edit] for edit in EDITS if edit in figures}
             write_figures(GATE_CHECK, {"edits": ordered, "runtime": runtime})
 
 
-def _write(project: Path, edit: Edit, seconds: float, hashes: float) -> None:
-    """`seconds` is the cold time, and so many `hashes` take as long."""
+def _write(project: Path, edit: KnownEdit, seconds: float, hashes: float) -> None:
+    """Write the project with an edit. `seconds` is its cold time, and `hashes` iterations take as long."""
     front = _FRONT.format(
         hashes=1 + round(edit.native_work * hashes), pause=edit.sleep * seconds, line=edit.line
     )
@@ -107,9 +112,11 @@ def _write(project: Path, edit: Edit, seconds: float, hashes: float) -> None:
 
 
 def _calibrate(project: Path) -> tuple[float, float, dict[str, str]]:
+    """Return the project's cold time, the number of hash iterations that take as long, and the runtime."""
     with Side(SideSetup()) as side:
         entries = [
-            Entry(side, str(project / "calibration.py"), name, 20) for name in ("as_shipped", "yardstick")
+            SamplerEntry(side, str(project / "calibration.py"), name, 20)
+            for name in ("as_shipped", "yardstick")
         ]
         sampler = Sampler()
         sampler.time(dict.fromkeys(entries, _CALIBRATION_ROUNDS), steady=False)
@@ -128,7 +135,8 @@ def _trials(project: Path, name: str, trials: int, rounds: int) -> dict[str, Any
         started = time.monotonic()
         done = subprocess.run(command, cwd=project, capture_output=True, text=True)
         seconds.append(time.monotonic() - started)
-        if not done.stdout or " failed in " in done.stderr:  # An alarm, but not for what was injected.
+        # A crash would be counted as a catch of the edit.
+        if not done.stdout or " failed in " in done.stderr:
             raise UsageError(done.stderr)
         document = json.loads(done.stdout)
         verdicts[document["cases"][0]["verdict"]] += 1

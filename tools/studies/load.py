@@ -10,33 +10,37 @@ from statistics import fmean
 
 import psutil
 
-# It ends with its parent, whose pipe it watches, even if that is killed.
+# The busy process watches its parent's pipe, so it ends even if the parent is killed.
 _BUSY = "import select\nwhile not select.select([0], [], [], 0)[0]: sum(range(100_000))"
-_SECONDS_BETWEEN_LOOKS = 5
+_POLL_SECONDS = 5
 
 
 @dataclass
-class Load:
-    busy_processes: int
-    _looks: list[float] = field(default_factory=list)
+class LoadMeter:
+    """The machine's load average, polled while a study runs."""
 
-    def look(self) -> None:
-        self._looks.append(psutil.getloadavg()[0])
+    busy_processes: int
+    _averages: list[float] = field(default_factory=list)
+
+    def poll(self) -> None:
+        """Note the present load average."""
+        self._averages.append(psutil.getloadavg()[0])
 
     def described(self) -> dict[str, float]:
-        """The load average counts the benchmark's own processes, and whatever else ran on the machine."""
-        self.look()
-        load = round(fmean(self._looks), 1)
+        """Return the figures to store. The load includes the study's own processes and any others."""
+        self.poll()
+        load = round(fmean(self._averages), 1)
         return {"busy_processes": self.busy_processes, "load_average": load, "cores": psutil.cpu_count()}
 
 
 @contextlib.contextmanager
-def beside_busy_processes(count: int) -> Iterator[Load]:
-    load, is_over = Load(count), threading.Event()
+def beside_busy_processes(count: int) -> Iterator[LoadMeter]:
+    """Keep `count` processes spinning during the block, and yield a meter of the load."""
+    load, is_over = LoadMeter(count), threading.Event()
 
     def watch() -> None:
-        while not is_over.wait(_SECONDS_BETWEEN_LOOKS):
-            load.look()
+        while not is_over.wait(_POLL_SECONDS):
+            load.poll()
 
     with contextlib.ExitStack() as stack:
         for _ in range(count):

@@ -1,7 +1,7 @@
 """Measures how far Python calls and memory differ between runs of the same code."""
 
 from tf_retracing.bench.catalog import all_cases
-from tf_retracing.bench.measure.sampling import Entry, Sampler
+from tf_retracing.bench.measure.sampling import Sampler, SamplerEntry
 from tf_retracing.bench.measure.side import Side, SideSetup
 from tf_retracing.bench.metrics import Metric
 from tools.figures import write_figures
@@ -10,13 +10,13 @@ from tools.recommendation import leading_variants
 
 
 def measure_noise(rounds: int) -> None:
-    """The widest spread of any leading variant of any case, on the small workload."""
+    """Store the widest spread among all cases' leading variants, on the small workload."""
     sampler = Sampler()
     with Side(SideSetup()) as side:
         runtime = side.describe()
         for case in all_cases().values():
             variants = [variant for variant in leading_variants(case) if not variant.raises]
-            entries = [Entry(side, case.name, variant.name, case.default_size) for variant in variants]
+            entries = [SamplerEntry(side, case.name, variant.name, case.default_size) for variant in variants]
             sampler.count(entries * rounds, "calls")
             sampler.time(dict.fromkeys(entries, rounds), steady=False)
     measured = [sampler.cells(entry) for entry in list(sampler.readings) if entry not in sampler.dropped]

@@ -17,7 +17,7 @@ from tools.figures import write_figures
 from tools.paths import PHASE_COST
 from tools.workers import in_new_process
 
-Function = Callable[..., Any]
+AnyCallable = Callable[..., Any]
 
 
 def measure_phase_cost(rounds: int) -> None:
@@ -40,7 +40,7 @@ def share_of_hooks(subject: Subject) -> float:
     """Run a cold pass, and return the fraction of its CPU time that the hooks took."""
     seconds: list[float] = []
 
-    def timed(function: Function, sign: int) -> Function:
+    def timed(function: AnyCallable, sign: int) -> AnyCallable:
         def run(*args: Any, **kwargs: Any) -> Any:
             start = time.thread_time()
             try:
@@ -50,9 +50,10 @@ def share_of_hooks(subject: Subject) -> float:
 
         return run
 
-    def timed_hook(wrap: Function, original: Function, context: object) -> Function:
-        """A hook's own time is that of its call, less that of the function which it wraps."""
-        without_timers = timed(timed(original, +1), -1)  # A pair around nothing takes off what a pair costs.
+    def timed_hook(wrap: AnyCallable, original: AnyCallable, context: object) -> AnyCallable:
+        """Wrap a hook so that its call's time is added, and the wrapped function's time subtracted."""
+        # A second pair of timers, with opposite signs, subtracts what the timers themselves cost.
+        without_timers = timed(timed(original, +1), -1)
         return timed(wrap(timed(without_timers, -1), context), +1)
 
     def wrapped(internals: Any, wrappers: list[patching.Wrapper], context: object) -> Any:

@@ -68,6 +68,7 @@ def cpu_seconds(script: Path) -> tuple[float, float]:
 
 
 def measure_recording(rounds: int) -> None:
+    """Run every job with and without `explain`, and store the median ratios of CPU time."""
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for name, source in _jobs().items():

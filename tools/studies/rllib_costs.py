@@ -1,4 +1,4 @@
-"""`make rllib-costs`: what an opponent costs in RLlib, as a new policy and as new weights."""
+"""Measures what an opponent costs in RLlib, when added as a new policy and when loaded as new weights."""
 
 import json
 import os
@@ -18,13 +18,14 @@ OPPONENTS = 8
 
 
 def measure_rllib(rounds: int) -> None:
+    """Play a league in both ways for each round, and store the cost of one opponent."""
     python = packages_python()
     played = [{way: play(python, way, OPPONENTS) for way in WAYS} for _ in range(rounds)]
     ways = {
         way: {
-            "traces": statistics.median(each[way]["traces"] for each in played) / OPPONENTS,
-            "bytes": statistics.median(each[way]["bytes"] for each in played) / OPPONENTS,
-            "seconds": [each[way]["seconds"] / OPPONENTS for each in played],
+            "traces": statistics.median(costs[way]["traces"] for costs in played) / OPPONENTS,
+            "bytes": statistics.median(costs[way]["bytes"] for costs in played) / OPPONENTS,
+            "seconds": [costs[way]["seconds"] / OPPONENTS for costs in played],
         }
         for way in WAYS
     }
@@ -33,6 +34,7 @@ def measure_rllib(rounds: int) -> None:
 
 
 def play(python: Path, way: str, opponents: int) -> dict[str, Any]:
+    """Play one league in a new process, and return what `rllib_league.py` prints."""
     league, example = Path(__file__).with_name("rllib_league.py"), DOCS / "examples/rllib_opponents.py"
     with tempfile.TemporaryDirectory() as home:  # RLlib leaves its logs there.
         command: list[str | Path] = [python, "-P", league, example, way, str(opponents)]

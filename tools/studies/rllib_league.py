@@ -1,6 +1,6 @@
-"""Plays a league in RLlib, with one of the example's two ways to seat an opponent. Prints its cost as JSON.
+"""Plays a league in RLlib, adding opponents in one of the example's two ways, and prints its cost as JSON.
 
-It runs in the environment of `make test-packages`, which has nothing of `tools`.
+It runs in the environment of `make test-packages`, so it can't import from `tools`.
 """
 
 import json
@@ -16,6 +16,7 @@ from tf_retracing.recorder import count_work
 
 
 def main(example: str, way: str, opponents: int) -> None:
+    """Train against each new opponent, and print the time, memory and traces that this took."""
     # Ray reads these on import. They keep it on the loopback address, and stop it from reporting its use.
     os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
     import ray
@@ -28,9 +29,9 @@ def main(example: str, way: str, opponents: int) -> None:
     with count_work() as counts:
         for number in range(opponents):
             weights = algo.get_policy("main").get_weights()
-            seat = league[way](algo, f"opponent_{number}", weights)
+            policy_name = league[way](algo, f"opponent_{number}", weights)
             steps = algo.train()["timesteps_total"]
-            np.testing.assert_equal(algo.get_policy(seat).get_weights(), weights)
+            np.testing.assert_equal(algo.get_policy(policy_name).get_weights(), weights)
     cost = {"seconds": time.perf_counter() - started, "bytes": psutil.Process().memory_info().rss - memory}
     versions = f"RLlib {ray.__version__}, TensorFlow {sys.modules['tensorflow'].__version__}"
     print(json.dumps({**cost, "traces": counts.traces, "steps": steps, "versions": versions}))

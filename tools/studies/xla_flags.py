@@ -1,9 +1,9 @@
-"""`make xla-flags`: what one XLA compile takes on each version, under the flags that bear on it."""
+"""Measures what one XLA compile takes on each version, under the flags that affect it."""
 
 import contextlib
 
 from tf_retracing.bench.measure.runtime import cpu_name
-from tf_retracing.bench.measure.sampling import Entry, Sampler
+from tf_retracing.bench.measure.sampling import Sampler, SamplerEntry
 from tf_retracing.bench.measure.side import Side, SideSetup
 from tf_retracing.bench.metrics import Metric
 from tools.environments import find_version, locked_python
@@ -16,7 +16,10 @@ COMPILES = 16
 
 
 def measure_xla_flags(rounds: int) -> None:
-    """All run together. The first version has no flags to try: it is what the others are held against."""
+    """Time every version and flag together, and store the samples.
+
+    The first version is the baseline for the others, and runs without flags.
+    """
     versions = [find_version(name) for name in VERSIONS]
     sampler, entries = Sampler(), {}
     with contextlib.ExitStack() as stack:
@@ -24,7 +27,9 @@ def measure_xla_flags(rounds: int) -> None:
             python = locked_python(version, version.own_environment)
             for flag in FLAGS[:1] if version == versions[0] else FLAGS:
                 side = stack.enter_context(Side(SideSetup(str(python), variables={"XLA_FLAGS": flag})))
-                entries[version.tensorflow, flag] = Entry(side, "xla_shapes", "input_signature", COMPILES)
+                entries[version.tensorflow, flag] = SamplerEntry(
+                    side, "xla_shapes", "input_signature", COMPILES
+                )
         sampler.time(dict.fromkeys(entries.values(), rounds), steady=False)
     runs = []
     for (tensorflow, flag), entry in entries.items():

@@ -1,1 +1,1 @@
-"""The tools behind the make targets. They work in a checkout, and are not a public API."""
+"""Measures the suite, records the reference and maintains the lock files, for the make targets."""

@@ -1,4 +1,4 @@
-"""python -m tools.suite: what the make targets call."""
+"""Runs the command that a make target names: python -m tools.suite COMMAND"""
 
 import argparse
 import signal
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tf_retracing.bench.asv.files import DEFAULT_FOLDER, load_results
 from tf_retracing.bench.catalog import select_cases
-from tf_retracing.bench.commits import git
+from tf_retracing.bench.commits import git, require_measurable
 from tf_retracing.bench.text import case_text, describe
 from tf_retracing.cli import exit_status
 from tf_retracing.errors import UsageError
@@ -51,6 +51,8 @@ def bench(args: argparse.Namespace) -> int:
     if is_edited:
         print("Note: this measures commits, and leaves out your uncommitted changes.", file=sys.stderr)
     commits = dict.fromkeys(git("rev-parse", "--verify", f"{name}^{{commit}}") for name in args.commits)
+    for commit in commits:
+        require_measurable(commit)
     targets = [CommitOnVersion(commit, version) for version in versions for commit in commits]
     overhead = not args.cases and args.sweep != "only" and args.workload != "real"
     workloads = WORKLOADS[args.workload]
@@ -118,6 +120,7 @@ def push_results(args: argparse.Namespace) -> int:
 
 
 def _versions(names: list[str]) -> tuple[list[Version], list[str]]:
+    """Return the versions that `TF=` names, and a message if the nightly build couldn't be locked."""
     versions = known_versions() if "all" in names else []
     versions += [find_version(name) for name in names if name not in ("all", NIGHTLY)]
     problems = []
@@ -131,7 +134,7 @@ def _versions(names: list[str]) -> tuple[list[Version], list[str]]:
 
 def _uncommitted() -> bool:
     if not Path(".git").exists():
-        raise UsageError("This measures commits, and a download has none. Use a git clone, or plain `make`.")
+        raise UsageError("This measures commits, so it needs a git clone. In a download, run plain `make`.")
     return bool(git("status", "--porcelain", "--", "cases", "src", "benchmarks"))
 
 
@@ -148,6 +151,7 @@ def _report(problems: list[str]) -> int:
 
 
 def main() -> int:
+    """Parse the command line, run the command, and return the exit status."""
     parser = argparse.ArgumentParser(prog="python -m tools.suite")
     subparsers = parser.add_subparsers(required=True)
 

@@ -1,4 +1,4 @@
-"""Measures versions and commits in steps that can be resumed: asv counts each, and then all are timed."""
+"""Runs a measuring plan in steps that can be resumed: asv counts each target, and then all are timed."""
 
 import contextlib
 import fcntl
@@ -13,11 +13,11 @@ from tools.asv_driver.commands import CommitOnVersion
 from tools.asv_driver.machine import register_machine
 from tools.paths import WORK
 from tools.suite.plan import Journal, MeasuringPlan
-from tools.suite.timing import can_be_paired, time_in_pairs
+from tools.suite.timing import time_in_pairs
 
 
 def run_plan(*plans: MeasuringPlan) -> list[str]:
-    """Run what is left of each plan in turn. Returns a message for each problem."""
+    """Run what is left of each plan in turn, and return a message for each problem."""
     with _only_run():
         machine = register_machine()
         journals = [Journal(plan) for plan in plans]
@@ -33,7 +33,7 @@ def run_plan(*plans: MeasuringPlan) -> list[str]:
 
 @contextlib.contextmanager
 def _only_run() -> Iterator[None]:
-    """Two runs would share asv's environments and files, and disturb each other's times."""
+    """Hold the checkout's lock. Two runs would share asv's environments, and disturb each other's times."""
     WORK.mkdir(exist_ok=True)
     with (WORK / "lock").open("w") as lock:
         try:
@@ -58,7 +58,7 @@ def _run(plan: MeasuringPlan, journal: Journal, machine: str) -> Iterator[str]:
         except UsageError as error:
             yield str(error)
         else:
-            if can_be_paired(target):
+            if target.version:
                 paired.append(target)
     if paired and plan.rounds and plan.cases:
         yield from time_in_pairs(plan, paired, journal, machine)
@@ -66,8 +66,8 @@ def _run(plan: MeasuringPlan, journal: Journal, machine: str) -> Iterator[str]:
 
 
 def _run_asv(plan: MeasuringPlan, target: CommitOnVersion, machine: str) -> list[str]:
-    """asv also times a target that can't have a partner: the working tree, or the first release."""
-    timed = SAMPLED if plan.rounds and not can_be_paired(target) else ()
+    """Have asv count a target. asv also times the working tree, which is measured alone."""
+    timed = SAMPLED if plan.rounds and not target.version else ()
     rounds = plan.rounds if timed else 1
     status = commands.run(target, plan.selection(*timed), plan.results, machine=machine, rounds=rounds)
     return [f"Some benchmarks failed on {target}. The others are kept."] if status else []

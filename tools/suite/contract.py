@@ -9,6 +9,6 @@ TOOLS = ["pytest", "pytest-xdist", "attrs", "hypothesis", "libcst", "mkdocs"]
 
 
 def run_contract(version: Version) -> None:
-    """Raises CalledProcessError if installing or a test fails."""
+    """Run the tests on one version. Raise CalledProcessError if installing or a test fails."""
     pytest = locked_python(version, version.own_environment, *TOOLS).with_name("pytest")
     subprocess.run([pytest, "-q", "-n2", "--dist=loadgroup", "-m", "not notebook", *TESTS], check=True)

@@ -18,7 +18,7 @@ ATTEMPTS = 8
 def append_results(
     results: Path, remote: str, branch: str, report: Callable[[Path, Path], None] = publish
 ) -> None:
-    """Push the results. If another run got there first, start again on top of it; never force."""
+    """Push results to a branch. If another run pushed first, start again on top of it, and never force."""
     if not load_results(results):
         raise UsageError(f"There are no results in {results}.")
     report_error = None
@@ -27,7 +27,7 @@ def append_results(
             tree = Path(folder) / "tree"
             tree.mkdir()
             tip = _fetch(remote, branch)
-            # A work tree of this repository, rather than a clone, keeps its credentials.
+            # Unlike a new clone, a work tree of this repository can push with the repository's credentials.
             repository = [f"--git-dir={git('rev-parse', '--absolute-git-dir')}", f"--work-tree={tree}"]
             index = {"GIT_INDEX_FILE": str(Path(folder) / "index")}
             if tip:
@@ -55,7 +55,7 @@ def append_results(
 
 
 def _fetch(remote: str, branch: str) -> str | None:
-    """The branch's tip, or None before its first run."""
+    """Fetch the branch and return its tip, or None if the branch doesn't exist yet."""
     listed = git("ls-remote", remote, f"refs/heads/{branch}")
     if not listed:
         return None

@@ -16,15 +16,9 @@ SETTLING_TIME = timedelta(days=14)
 HAS_CPU_WHEEL = "sys_platform == 'linux' and platform_machine == 'x86_64'"
 NO_CPU_WHEEL = "sys_platform != 'linux' or platform_machine != 'x86_64'"
 # On ARM, these releases' `tensorflow` is an empty wheel, and the resolver misses the real one.
-ARM_WHEELS = {
-    "tensorflow-cpu-aws=={}; platform_machine == 'aarch64' and sys_platform == 'linux'": (
-        "2.12",
-        "2.13",
-        "2.14",
-        "2.15",
-    ),
-    "tensorflow-macos=={}; platform_machine == 'arm64' and sys_platform == 'darwin'": ("2.13", "2.14"),
-}
+LINUX_ARM_WHEEL = "tensorflow-cpu-aws=={}; platform_machine == 'aarch64' and sys_platform == 'linux'"
+MACOS_ARM_WHEEL = "tensorflow-macos=={}; platform_machine == 'arm64' and sys_platform == 'darwin'"
+ARM_WHEELS = {LINUX_ARM_WHEEL: ("2.12", "2.13", "2.14", "2.15"), MACOS_ARM_WHEEL: ("2.13", "2.14")}
 HARNESS = {"asv-runner": "0.3.2", "psutil": "7.0.0"}
 
 
@@ -40,7 +34,9 @@ def lock_release(wanted: str) -> Version:
     options = ["--universal", f"--excludes={ENVS / 'excluded.txt'}"]
     options += [f"--exclude-newer={released_on + SETTLING_TIME}T00:00:00Z"]
     options += [f"--exclude-newer-package={package}=false" for package in HARNESS]
-    earlier = [v.lock for v in known_versions() if minor_version(v.tensorflow) == minor_version(release)]
+    earlier = [
+        old.lock for old in known_versions() if minor_version(old.tensorflow) == minor_version(release)
+    ]
     version = _write(Version(release, python, ENVS / f"{release}.txt"), requirements, options)
     for lock in set(earlier) - {version.lock}:
         lock.unlink()
@@ -62,7 +58,7 @@ def lock_development() -> None:
 
 
 def unlocked_release() -> str | None:
-    """The newest published release, if it has no lock file."""
+    """Return the newest published release if it has no lock file, and otherwise None."""
     release, _ = _published("tensorflow", "3.11", "--universal")
     return None if any(version.tensorflow == release for version in known_versions()) else release
 
@@ -75,7 +71,7 @@ def _write(version: Version, requirements: list[str], options: list[str]) -> Ver
 
 
 def _published(requirement: str, python: str, *options: str) -> tuple[str, date]:
-    """The newest version that matches, and the day its first wheel was uploaded."""
+    """Return the newest version that matches, and the day on which its first wheel was uploaded."""
     lock = _compile([requirement], python, "--no-deps", "--format=pylock.toml", *options)
     release = re.findall(r'^version = "(.+)"', lock, re.MULTILINE)[0]
     uploads = re.findall(r"upload-time = (\d{4}-\d\d-\d\d)", lock)

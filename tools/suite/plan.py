@@ -1,4 +1,4 @@
-"""What a run of the suite measures, and how far it has got."""
+"""Describes what a run of the suite measures, and keeps track of how far it has got."""
 
 import hashlib
 import json
@@ -30,31 +30,31 @@ WORKLOADS: dict[str, tuple[Workload, ...]] = {
 
 @dataclass(frozen=True)
 class MeasuringPlan:
+    """The cases to measure, the commits and versions to measure them on, and how many samples to take."""
+
     targets: list[CommitOnVersion]
     cases: list[CaseInfo]
-    rounds: int  # With none, nothing is timed.
+    rounds: int  # With 0, nothing is timed.
     sweep: str
     results: Path
     overhead: bool = False  # Whether to measure the recorder as well.
     python_calls: Literal["all", "timed", "none"] = "all"  # The variants whose calls are counted.
     workloads: tuple[Workload, ...] = ("small",)
-    leading_only: tuple[CommitOnVersion, ...] = ()  # On these, only a case's leading variants are timed.
-    in_full: tuple[
-        tuple[CommitOnVersion, str], ...
-    ] = ()  # Cases that are excepted from that, each on a target.
+    # On these targets, only a case's first bad variant, its recommended fix and a baseline are timed.
+    leading_only: tuple[CommitOnVersion, ...] = ()
+    in_full: tuple[tuple[CommitOnVersion, str], ...] = ()  # Targets and cases that `leading_only` spares.
     budget: float = 0  # Seconds for each case, within which unsettled variants get further rounds.
-    budget_rounds: int = 0  # The budget lasts for at least so many, however slow the case.
-    upgrades_from: tuple[
-        CommitOnVersion, ...
-    ] = ()  # The budget goes on these against the last. By default, all.
+    budget_rounds: int = 0  # The budget lasts for at least this many rounds, however slow the case.
+    # The budget is spent on comparing these targets with the last one. By default, that is every target.
+    upgrades_from: tuple[CommitOnVersion, ...] = ()
 
     def selection(self, *also: Metric) -> str:
-        """The benchmarks that asv runs itself."""
+        """Return the --bench pattern of what asv runs itself: the counts, and the metrics in `also`."""
         metrics = [*COUNTS, *also]
         if self.python_calls == "all":
             metrics.append(Metric.PYTHON_CALLS)
         patterns = [
-            names.pattern(case.name, metrics, workload, self.class_ends(workload))
+            names.pattern(case.name, metrics, workload, self.class_suffixes(workload))
             for case in self.cases
             for workload in self.workloads
         ]
@@ -62,18 +62,21 @@ class MeasuringPlan:
             patterns.append(r"^overhead\.")
         return "|".join(patterns)
 
-    def class_ends(self, workload: Workload) -> list[str]:
+    def class_suffixes(self, workload: Workload) -> list[str]:
+        """Return the suffixes of the benchmark classes to run. Only the small workload has sweeps."""
         return SWEEPS[self.sweep if workload == "small" else "none"]
 
     def samples(self, case: CaseInfo, workload: Workload, target: CommitOnVersion, variant: str) -> int:
+        """Return how many samples of a variant to take on a target, before any that the budget adds."""
         if workload == "real":  # Traps and the other bad variants have no speed-up, and are the slowest.
-            untold = {each.name for each in case.variants if each.role in ("bad", "trap")}
-            return 1 if variant in untold - {case.first_bad.name} else self.rounds
+            faulty = {info.name for info in case.variants if info.role in ("bad", "trap")}
+            return 1 if variant in faulty - {case.first_bad.name} else self.rounds
         if target not in self.leading_only or (target, case.name) in self.in_full:
             return self.rounds
-        if variant not in {each.name for each in leading_variants(case)}:
+        if variant not in {leading.name for leading in leading_variants(case)}:
             return 0
-        return 1 if self.budget and variant in case.baselines else self.rounds  # Its time decides nothing.
+        # A baseline's time affects no verdict, so one sample is enough where verdicts are the aim.
+        return 1 if self.budget and variant in case.baselines else self.rounds
 
 
 class Journal:
@@ -81,16 +84,18 @@ class Journal:
 
     def __init__(self, plan: MeasuringPlan) -> None:
         identity = hashlib.sha256(repr(plan).encode()).hexdigest()[:12]
-        # Beside the results, so that deleting them forgets the progress too.
+        # The file lies beside the results, so that deleting them resets the progress too.
         self._path = plan.results / f".progress-{identity}"
         saved = json.loads(self._path.read_text()) if self._path.exists() else {}
         self.run_id: str = saved.get("run_id", uuid.uuid4().hex[:12])
-        self.problems: dict[str, list[str]] = saved.get("problems", {})  # Of each finished step.
+        self.problems: dict[str, list[str]] = saved.get("problems", {})  # By finished step.
 
     def note(self, step: str, problems: list[str]) -> None:
+        """Record that a step has finished, with its problems."""
         self.problems[step] = problems
         self._path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(self._path, json.dumps({"run_id": self.run_id, "problems": self.problems}))
 
     def close(self) -> None:
+        """Delete the journal, so that the same command starts afresh next time."""
         self._path.unlink(missing_ok=True)

@@ -20,6 +20,7 @@ SETTLING_ROUNDS = 10  # With fewer, the strict interval is too wide to show even
 def record_reference(
     commit: str, versions: list[Version], cases: list[CaseInfo], parts: list[str], rounds: int, budget: float
 ) -> list[str]:
+    """Measure the chosen parts into results/, and return any problems. Without problems, drop older runs."""
     plans = _plans([CommitOnVersion(commit, version) for version in versions], cases, parts, rounds, budget)
     problems = run_plan(*plans)
     if not problems:
@@ -30,7 +31,11 @@ def record_reference(
 def _plans(
     targets: list[CommitOnVersion], cases: list[CaseInfo], parts: list[str], rounds: int, budget: float
 ) -> list[MeasuringPlan]:
-    """The small workload runs on every version, and the rest on the newest and where Keras 2 matters."""
+    """Return the plans for the chosen parts.
+
+    The small workload runs on every version. The other parts run on the newest, and on the last version with
+    Keras 2 for cases whose page asks for it.
+    """
     stories = load_stories()
     keras_2 = [target for target in targets[:-1] if target.version == last_with_keras_2()]
     about_keras_2 = [case for case in cases if stories[case.name].keras_2]
@@ -67,7 +72,7 @@ def _plans(
 def drop_other_runs(
     folder: Path, commit: str, versions: list[Version], cases: list[CaseInfo], parts: list[str]
 ) -> None:
-    """A case's versions are only comparable within one run, so none is kept from an earlier one."""
+    """Delete the results that this run replaces, since versions are comparable only within one run."""
     environments = {version.asv_environment for version in versions}
     fingerprints = {case.name: case.fingerprint for case in cases}
 

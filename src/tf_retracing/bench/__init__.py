@@ -1,1 +1,1 @@
-"""The benchmark side: finding cases, measuring them, and reading, comparing and drawing the results."""
+"""Finds the cases, measures them, and reads, compares and draws the results."""

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from tf_retracing.errors import UsageError
 
-_SUBMODULE = "160000"
+_SUBMODULE = "160000"  # Git's file mode for a submodule.
+_PHASE_HOOKS = "src/tf_retracing/recorder/phases.py"  # Every timed sample needs this module.
 
 
 def git(*arguments: str | Path, folder: Path = Path(), variables: dict[str, str] | None = None) -> str:
+    """Run git in a folder and return its output. Raise UsageError if it fails."""
     environment = {**os.environ, **(variables or {})}
     try:
         done = subprocess.run(["git", *arguments], cwd=folder, env=environment, capture_output=True)
@@ -22,7 +24,7 @@ def git(*arguments: str | Path, folder: Path = Path(), variables: dict[str, str]
 
 
 def commit_of(name: str) -> str | None:
-    """The hash of a branch, a tag or the like. None outside a checkout."""
+    """Return the hash of a branch, tag or other revision, or None if git can't resolve the name."""
     try:
         return git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     except UsageError:
@@ -30,13 +32,23 @@ def commit_of(name: str) -> str | None:
 
 
 def checkout_root() -> Path | None:
+    """Return the root of the checkout around the working directory, or None if there is none."""
     try:
         return Path(git("rev-parse", "--show-toplevel")).resolve()
     except UsageError:
         return None
 
 
+def require_measurable(commit: str) -> None:
+    """Raise UsageError if a commit of tf-retracing itself is too old for this release to measure."""
+    if not git("ls-tree", "--full-tree", commit, _PHASE_HOOKS):
+        raise UsageError(
+            f"Commit {commit[:8]} is too old to measure, because it lacks {_PHASE_HOOKS}. Choose a later one."
+        )
+
+
 def listed(command: str, *arguments: str, folder: Path) -> list[str]:
+    """Run a git command that lists entries, and return them without git's quoting of unusual names."""
     return [entry for entry in git(command, "-z", *arguments, folder=folder).split("\0") if entry]
 
 

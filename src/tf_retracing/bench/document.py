@@ -1,4 +1,4 @@
-"""The JSON of `run`, written and read."""
+"""Writes and reads the JSON that `run --json` prints."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,12 +9,14 @@ from tf_retracing.bench.metrics import INSTRUCTIONS, SAMPLED, Metric, Unit
 from tf_retracing.bench.results import CaseResult, Cell
 
 _RUNTIME = ("tensorflow", "keras", "numpy", "python", "cpu", "threads")
-_LATER_RUNTIME = ("timing", "devices", "cpu_model", "onednn")
+_LATER_RUNTIME = ("timing", "devices", "cpu_model", "onednn")  # Older releases didn't write these.
 
 
 def as_document(
     runtime: dict[str, str], results: Mapping[CaseInfo, CaseResult], errors: dict[tuple[str, str], str]
 ) -> dict[str, Any]:
+    """Return a run's JSON document. `errors` holds a message for each failed case and variant."""
+
     def variants(case: CaseInfo, result: CaseResult) -> list[dict[str, Any]]:
         entries = []
         for variant in case.variants:
@@ -62,7 +64,10 @@ def _json_value(metric: Metric, value: float | None) -> float | None:
 
 
 def results_in(document: dict[str, Any]) -> list[CaseResult]:
-    """The first release wrote no workload, fingerprint, commit or Python calls."""
+    """Return the results in a run's JSON document, whichever release wrote it.
+
+    The first release wrote no workload, fingerprint, commit or Python calls.
+    """
     return [
         CaseResult(
             case["name"],
@@ -85,6 +90,7 @@ def results_in(document: dict[str, Any]) -> list[CaseResult]:
 
 
 def _cell(variant: dict[str, Any], metric: Metric) -> Cell | None:
+    """Return one metric of a variant's JSON, or None if that metric wasn't measured."""
     if variant[Metric.TRACES] is None and metric not in INSTRUCTIONS:
         return Cell("skipped" if variant["skipped"] else "failed")
     if variant.get(metric) is None:

@@ -1,4 +1,4 @@
-"""A hash of the code that a case's measurements depend on."""
+"""Hashes the code that a case's measurements depend on, so that outdated results can be recognised."""
 
 import ast
 import hashlib
@@ -11,7 +11,7 @@ SHARED_PACKAGE = "tf_retracing.cases."
 
 
 def fingerprint(path: Path, *, has_real_workload: bool) -> str:
-    """Covers the case's module and the modules beside it that it imports, without docstrings or layout."""
+    """Hash a case's module and the suite's shared modules that it imports, ignoring docstrings and layout."""
     module = _parse(path)
     if has_real_workload:
         _drop_recommendation(module)
@@ -24,7 +24,7 @@ def fingerprint(path: Path, *, has_real_workload: bool) -> str:
 
 
 def _shared_file(case: Path, module: str) -> Path:
-    """A user's case may import the suite's models too."""
+    """Find a shared module beside the case, or else in the suite, whose models a user's case may import."""
     beside = case.with_name(f"{module.removeprefix(SHARED_PACKAGE)}.py")
     return beside if beside.exists() else Path(tf_retracing.cases.__file__).with_name(beside.name)
 
@@ -34,11 +34,14 @@ def _parse(path: Path) -> ast.Module:
 
 
 def _drop_recommendation(module: ast.Module) -> None:
-    """The badge follows from the real workload's results, so moving it must not outdate them."""
+    """Remove each variant's role and `best` from the syntax tree.
+
+    The recommendation follows from the real workload's results, so changing it must not outdate them.
+    """
     for node in ast.walk(module):
         match node:
             case ast.Call(ast.Attribute(attr="variant")):
-                node.args = []  # The role: a baseline that wins becomes a fix.
+                node.args = []  # The role goes too, because a baseline that wins becomes a fix.
                 node.keywords = [keyword for keyword in node.keywords if keyword.arg != "best"]
 
 

@@ -1,4 +1,4 @@
-"""What is measured. docs/method.md defines each metric."""
+"""Lists what is measured. docs/method.md defines each metric."""
 
 import enum
 
@@ -6,6 +6,8 @@ from tf_retracing.text_enum import TextEnum
 
 
 class Unit(enum.Enum):
+    """The kind of value that a metric has, which decides how it is printed."""
+
     YES_OR_NO = enum.auto()
     COUNT = enum.auto()
     SECONDS = enum.auto()
@@ -14,7 +16,7 @@ class Unit(enum.Enum):
 
 
 class Metric(TextEnum):
-    """Its string names it in JSON and in asv."""
+    """One thing that is measured of a variant. Its string value is its name in JSON and in asv."""
 
     heading: str
     unit: Unit
@@ -31,21 +33,22 @@ class Metric(TextEnum):
     STEADY_INSTRUCTIONS = "steady_instructions", "Steady instructions", Unit.INSTRUCTIONS
 
     def __new__(cls, value: str, heading: str, unit: Unit) -> "Metric":
+        """Make a member whose value is the name alone, with the heading and the unit as attributes."""
         member = str.__new__(cls, value)
         member._value_, member.heading, member.unit = value, heading, unit
         return member
 
 
 class Timing(TextEnum):
-    """How times were taken. Those of different kinds aren't compared."""
+    """The way in which times were taken. Times taken in different ways aren't compared."""
 
-    PAIRED = "paired"  # Together on one core, by CPU time and waiting.
-    IN_TURN = "in turn"  # By the wall clock, where a process can't be held to a core.
-    WHOLE_MACHINE = "whole machine"  # In turn, with the user's own threads and devices.
+    PAIRED = "paired"  # All at once on one core. A time is CPU time plus waiting.
+    IN_TURN = "in turn"  # One after another by the wall clock, where pinning isn't possible.
+    WHOLE_MACHINE = "whole machine"  # One after another, with the user's own threads and devices.
 
 
 COUNTS = (Metric.CORRECT, Metric.TRACES, Metric.XLA_COMPILES, Metric.WARNINGS)
-UNTIMED = (*COUNTS, Metric.PYTHON_CALLS)  # One reading is enough, and the machine needn't be quiet.
+UNTIMED = (*COUNTS, Metric.PYTHON_CALLS)  # These need only one reading, and no quiet machine.
 SAMPLED = (Metric.COLD, Metric.STEADY, Metric.MEMORY)
-# Each count of instructions, with the time of the same pass. They are measured only on request.
+# Maps each count of instructions to the time of the same pass. Instructions are counted only on request.
 INSTRUCTIONS = {Metric.INSTRUCTIONS: Metric.COLD, Metric.STEADY_INSTRUCTIONS: Metric.STEADY}

@@ -1,4 +1,4 @@
-"""Measurements, wherever they were taken or stored."""
+"""Holds measurements in one form, whether they were just taken or read from a file."""
 
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,10 +24,11 @@ class Cell:
     quartiles: tuple[float, float] | None = None
     samples: tuple[float, ...] = ()  # Empty where asv ran without --record-samples.
     sample_count: int = 0
-    phases: Mapping[Phase, float] = field(default_factory=dict)  # Of a cold time. They add up to `value`.
+    phases: Mapping[Phase, float] = field(default_factory=dict)  # A cold time's split, which sums to `value`.
 
     @classmethod
     def of(cls, samples: Sequence[float]) -> "Cell":
+        """Return a measured cell whose value is the median of the samples."""
         quartiles = None
         if len(samples) > 1:
             low, _, high = statistics.quantiles(samples, n=4, method="inclusive")
@@ -56,44 +57,55 @@ class CaseResult:
     sweep: bool = False
     workload: Workload = "small"
     cells: dict[tuple[str, Metric], Cell] = field(default_factory=dict)
-    baselines: frozenset[str] = frozenset()  # Variants that are only there to measure the others against.
+    baselines: frozenset[str] = frozenset()  # These variants exist only to measure the others against.
 
     @property
     def key(self) -> ResultKey:
+        """Return what identifies this result among those of one version and commit."""
         return self.case, self.size, self.workload
 
     @property
     def tensorflow(self) -> str:
+        """Return the version of TensorFlow that was measured."""
         return self.runtime.get("tensorflow", "unknown")
 
     @property
     def timing(self) -> str:
+        """Return how the times were taken. Results that don't say were taken in turn."""
         return self.runtime.get("timing", Timing.IN_TURN)
 
     @property
     def sample_count(self) -> int:
+        """Return the largest number of samples that any variant's cold time has."""
         timed = (cell for (_, metric), cell in self.cells.items() if metric == Metric.COLD)
         return max((cell.sample_count for cell in timed), default=0)
 
     @property
     def is_counted(self) -> bool:
+        """Return whether the result has any metric besides times and memory."""
         return any(metric in UNTIMED for _, metric in self.cells)
 
     def shares_a_run_with(self, other: "CaseResult") -> bool:
-        """If so, samples with the same index were taken in the same round."""
+        """Return whether both are from one run, where samples with the same index share a round."""
         return bool(self.runtime.get("run")) and self.runtime["run"] == other.runtime.get("run")
 
     def cell(self, variant: str, metric: Metric) -> Cell:
+        """Return one metric of a variant. A missing one has the state "not measured"."""
         return self.cells.get((variant, metric), Cell("not measured"))
 
     def is_wrong(self, variant: str) -> bool:
+        """Return whether the variant's output was checked and found wrong."""
         return self.cell(variant, Metric.CORRECT).value == 0
 
     def never_traces(self, variant: str) -> bool:
+        """Return whether the variant's traces were counted and there were none."""
         return self.cell(variant, Metric.TRACES).value == 0
 
     def speed_up(self, case: CaseInfo, variant: str) -> float | None:
-        """Over the case's first bad variant. A fault has no gain, and a wrong answer is no yardstick."""
+        """Return how many times faster a variant is than the case's first bad variant.
+
+        Return None for a bad variant or a trap, and where either of the two gives a wrong output.
+        """
         names = variant, case.first_bad.name
         if case.variant(variant).role in ("bad", "trap") or any(map(self.is_wrong, names)):
             return None
@@ -105,7 +117,7 @@ class CaseResult:
         return bad.value / own.value
 
     def speed_up_interval(self, case: CaseInfo, variant: str) -> Interval | None:
-        """With 95% confidence, where enough samples were taken in pairs."""
+        """Return the 95% confidence interval of `speed_up`, or None without enough paired samples."""
         own, bad = (self.cell(n, case.headline_metric(self.workload)) for n in (variant, case.first_bad.name))
         has_pairs = self.timing == Timing.PAIRED and min(len(own.samples), len(bad.samples)) >= MIN_SAMPLES
         if not (has_pairs and self.speed_up(case, variant)):
@@ -114,26 +126,30 @@ class CaseResult:
         return gain.interval_at_one_look(tail=0.025).as_factors()
 
     def recommended_speed_up(self, case: CaseInfo) -> float | None:
+        """Return the speed-up of the case's recommended fix."""
         return self.speed_up(case, case.recommended.name)
 
 
 def share_counts(results: Sequence[CaseResult]) -> None:
-    """A result with times alone gets the counts that another machine took of the same commit and version."""
+    """Give each result that has only times the counts from another machine's run of the same code.
+
+    Counts don't depend on the machine, so one machine may count while a quieter one takes the times.
+    """
 
     def origin(result: CaseResult) -> tuple[object, ...]:
         return result.key, result.fingerprint, result.commit, result.tensorflow
 
     counted = {origin(result): result for result in results if result.is_counted}
     for result in results:
-        if not result.is_counted and (twin := counted.get(origin(result))):
-            counts = {key: cell for key, cell in twin.cells.items() if key[1] in UNTIMED}
+        if not result.is_counted and (source := counted.get(origin(result))):
+            counts = {key: cell for key, cell in source.cells.items() if key[1] in UNTIMED}
             result.cells = counts | result.cells
 
 
 def current_results(
     results: Iterable[CaseResult], case: CaseInfo, workload: Workload = "small"
 ) -> dict[str, dict[int, CaseResult]]:
-    """The latest results for the case's present code, by TensorFlow version (ascending) and size."""
+    """Return the latest results of a case's present code, by TensorFlow version and size, both ascending."""
     found: dict[str, dict[int, CaseResult]] = {}
     for result in results:
         if (result.case, result.fingerprint, result.workload) == (case.name, case.fingerprint, workload):

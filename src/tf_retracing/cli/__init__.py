@@ -22,6 +22,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Parse the command line, run the subcommand, and return the exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="tf-retracing", description="Measure and explain tf.function retracing."

@@ -1,4 +1,4 @@
-"""tf-retracing run --compare-to"""
+"""`tf-retracing run --compare-to`: measure cases in pairs with a commit or another environment."""
 
 import argparse
 import sys
@@ -9,7 +9,7 @@ from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.commits import commit_of
 from tf_retracing.bench.compare.judge import unsettled_changes
 from tf_retracing.bench.measure.other import OtherCommit, OtherPython, other_side
-from tf_retracing.bench.measure.sampling import Question, SamplingBudget
+from tf_retracing.bench.measure.sampling import SamplingBudget, UnsettledFigure
 from tf_retracing.bench.measure.session import Measurement, Session
 from tf_retracing.bench.measure.side import Side
 from tf_retracing.bench.metrics import SAMPLED
@@ -19,31 +19,34 @@ from tf_retracing.cli.outputs import show
 from tf_retracing.errors import UsageError
 from tf_retracing.explain.render import printable
 
-# For each case. A slow one gets its rounds however long they take.
+# Each case's budget for extra samples. A slow case still gets its rounds, however long they take.
 BUDGET_SECONDS = 60
 BUDGET_ROUNDS = 8
 
 
 def run(args: argparse.Namespace, session: Session, sizes: Mapping[CaseInfo, int]) -> int:
+    """Measure each case on both sides, print the comparison, and return the exit status."""
     with (
         other_side(args.compare_to, list(sizes), whole_machine=args.whole_machine) as other,
-        Side(other.setting) as before,
-        Side(other.own) as after,
+        Side(other.setup) as before,
+        Side(other.own_setup) as after,
     ):
-        duet = _TwoSidedRun(args, session, other, before, after)
-        copies = duet.start(list(sizes))
+        both_sides = _TwoSidedRun(args, session, other, before, after)
+        copies = both_sides.start(list(sizes))
         rows = len(SAMPLED) * sum(len(case.variants) - len(case.baselines) for case in sizes)
         try:
             for case, size in sizes.items():
-                duet.measure(copies[case], size, rows)
+                both_sides.measure(copies[case], size, rows)
         except KeyboardInterrupt:  # The finished cases are still reported.
-            if duet.results[after]:
-                duet.deliver()
+            if both_sides.results[after]:
+                both_sides.deliver()
             raise
-        return duet.deliver()
+        return both_sides.deliver()
 
 
 class _TwoSidedRun:
+    """Measures cases on the other side (before) and on this one (after), and collects the results."""
+
     def __init__(
         self,
         args: argparse.Namespace,
@@ -61,7 +64,7 @@ class _TwoSidedRun:
         self.results: dict[Side, dict[ResultKey, CaseResult]] = {before: {}, after: {}}
 
     def start(self, cases: list[CaseInfo]) -> dict[CaseInfo, dict[Side, CaseInfo]]:
-        """Each side's copy of each case. Raises UsageError unless all can be imported."""
+        """Start both sides, and return their copies of each case. Raise UsageError if one won't import."""
         self._session.progress("Starting TensorFlow on both sides")
         for side, name in self._names.items():
             self._session.start(side, name)
@@ -78,18 +81,19 @@ class _TwoSidedRun:
         return copies
 
     def measure(self, copies: dict[Side, CaseInfo], size: int, rows: int) -> None:
+        """Count and time one case. `rows` is the number of sampled figures in the whole comparison."""
         case = copies[self._after]
         measurement = Measurement(self._session, copies, size, self._args.workload)
 
         def result(side: Side) -> CaseResult:
-            # An edited case is still compared, or a change inside it would pass unseen.
+            # Both sides get one fingerprint, so that an edit of the case's own file is still compared.
             return replace(measurement.result(side), fingerprint=case.fingerprint, commit=self._commits[side])
 
-        def unsettled() -> list[Question]:
+        def unsettled() -> list[UnsettledFigure]:
             rule = verdicts.policy(self._args)
             changes = unsettled_changes(result(self._before), result(self._after), rule, rows)
             return [
-                Question(entry, change.metric, change.looks_worse(rule))
+                UnsettledFigure(entry, change.metric, change.looks_worse(rule))
                 for change in changes
                 for entry in measurement.entries_of(change.variant)
             ]
@@ -109,6 +113,7 @@ class _TwoSidedRun:
                 show(printable(failure), sys.stderr)
 
     def _check_sides(self, measurement: Measurement, copies: dict[Side, CaseInfo]) -> None:
+        """Raise UsageError if the counts show that comparing is pointless, and note any cautions."""
         old, new = copies[self._before], copies[self._after]
         name, errors = self._names[self._before], measurement.errors(self._before)
         if _never_ran(measurement, self._before):
@@ -122,6 +127,7 @@ class _TwoSidedRun:
             self._notes.append(f"{new.path.name} itself differs, and each side ran its own.")
 
     def deliver(self) -> int:
+        """Print the comparison of the cases measured so far, and return the exit status."""
         names = self._names[self._before], self._names[self._after]
         sides = self.results[self._before], self.results[self._after]
         return verdicts.deliver(names, sides, self._args, self._notes)

@@ -13,22 +13,23 @@ NEWEST_FORMAT = 1
 
 
 def read_document(path: Path) -> dict[str, Any]:
-    """It has `findings` if it is explain's, and `cases` if it is run's."""
-    with understanding(path):
+    """Read and check a JSON file. That of `explain` has the key `findings`, and that of `run` has `cases`."""
+    with explaining_errors_in(path):
         document = json.loads(path.read_bytes())
         if document["format"] > NEWEST_FORMAT:
             raise UsageError(
                 f"{path} has format {document['format']}, from a later release. Upgrade tf-retracing."
             )
         if "findings" in document:
-            compare_findings(document, document)  # A fault in it should show before a program has run.
+            compare_findings(document, document)  # This finds a malformed baseline before the program is run.
         elif "cpu" not in document:
             raise KeyError("findings")
     return document
 
 
 @contextlib.contextmanager
-def understanding(path: Path) -> Iterator[None]:
+def explaining_errors_in(path: Path) -> Iterator[None]:
+    """Turn the errors of reading or parsing a JSON file into a UsageError that names the file."""
     try:
         yield
     except OSError as error:

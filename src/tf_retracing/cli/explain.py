@@ -27,6 +27,7 @@ _PROGRAM = "(SCRIPT | NOTEBOOK | -m MODULE | COMMAND) [ARGS ...]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options of `explain`."""
     parser.usage = f"%(prog)s [OPTIONS] {_PROGRAM}"
     add_outputs(parser)
     parser.add_argument("--save", metavar="PATH", type=Path, help="keep the recording in a new folder")
@@ -48,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Run and record the program, and print the report. Return the program's status, or 1 for findings."""
     outputs.check_writable(args.json, args.html, args.timeline)
     baseline = _read_baseline(args.baseline) if args.baseline else None
     target = named_target(args, f"tf-retracing explain {_PROGRAM}")
@@ -79,9 +81,15 @@ def _read_baseline(path: Path) -> Document:
 
 
 def _exceeds(baseline: Document, report: Report) -> bool:
-    changes = [each for each in compare_findings(baseline, report.to_dict()) if each.verdict != "unchanged"]
+    """Print how the findings differ from the baseline's, and return whether any is new or has grown."""
+    changes = [
+        change for change in compare_findings(baseline, report.to_dict()) if change.verdict != "unchanged"
+    ]
     worse = sum(change.is_worse for change in changes)
-    lines = [f"  {each.verdict}: {printable(each.subject)}, {each.before} → {each.after}" for each in changes]
+    lines = [
+        f"  {change.verdict}: {printable(change.subject)}, {change.before} → {change.after}"
+        for change in changes
+    ]
     headline = f"Against the baseline: {counted(worse, 'finding') if worse else 'nothing'} new or grown."
     outputs.show("\n".join(["", headline, *lines]), sys.stderr)
     return bool(worse)
@@ -99,6 +107,7 @@ def _point_to_fix(saved: Saved, program: list[str]) -> None:
 
 @contextlib.contextmanager
 def _folder(saved: Path | None) -> Iterator[Path]:
+    """Yield the folder to record into: the empty one that --save names, or else a temporary one."""
     if saved is None:
         with tempfile.TemporaryDirectory(prefix="tf-retracing-", ignore_cleanup_errors=True) as folder:
             yield Path(folder)

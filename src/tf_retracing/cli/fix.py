@@ -32,6 +32,7 @@ _PROGRAM = "(SCRIPT | -m MODULE) [ARGS ...]"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options of `fix`."""
     parser.usage = f"%(prog)s [-h] [--apply] [--unsafe] [--in-place] [--json FILE] [--max-calls N] {_PROGRAM}"
     parser.add_argument("--apply", action="store_true", help="write the diff into your files")
     parser.add_argument(
@@ -51,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Search for edits, print the diff, and apply it if asked. Return 1 if it couldn't be applied."""
     target, started = _checked_target(args), time.time()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
@@ -116,6 +118,7 @@ def _search(target: Target, args: argparse.Namespace) -> "Summary":
 
 
 def _check_first_run(first: Trial, name: str, *, is_protected: bool) -> None:
+    """Raise UsageError if the unedited program failed, or never imported TensorFlow."""
     if first.failure:
         lines = [
             f"{name} fails with no edit, so there is nothing to compare with. It {printable(first.failure)}"
@@ -123,7 +126,7 @@ def _check_first_run(first: Trial, name: str, *, is_protected: bool) -> None:
         if first.last_errors:
             lines += [
                 "Its standard error ended with:",
-                *(f"  {printable(each)}" for each in first.last_errors),
+                *(f"  {printable(line)}" for line in first.last_errors),
             ]
         if is_protected:
             lines.append(

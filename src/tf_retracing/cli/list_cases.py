@@ -1,4 +1,4 @@
-"""tf-retracing list"""
+"""`tf-retracing list`: print the suite's cases."""
 
 import argparse
 import sys
@@ -9,10 +9,11 @@ from tf_retracing.cli.outputs import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """Add nothing, since `list` has no options."""
 
 
 def run(args: argparse.Namespace) -> int:
+    """Print each case with its sizes and its summary."""
     rows = [
         [
             case.name,

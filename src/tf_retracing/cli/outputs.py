@@ -1,4 +1,4 @@
-"""Writes what a command has to say, to files and to streams."""
+"""Writes a command's output to files and streams."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ _IN_ASCII = str.maketrans({"→": "->", "…": "...", "×": "x", "±": "+-"})
 
 
 def check_writable(*paths: Path | None) -> None:
-    """A program may run for hours before a bad path would show."""
+    """Raise UsageError if a path can't be written. Call it first, since a program may run for hours."""
     for path in filter(None, paths):
         if path.is_dir():
             raise UsageError(f"can't write {path}: it is a directory")
@@ -25,6 +25,7 @@ def check_writable(*paths: Path | None) -> None:
 
 
 def write(path: Path, text: str) -> None:
+    """Write a file in UTF-8, or raise UsageError."""
     try:
         path.write_text(text, encoding="utf-8")
     except OSError as error:
@@ -32,6 +33,7 @@ def write(path: Path, text: str) -> None:
 
 
 def show(text: str, stream: TextIO) -> None:
+    """Print text, replacing or escaping any characters that the stream can't encode."""
     if not stream.encoding.lower().startswith("utf"):
         text = text.translate(_IN_ASCII)
     with unless_closed(stream):
@@ -41,14 +43,14 @@ def show(text: str, stream: TextIO) -> None:
 
 
 def show_lines(lines: str) -> None:
-    """To standard output, with any control characters in users' text escaped."""
+    """Print lines to standard output, escaping any control characters in them."""
     show("\n".join(map(printable, lines.split("\n"))), sys.stdout)
 
 
 @contextlib.contextmanager
 def unless_closed(stream: TextIO) -> Iterator[None]:
-    """A reader such as `head` may stop early. The exit status must still be the command's verdict."""
+    """Ignore a closed pipe, so that a reader such as `head` can't change the exit status."""
     try:
         yield
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # Python flushes it again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # Python flushes the stream again on exit.

@@ -1,4 +1,4 @@
-"""`tf-retracing report`: render a saved recording. `explain` ends the same way."""
+"""`tf-retracing report`: report on a saved recording. `explain` prints its report with the same code."""
 
 import argparse
 import json
@@ -15,11 +15,13 @@ from tf_retracing.recording.loading import load_saved
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options of `report`."""
     add_outputs(parser)
     parser.add_argument("path", metavar="PATH", type=Path, help="a folder that `explain --save` wrote")
 
 
 def add_outputs(parser: argparse.ArgumentParser) -> None:
+    """Add the options that write a report to files."""
     parser.add_argument("--json", metavar="FILE", type=Path, help="also write the report to FILE as JSON")
     parser.add_argument("--html", metavar="FILE", type=Path, help="also write it as a page, with charts")
     parser.add_argument(
@@ -28,12 +30,14 @@ def add_outputs(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Print the report on a saved recording."""
     outputs.check_writable(args.json, args.html, args.timeline)
     deliver(load_saved(args.path), args, sys.stdout)
     return 0
 
 
 def deliver(saved: Saved, args: argparse.Namespace, stream: TextIO) -> Report:
+    """Make the report on a recording, write the requested files, print the report and return it."""
     report = report_on(saved)
     try:  # The files come first, since the terminal may be gone.
         if args.json:

@@ -1,4 +1,4 @@
-"""tf-retracing run"""
+"""`tf-retracing run`: measure cases in this environment."""
 
 import argparse
 import importlib.util
@@ -26,6 +26,7 @@ PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options of `run`."""
     parser.add_argument(
         "cases", nargs="*", metavar="CASE", help="a name, or a .py file of your own; default: the whole suite"
     )
@@ -41,10 +42,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         default=3,
         metavar="N",
-        help="timed samples; the fewest, if comparing (default: 3)",
+        help="timed samples of each variant, or the minimum with --compare-to (default: 3)",
     )
     parser.add_argument(
-        "--timeout", type=float, default=600, metavar="S", help="for one sample (default: 600)"
+        "--timeout",
+        type=float,
+        default=600,
+        metavar="S",
+        help="seconds allowed for one sample (default: 600)",
     )
     parser.add_argument(
         "--plot", type=Path, metavar="FILE", help="also draw the times, as .png, .svg or .pdf"
@@ -64,6 +69,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Check the options, measure the cases alone or against another side, and return the exit status."""
     cases = _cases(args.cases, args.workload)
     sizes = {case: case.size_of(args.workload) if args.size is None else args.size for case in cases}
     for case, size in sizes.items():
@@ -136,7 +142,7 @@ def _check_combination(args: argparse.Namespace) -> None:
 
 
 def _cases(names: list[str], workload: Workload) -> list[CaseInfo]:
-    """Cases that lack the workload are left out, with a word, unless that leaves none."""
+    """Return the named cases that have the workload, and mention the others. Raise UsageError if none has."""
     cases = select_cases(names)
     lacking = [case for case in cases if workload == "real" and case.real is None]
     message = f"There is no real workload for {', '.join(case.name for case in lacking)}."
@@ -148,10 +154,10 @@ def _cases(names: list[str], workload: Workload) -> list[CaseInfo]:
 
 
 def _check_plot(path: Path) -> None:
-    """Fail before the measuring rather than after it."""
+    """Raise UsageError if the chart couldn't be saved, before any time is spent on measuring."""
     if path.suffix.lower() not in PLOT_FORMATS:
         raise UsageError(f"--plot needs a file name that ends in one of {', '.join(PLOT_FORMATS)}: {path}")
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
+    if path.is_dir() or not os.access(path.parent, os.W_OK):  # The chart is saved through a temporary file.
         raise UsageError(f"--plot can't write {path}: it needs a file in a writable folder that exists.")
     if importlib.util.find_spec("matplotlib") is None:
         raise UsageError("--plot needs matplotlib. Install it with: pip install matplotlib")

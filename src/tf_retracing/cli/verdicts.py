@@ -1,4 +1,4 @@
-"""The options and the output that `compare` and `run --compare-to` share."""
+"""Holds the options and the output that `compare` and `run --compare-to` share."""
 
 import argparse
 import math
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from tf_retracing.bench.compare import render
 from tf_retracing.bench.compare.judge import ONLY_ONE_WHOLE
 from tf_retracing.bench.compare.policy import FAIL_ON, INCONCLUSIVE, KINDS, THRESHOLD, Policy
-from tf_retracing.bench.compare.sides import Side
+from tf_retracing.bench.compare.sides import SideResults
 from tf_retracing.cli.outputs import show, show_lines
 from tf_retracing.errors import UsageError
 
@@ -16,6 +16,7 @@ _FAILURES = (*KINDS, INCONCLUSIVE)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options that choose a comparison's format and what fails it."""
     parser.add_argument("--format", choices=("table", "markdown", "json"), default="table")
     parser.add_argument(
         "--json", action="store_const", dest="format", const="json", help="short for --format json"
@@ -44,7 +45,10 @@ def policy(args: argparse.Namespace) -> Policy:
 
 
 def deliver(
-    names: tuple[str, str], sides: tuple[Side, Side], args: argparse.Namespace, notes: Sequence[str] = ()
+    names: tuple[str, str],
+    sides: tuple[SideResults, SideResults],
+    args: argparse.Namespace,
+    notes: Sequence[str] = (),
 ) -> int:
     """Print the comparison, and return the exit status."""
     comparison = render.Comparison.of(names, sides, policy(args), notes)

@@ -1,4 +1,4 @@
-"""All that the installed package knows of asv, which it never imports.
+"""Connects the installed package to asv, without importing asv.
 
 `names` says what benchmarks are called, `adapter` makes them from cases, and `files` reads what asv stores.
 """

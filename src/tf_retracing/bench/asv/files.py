@@ -32,19 +32,21 @@ class Row:
 
     @property
     def fingerprint(self) -> str:
+        """Return the benchmark's version in asv, which for a case is its fingerprint."""
         return str(self.columns["version"])
 
     @property
     def started_at(self) -> float:
+        """Return when asv started the benchmark, or 0 if that wasn't stored."""
         return float(self.columns.get("started_at") or 0)
 
     @property
     def value(self) -> float | None:
-        """That of a benchmark with no parameters."""
+        """Return the result of a benchmark that has no parameters."""
         return (self.columns["result"] or [None])[0]
 
     def combination(self, index: int) -> dict[str, Any]:
-        """The columns of one combination of parameters."""
+        """Return the columns of one combination of parameters."""
         return {
             name: values[index]
             for name, values in self.columns.items()
@@ -53,7 +55,7 @@ class Row:
 
 
 def read_results(folder: Path) -> tuple[list[CaseResult], list[str]]:
-    """Every result in a folder, oldest first, and a message for each file that can't be read."""
+    """Return every result in a folder, oldest first, and a message for each file that can't be read."""
     results: list[CaseResult] = []
     problems = []
     for path in result_paths(folder):
@@ -68,6 +70,7 @@ def read_results(folder: Path) -> tuple[list[CaseResult], list[str]]:
 
 
 def load_results(folder: Path) -> list[CaseResult]:
+    """Return every result in a folder, oldest first. Raise UsageError if any file can't be read."""
     results, problems = read_results(folder)
     if problems:
         raise UsageError("\n".join(problems))
@@ -75,10 +78,12 @@ def load_results(folder: Path) -> list[CaseResult]:
 
 
 def result_paths(folder: Path) -> list[Path]:
+    """Return the result files of every machine in a folder."""
     return sorted(path for path in folder.glob("*/*.json") if path.name != "machine.json")
 
 
 def read_rows(path: Path) -> Iterator[Row]:
+    """Yield each benchmark that one result file holds."""
     stored = json.loads(path.read_bytes())
     origin = stored["commit_hash"], stored["env_name"], stored["params"]["machine"]
     for name, values in stored["results"].items():
@@ -88,7 +93,10 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 
 def _tensorflow_label(stored: dict[str, Any]) -> str | None:
-    """Only a timed result says what it ran on. The suite labels its environments, and a team pins a wheel."""
+    """Return a file's version of TensorFlow, from the suite's environment label or a team's pinned wheel.
+
+    Timed results record their version themselves, but counts don't.
+    """
     pins = (pin for name, pin in stored.get("requirements", {}).items() if _WHEEL.fullmatch(name))
     return stored.get("env_vars", {}).get("TF") or next(filter(None, pins), None)
 
@@ -125,7 +133,7 @@ def _case_results(path: Path) -> list[CaseResult]:
 
 
 def _cell(columns: dict[str, Any]) -> Cell:
-    """asv stores a failure as null and a skip as NaN."""
+    """Convert asv's columns to a cell. asv stores a failure as null and a skip as NaN."""
     value = columns.get("result")
     if value is None:
         return Cell("failed")
@@ -139,13 +147,13 @@ def _cell(columns: dict[str, Any]) -> Cell:
 
 
 def runtime_in(statistics: dict[str, Any]) -> dict[str, str]:
-    """What the adapter left among the statistics that asv has loaded from one file."""
-    numbers = (each.get("number") for row in statistics.values() for each in row or () if each)
+    """Return the adapter's description of the runtime, from the statistics that asv loaded from a file."""
+    numbers = (stats.get("number") for row in statistics.values() for stats in row or () if stats)
     return next((number for number in numbers if isinstance(number, dict)), {})
 
 
 def without_benchmarks(path: Path, unwanted: set[str]) -> str | None:
-    """A file's text with these benchmarks left out, or None if that leaves none."""
+    """Return a result file's text without these benchmarks, or None if no benchmark remains."""
     stored = json.loads(path.read_bytes())
     kept = {name: values for name, values in stored["results"].items() if name not in unwanted}
     return json.dumps({**stored, "results": kept}) if kept else None

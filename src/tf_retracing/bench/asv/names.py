@@ -1,4 +1,7 @@
-"""The names of benchmarks, such as cases.batch_shapes_sweep.track_cold_s. Stored results depend on them."""
+"""Builds and parses benchmark names, such as cases.batch_shapes_sweep.track_cold_s.
+
+Stored results depend on these names.
+"""
 
 import re
 from collections.abc import Iterable
@@ -9,13 +12,15 @@ from tf_retracing.bench.metrics import SAMPLED, Metric
 from tf_retracing.case import Workload
 
 MODULES: dict[Workload, str] = {"small": "cases", "real": "real"}
-DEFAULT_SIZE, SMALLER_SIZES, LARGER_SIZES = "", "_sweep", "_full_sweep"  # The ends of class names.
+DEFAULT_SIZE, SMALLER_SIZES, LARGER_SIZES = "", "_sweep", "_full_sweep"  # The suffixes of class names.
 _METRICS = {str(metric): metric for metric in Metric}
 _NAME = re.compile(rf"(?:\w+\.)*(\w+)\.(\w+?)({SMALLER_SIZES}|{LARGER_SIZES})?\.track_({'|'.join(_METRICS)})")
 
 
 @dataclass(frozen=True)
 class Benchmark:
+    """The parts of a benchmark's name."""
+
     workload: Workload
     case: str
     is_sweep: bool
@@ -23,7 +28,7 @@ class Benchmark:
 
 
 def parse(name: str) -> Benchmark | None:
-    """None for a benchmark that belongs to no case."""
+    """Split a benchmark's name into its parts. Return None if the benchmark belongs to no case."""
     parts = _NAME.fullmatch(name)
     if parts is None:
         return None
@@ -31,18 +36,20 @@ def parse(name: str) -> Benchmark | None:
     return Benchmark(workload, parts[2], bool(parts[3]), _METRICS[parts[4]])
 
 
-def of_class(case: str, workload: Workload, end: str) -> str:
-    return f"{MODULES[workload]}.{case}{end}"
+def of_class(case: str, workload: Workload, suffix: str) -> str:
+    """Return the full name of a benchmark class, such as cases.batch_shapes_sweep."""
+    return f"{MODULES[workload]}.{case}{suffix}"
 
 
 def of_benchmark(class_name: str, metric: Metric) -> str:
+    """Return the full name of a class's benchmark for one metric."""
     return f"{class_name}.track_{metric}"
 
 
-def timed_metrics(case: CaseInfo, workload: Workload, end: str) -> list[Metric]:
-    """Those that a class has. Steady time costs a second pass, so the slow classes go without."""
+def timed_metrics(case: CaseInfo, workload: Workload, suffix: str) -> list[Metric]:
+    """Return the sampled metrics of a class. Steady time costs more passes, so slow classes omit it."""
     has_steady = case.has_steady_time(workload) and (
-        end == DEFAULT_SIZE or case.headline_metric(workload) == Metric.STEADY
+        suffix == DEFAULT_SIZE or case.headline_metric(workload) == Metric.STEADY
     )
     return [metric for metric in SAMPLED if has_steady or metric != Metric.STEADY]
 
@@ -53,6 +60,6 @@ def pattern(
     workload: Workload = "small",
     sizes: Iterable[str] = (DEFAULT_SIZE,),
 ) -> str:
-    """For asv's --bench, which searches a benchmark's name followed by its parameters."""
-    ends, tracks = "|".join(sizes), "|".join(metrics)
-    return rf"^{MODULES[workload]}\.{case}({ends})\.track_({tracks})\("
+    """Return a pattern for asv's --bench, which searches each benchmark's name followed by its parameters."""
+    suffixes, tracks = "|".join(sizes), "|".join(metrics)
+    return rf"^{MODULES[workload]}\.{case}({suffixes})\.track_({tracks})\("

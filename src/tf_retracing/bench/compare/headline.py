@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from tf_retracing.bench import text
 from tf_retracing.bench.compare.intervals import Interval
-from tf_retracing.bench.compare.judge import Change, Verdict
+from tf_retracing.bench.compare.judge import Change
 from tf_retracing.bench.compare.overview import WORST_FIRST, CaseVerdict, changes_of
-from tf_retracing.bench.compare.policy import KINDS
+from tf_retracing.bench.compare.policy import KINDS, ChangeVerdict
 from tf_retracing.bench.metrics import COUNTS, Metric
 from tf_retracing.recording.phases import Phase
 
 WIDEST_BOUND = 10  # An interval that reaches past this factor both ways says nothing.
-_TELLING_FIRST = ("output", "counts", "time", "instructions", "memory", "python-calls")
+_KINDS_BY_IMPORTANCE = ("output", "counts", "time", "instructions", "memory", "python-calls")
 _SHARES = ((0.85, "nearly all"), (0.5, "most"), (0, "the largest part"))
 _PHASES = {
     Phase.IMPORT: "importing TensorFlow",
@@ -27,16 +27,18 @@ _PHASES = {
 
 
 class CaseLine(NamedTuple):
+    """One case's verdict, with its most important change in words."""
+
     case: str
-    verdict: Verdict
-    words: str  # They follow the case's name in a sentence.
+    verdict: ChangeVerdict
+    words: str  # These follow the case's name in a sentence.
     magnitude: float  # The logarithm of the largest factor in the words.
 
 
 def case_lines(cases: Sequence[CaseVerdict], changes: Sequence[Change]) -> list[CaseLine]:
     """Return one line for each case, the worst verdict and the largest change first.
 
-    A case has a verdict for each size and workload, and the worst of them speaks for it.
+    A case has a verdict for each size and workload, and its line shows the worst of them.
     """
     lines = [_case_line(case, changes_of(case.key, changes)) for case in cases]
     firsts: dict[str, CaseLine] = {}
@@ -49,7 +51,7 @@ def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], threshold:
     """Return the sentence that opens a comparison. It names the largest regression, if there is one."""
     lines = case_lines(cases, changes)
 
-    def having(*verdicts: Verdict) -> list[CaseLine]:
+    def having(*verdicts: ChangeVerdict) -> list[CaseLine]:
         return [line for line in lines if line.verdict in verdicts]
 
     def share(chosen: list[CaseLine]) -> str:
@@ -70,7 +72,7 @@ def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], threshold:
         return (
             f"No regression: counts are the same, and no time is more than {text.percent(threshold)} worse."
         )
-    return "No regression in what both sides measured, which leaves out some times."
+    return "No regression in what both sides measured, but some times weren't compared."
 
 
 def amount(change: Change) -> str:
@@ -81,7 +83,7 @@ def amount(change: Change) -> str:
     if change.ratio is None:
         return ""
     bounds = f"{change.ratio.low:.2f} to {change.ratio.high:.2f}"
-    return f"{change.ratio.estimate:.2f}× ({'too noisy to bound' if _is_blank(change.ratio) else bounds})"
+    return f"{change.ratio.estimate:.2f}× ({'too noisy to bound' if _is_unbounded(change.ratio) else bounds})"
 
 
 def ruled_out(change: Change) -> str:
@@ -109,20 +111,22 @@ def _case_line(case: CaseVerdict, own: list[Change]) -> CaseLine:
         return CaseLine(case.case, case.verdict, "", 0)
     if broken := next((row for row in rows if None in (row.before, row.after)), None):
         return CaseLine(case.case, case.verdict, f"({broken.variant}: {broken.reason})", math.inf)
-    told = [max(rows, key=lambda row: (bool(row.ratio), row.factor))] if is_open else _telling_rows(rows)
-    where = f" in {told[0].variant}" if len({row.variant for row in own}) > 1 else ""
+    shown = (
+        [max(rows, key=lambda row: (bool(row.ratio), row.factor))] if is_open else _most_important_rows(rows)
+    )
+    where = f" in {shown[0].variant}" if len({row.variant for row in own}) > 1 else ""
     where += " on the real workload" if case.workload == "real" else ""
     if is_open:
-        moved = f"{told[0].metric.heading}{where}: {' → '.join(figures(told[0]))}"
-        words = ", ".join(filter(None, [moved, amount(told[0]), ruled_out(told[0])]))
+        moved = f"{shown[0].metric.heading}{where}: {' → '.join(figures(shown[0]))}"
+        words = ", ".join(filter(None, [moved, amount(shown[0]), ruled_out(shown[0])]))
     else:
-        words = f"{' and '.join(map(_phrase, told))}{where}{_cause(told[-1])}"
-    return CaseLine(case.case, case.verdict, words, max(map(_magnitude, told)))
+        words = f"{' and '.join(map(_phrase, shown))}{where}{_cause(shown[-1])}"
+    return CaseLine(case.case, case.verdict, words, max(map(_magnitude, shown)))
 
 
-def _telling_rows(rows: list[Change]) -> list[Change]:
-    """Return the largest change of the most telling kind. A count comes with the time that it cost."""
-    by_kind = ([row for row in rows if row.metric in KINDS[kind]] for kind in _TELLING_FIRST)
+def _most_important_rows(rows: list[Change]) -> list[Change]:
+    """Return the largest change of the most important kind. A count comes with its variant's cold time."""
+    by_kind = ([row for row in rows if row.metric in KINDS[kind]] for kind in _KINDS_BY_IMPORTANCE)
     largest = max(next(filter(None, by_kind)), key=_magnitude)
     if largest.metric not in COUNTS:
         return [largest]
@@ -161,7 +165,7 @@ def _cause(change: Change) -> str:
     return f", and {part} of that is {_PHASES[phase]}"
 
 
-def _is_blank(ratio: Interval) -> bool:
+def _is_unbounded(ratio: Interval) -> bool:
     return ratio.low < 1 / WIDEST_BOUND and ratio.high > WIDEST_BOUND
 
 

@@ -1,4 +1,4 @@
-"""Student's t intervals for a difference of means."""
+"""Computes Student's t confidence intervals for a difference of means."""
 
 import math
 from collections.abc import Sequence
@@ -7,33 +7,39 @@ from functools import cache
 from statistics import fmean, variance
 from typing import NamedTuple
 
-MIN_SAMPLES = 3  # For an interval.
+MIN_SAMPLES = 3  # An interval needs at least this many samples.
 
 
 class Interval(NamedTuple):
+    """An estimate with its confidence interval."""
+
     low: float
     estimate: float
     high: float
 
     def holds(self, value: float) -> bool:
+        """Return whether a value lies inside the interval."""
         return self.low <= value <= self.high
 
     def as_factors(self) -> "Interval":
-        """Of an interval of logarithms."""
+        """Convert an interval of logarithms to one of ratios."""
         return Interval(*map(math.exp, self))
 
 
 @dataclass(frozen=True)
 class Difference:
-    """The mean of one side's samples less that of the other's."""
+    """The mean of the samples after a change, minus the mean of those before it."""
 
     mean: float
-    variance: float  # Of one sample's difference.
+    variance: float  # The variance of a single sample's difference, not of the mean.
     samples: int
-    unseen: float = 0  # How far off it may be for a cause that all the samples share.
+    bias_allowance: float = (
+        0  # An allowance for bias that all the samples share, which widens every interval.
+    )
 
     @classmethod
     def of(cls, before: Sequence[float], after: Sequence[float], *, paired: bool) -> "Difference":
+        """Return the difference between two sides' samples. `paired` matches them up by index."""
         # Unpaired, the smaller number is the cautious bound on Welch's degrees of freedom.
         samples = min(len(before), len(after))
         if not paired:
@@ -43,25 +49,29 @@ class Difference:
 
     @classmethod
     def of_logarithms(cls, before: Sequence[float], after: Sequence[float], *, paired: bool) -> "Difference":
+        """Return the difference between the samples' logarithms, which is the logarithm of their ratio."""
         old, new = ([math.log(max(sample, 1e-9)) for sample in side] for side in (before, after))
         return cls.of(old, new, paired=paired)
 
     def interval(self, tail: float) -> Interval:
-        """The chance that the truth ever lies beyond one end, at any number of samples, is at most `tail`."""
-        # Each look at the samples so far spends a share of that chance, and the shares add up to one.
+        """Return an interval that stays valid when sampling stops as soon as there is a verdict.
+
+        The chance that the truth ever lies beyond one end, at any number of samples, is at most `tail`.
+        """
+        # This is alpha spending: each interim look uses a share of `tail`, and the shares add up to one.
         share = (MIN_SAMPLES - 1) / (self.samples * (self.samples - 1))
         return self.interval_at_one_look(tail * share)
 
     def interval_at_one_look(self, tail: float) -> Interval:
-        """The ordinary interval, for a difference that had no say in when the sampling stopped."""
+        """Return the ordinary interval, which is valid if the result didn't decide when sampling stopped."""
         error = math.sqrt(self.variance / self.samples)
-        margin = t_quantile(tail, self.samples - 1) * error + self.unseen
+        margin = t_quantile(tail, self.samples - 1) * error + self.bias_allowance
         return Interval(self.mean - margin, self.mean, self.mean + margin)
 
 
 @cache
 def t_quantile(tail: float, freedom: int) -> float:
-    """The t that leaves `tail` of the probability above it."""
+    """Return the value of Student's t that has `tail` of the probability above it, by bisection."""
     low, high = 0.0, math.pi / 2
     for _ in range(60):
         angle = (low + high) / 2
@@ -70,7 +80,7 @@ def t_quantile(tail: float, freedom: int) -> float:
 
 
 def _central_probability(angle: float, freedom: int) -> float:
-    """P(|T| < sqrt(freedom) * tan(angle)), which is a finite series for whole degrees of freedom."""
+    """Return P(|T| < sqrt(freedom) * tan(angle)), a finite series for whole degrees of freedom."""
     odd = freedom % 2
     term, total = math.cos(angle) ** odd, 0.0
     for power in range(odd, freedom - 1, 2):

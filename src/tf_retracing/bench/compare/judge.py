@@ -2,22 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Interval
-from tf_retracing.bench.compare.policy import Policy
-from tf_retracing.bench.compare.samples import Standard, judge_samples
-from tf_retracing.bench.compare.sides import Side
+from tf_retracing.bench.compare.policy import ChangeVerdict, Policy
+from tf_retracing.bench.compare.samples import Criteria, judge_samples
+from tf_retracing.bench.compare.sides import SideResults
 from tf_retracing.bench.metrics import INSTRUCTIONS, SAMPLED, Metric, Timing
 from tf_retracing.bench.results import CaseResult, Cell, ResultKey
 from tf_retracing.case import Workload
 from tf_retracing.recording.phases import Phase
 
-Verdict = Literal[
-    "regression", "missing", "improvement", "new", "inconclusive", "not compared", "not worse", "unchanged"
-]
-
-# Several times the widest spread that `make noise` finds between runs of the same code.
+# This is several times the widest spread that `make noise` finds between runs of the same code.
 PYTHON_CALLS_TOLERANCE = 0.02
 _COSTS = (*SAMPLED, *INSTRUCTIONS, Metric.PYTHON_CALLS)
 CODE_DIFFERS = "the case's code differs"
@@ -27,45 +22,50 @@ _USE_PAIRS = "measure both sides in pairs, as `run --compare-to` does"
 
 @dataclass(frozen=True)
 class Change:
+    """One row of a comparison: a metric of a variant before and after, with its verdict."""
+
     case: str
     size: int
     variant: str
     metric: Metric
     before: float | None
     after: float | None
-    verdict: Verdict
+    verdict: ChangeVerdict
     reason: str = ""
     ratio: Interval | None = None
     workload: Workload = "small"
     decides: bool = True  # Whether it counts towards its case's verdict.
     samples_needed: int | None = None
-    extra_bytes: Interval | None = None  # For memory.
-    phases: Mapping[Phase, float] = field(default_factory=dict)  # The seconds that each adds to a cold time.
+    extra_bytes: Interval | None = None  # The change in bytes, for memory.
+    phases: Mapping[Phase, float] = field(default_factory=dict)  # Seconds added to a cold time, by phase.
 
     @property
     def key(self) -> ResultKey:
+        """Return the case, size and workload that the row belongs to."""
         return self.case, self.size, self.workload
 
     @property
     def factor(self) -> float:
-        """The ratio of after to before. One is added to counts, which may be zero."""
+        """Return the ratio of after to before. One is added to counts, which may be zero."""
         return (self.ratio and self.ratio.estimate) or (1 + (self.after or 0)) / (1 + (self.before or 0))
 
     def looks_worse(self, policy: Policy) -> bool:
-        """Return whether the estimate alone is past the threshold, which earns no verdict."""
+        """Return whether the estimate, ignoring its interval, is worse by more than the threshold."""
         return self.factor > 1 + policy.threshold
 
     def looks_better(self, policy: Policy) -> bool:
+        """Return whether the estimate, ignoring its interval, is better by more than the threshold."""
         return self.factor < 1 / (1 + policy.threshold)
 
     @property
     def is_open(self) -> bool:
-        """Whether it was measured on both sides, and yet may hide a regression."""
+        """Return whether the row was measured on both sides, and yet may hide a regression."""
         is_measured = None not in (self.before, self.after)
         return self.decides and is_measured and self.verdict in ("inconclusive", "not compared")
 
 
-def compare(before: Side, after: Side, policy: Policy) -> list[Change]:
+def compare(before: SideResults, after: SideResults, policy: Policy) -> list[Change]:
+    """Return a row for every metric of every variant that either side has."""
     rows = sum(
         metric in SAMPLED and cell.value is not None and variant not in after[key].baselines
         for key in before.keys() & after.keys()
@@ -80,17 +80,20 @@ def compare(before: Side, after: Side, policy: Policy) -> list[Change]:
 
 
 def compare_case(old: CaseResult, new: CaseResult, policy: Policy, rows: int) -> Iterator[Change]:
-    """`rows` is the number of times and memory figures in the whole comparison."""
+    """Yield one case's rows.
+
+    `rows` is the number of times and memory figures in the whole comparison, for the Bonferroni correction.
+    """
     for variant in dict.fromkeys(name for name, _ in (*old.cells, *new.cells)):
-        changes = list(_variant_changes(old, new, variant, Standard(policy.threshold, rows)))
+        changes = list(_variant_changes(old, new, variant, Criteria(policy.threshold, rows)))
         cleared = {row.metric for row in changes if row.verdict in ("unchanged", "not worse", "improvement")}
         for change in changes:
             is_baseline_s_cost = variant in new.baselines and change.metric in _COSTS
-            is_only_a_reason = change.metric == Metric.PYTHON_CALLS and not policy.fails_on(change.metric)
+            is_only_informative = change.metric == Metric.PYTHON_CALLS and not policy.fails_on(change.metric)
             # Instructions only stand in for time, so they can't overrule a time that has been cleared.
-            is_only_a_reason |= INSTRUCTIONS.get(change.metric) in cleared
+            is_only_informative |= INSTRUCTIONS.get(change.metric) in cleared
             is_broken = change.verdict in ("regression", "missing") and change.after is None
-            yield replace(change, decides=is_broken or not (is_baseline_s_cost or is_only_a_reason))
+            yield replace(change, decides=is_broken or not (is_baseline_s_cost or is_only_informative))
 
 
 def unsettled_changes(old: CaseResult, new: CaseResult, policy: Policy, rows: int) -> list[Change]:
@@ -103,7 +106,7 @@ def unsettled_changes(old: CaseResult, new: CaseResult, policy: Policy, rows: in
     ]
 
 
-def _variant_changes(old: CaseResult, new: CaseResult, variant: str, standard: Standard) -> Iterator[Change]:
+def _variant_changes(old: CaseResult, new: CaseResult, variant: str, criteria: Criteria) -> Iterator[Change]:
     metrics = dict.fromkeys(metric for name, metric in (*old.cells, *new.cells) if name == variant)
     reported = set()
     for metric in (metric for metric in metrics if metric != Metric.WARNINGS):
@@ -125,9 +128,9 @@ def _variant_changes(old: CaseResult, new: CaseResult, variant: str, standard: S
         elif metric == Metric.PYTHON_CALLS:
             yield _judge_python_calls(change, now.value / was.value)
         elif metric in INSTRUCTIONS:
-            yield replace(change, verdict=_verdict_on(now.value / was.value, standard.threshold))
+            yield replace(change, verdict=_verdict_on(now.value / was.value, criteria.threshold))
         elif metric in SAMPLED:
-            yield _judge_samples(change, old, new, standard)
+            yield _judge_samples(change, old, new, criteria)
         elif now.value == was.value:
             yield change
         else:
@@ -136,13 +139,14 @@ def _variant_changes(old: CaseResult, new: CaseResult, variant: str, standard: S
 
 
 def _is_optional(metric: Metric, old: CaseResult, new: CaseResult, variant: str) -> bool:
-    """Return whether a run may leave a metric out, as it may leave out any cost of a variant."""
+    """Return whether a metric that one side lacks was left out by choice, rather than being missing."""
     if metric in SAMPLED:
         return all(result.cell(variant, Metric.TRACES).value is not None for result in (old, new))
     return metric in _COSTS and bool(old.cells and new.cells)
 
 
-def _judge_states(was: Cell, now: Cell) -> tuple[Verdict, str]:
+def _judge_states(was: Cell, now: Cell) -> tuple[ChangeVerdict, str]:
+    """Return the verdict and its reason for a row that lacks a value on one side or both."""
     if now.state == "failed":
         return ("missing", "fails on both sides") if was.state == "failed" else ("regression", "now fails")
     if now.state == "not measured":
@@ -155,7 +159,10 @@ def _judge_states(was: Cell, now: Cell) -> tuple[Verdict, str]:
 
 
 def _why_not_comparable(metric: Metric, old: CaseResult, new: CaseResult) -> str | None:
-    """Counts hold on any machine. With other devices they may not: Keras turns XLA on for a GPU."""
+    """Return why a metric of two results can't be compared, or None if it can.
+
+    Counts hold on any machine. They may differ with other devices, because Keras turns XLA on for a GPU.
+    """
     if (old.timing == Timing.WHOLE_MACHINE) != (new.timing == Timing.WHOLE_MACHINE):
         return ONLY_ONE_WHOLE
     # The first release's JSON has no fingerprints, and gets the benefit of the doubt.
@@ -183,21 +190,22 @@ def _judge_python_calls(change: Change, factor: float) -> Change:
     return replace(change, verdict=python_calls_verdict(factor), ratio=ratio)
 
 
-def python_calls_verdict(factor: float) -> Verdict:
+def python_calls_verdict(factor: float) -> ChangeVerdict:
+    """Return the verdict on a ratio of Python calls, after to before."""
     return _verdict_on(factor, PYTHON_CALLS_TOLERANCE)
 
 
-def _verdict_on(factor: float, tolerance: float) -> Verdict:
+def _verdict_on(factor: float, tolerance: float) -> ChangeVerdict:
     margin = 1 + tolerance
     return "regression" if factor > margin else "improvement" if factor < 1 / margin else "unchanged"
 
 
-def _judge_samples(change: Change, old: CaseResult, new: CaseResult, standard: Standard) -> Change:
+def _judge_samples(change: Change, old: CaseResult, new: CaseResult, criteria: Criteria) -> Change:
     was, now = (result.cell(change.variant, change.metric) for result in (old, new))
     if min(len(was.samples), len(now.samples)) < MIN_SAMPLES:
         return replace(change, verdict="inconclusive", reason=f"record at least {MIN_SAMPLES} samples")
     same_run = old.shares_a_run_with(new)
-    verdict, ratio, needed, extra_bytes = judge_samples(change.metric, was, now, standard, same_run=same_run)
+    verdict, ratio, needed, extra_bytes = judge_samples(change.metric, was, now, criteria, same_run=same_run)
     phases = _added_by_phase(was, now, ratio.estimate)
     change = replace(change, verdict=verdict, ratio=ratio, extra_bytes=extra_bytes, phases=phases)
     if verdict != "inconclusive":
@@ -208,11 +216,11 @@ def _judge_samples(change: Change, old: CaseResult, new: CaseResult, standard: S
         return replace(change, reason=f"the sides were timed in turn, so {_USE_PAIRS}")
     if needed:
         return replace(change, reason=f"about {needed} samples would settle it", samples_needed=needed)
-    return replace(change, reason="a figure is within its own noise of the threshold")
+    return replace(change, reason="more samples are unlikely to show whether a change exceeds the threshold")
 
 
 def _added_by_phase(was: Cell, now: Cell, factor: float) -> dict[Phase, float]:
-    """Split a change in time into phases. The pairs give its size, since two medians may drift apart."""
+    """Split a change in time into phases. The total follows the paired ratio, as medians may drift apart."""
     if not (was.phases and now.phases and was.value and now.value) or factor == 1:
         return {}
     scale = factor * was.value / now.value

@@ -9,14 +9,15 @@ from typing import Any, get_args
 from tf_retracing.bench import text
 from tf_retracing.bench.compare.headline import amount, case_lines, figures, headline, ruled_out
 from tf_retracing.bench.compare.intervals import Interval
-from tf_retracing.bench.compare.judge import Change, Verdict, compare
+from tf_retracing.bench.compare.judge import Change, compare
 from tf_retracing.bench.compare.overview import CaseVerdict, case_verdicts, changes_of
-from tf_retracing.bench.compare.policy import Policy
-from tf_retracing.bench.compare.sides import Side
+from tf_retracing.bench.compare.policy import ChangeVerdict, Policy
+from tf_retracing.bench.compare.sides import SideResults
 from tf_retracing.bench.metrics import INSTRUCTIONS, Metric, Timing, Unit
 
-Table = Callable[[Sequence[Sequence[str]], int], str]  # It takes the rows, and how many columns are text.
-ORDER = get_args(Verdict)
+# A formatter takes the rows, and the number of leading columns that hold text.
+TableFormatter = Callable[[Sequence[Sequence[str]], int], str]
+ORDER = get_args(ChangeVerdict)
 _AMOUNT = {"regression": "more", "improvement": "less", "unchanged": "same"}
 _TIME = {"regression": "slower", "improvement": "faster", "unchanged": "same"}
 _COUNTS = {"regression": "worse", "improvement": "better", "unchanged": "same"}
@@ -24,8 +25,10 @@ _COUNTS = {"regression": "worse", "improvement": "better", "unchanged": "same"}
 
 @dataclass(frozen=True)
 class Comparison:
+    """Two sides' results, with the verdict on every row and every case."""
+
     names: tuple[str, str]
-    sides: tuple[Side, Side]
+    sides: tuple[SideResults, SideResults]
     policy: Policy
     changes: list[Change]
     cases: list[CaseVerdict]
@@ -33,19 +36,25 @@ class Comparison:
 
     @classmethod
     def of(
-        cls, names: tuple[str, str], sides: tuple[Side, Side], policy: Policy, notes: Sequence[str] = ()
+        cls,
+        names: tuple[str, str],
+        sides: tuple[SideResults, SideResults],
+        policy: Policy,
+        notes: Sequence[str] = (),
     ) -> "Comparison":
+        """Compare two sides, given as before and after."""
         changes = compare(*sides, policy)
         return cls(names, sides, policy, changes, case_verdicts(changes), notes)
 
     @property
     def headline(self) -> str:
+        """Return the sentence that sums the comparison up."""
         return headline(self.cases, self.changes, self.policy.threshold)
 
     @property
     def passes(self) -> bool:
-        """A variant that fails or is missing can't be judged on anything, so it never passes."""
-        worse = (each for each in self.changes if each.decides and each.verdict in ("regression", "missing"))
+        """Return whether the exit status is 0. A failed or missing variant fails under any policy."""
+        worse = (row for row in self.changes if row.decides and row.verdict in ("regression", "missing"))
         was_compared = any(change.verdict != "new" for change in self.changes)
         failures = [row for row in worse if row.after is None or self.policy.fails_on(row.metric)]
         if self.policy.fails_if_inconclusive:
@@ -54,6 +63,7 @@ class Comparison:
 
 
 def as_json(comparison: Comparison) -> str:
+    """Return the comparison as the JSON that docs/ci.md describes."""
     before, after = comparison.names
     document = {
         "format": 1,
@@ -84,14 +94,14 @@ def as_text(comparison: Comparison, *, markdown: bool, everything: bool) -> str:
         notes.append("Instructions are not time: they miss waiting and cache misses.")
     if needed := max((row.samples_needed or 0 for row in changes if row.is_open), default=0):
         notes.append(
-            f"About {needed} samples would settle more of these. `run --compare-to` takes --samples."
+            f"About {needed} samples would settle more of these. Pass --samples to `run --compare-to`."
         )
     if not everything:
         notes.append("--all lists every figure.")
     return "\n\n".join([*parts, "\n".join(f"- {note}" if markdown else note for note in notes)])
 
 
-def _changed_cases(comparison: Comparison, table: Table) -> Iterator[str]:
+def _changed_cases(comparison: Comparison, table: TableFormatter) -> Iterator[str]:
     lines = case_lines(comparison.cases, comparison.changes)
     if rows := [[line.verdict, line.case, line.words] for line in lines if line.words]:
         yield table([["Verdict", "Case", "Change"], *rows], 3)
@@ -103,7 +113,7 @@ def _changed_cases(comparison: Comparison, table: Table) -> Iterator[str]:
         yield " ".join(rest)
 
 
-def _every_figure(comparison: Comparison, table: Table) -> Iterator[str]:
+def _every_figure(comparison: Comparison, table: TableFormatter) -> Iterator[str]:
     changes = sorted(comparison.changes, key=lambda row: (not row.decides, ORDER.index(row.verdict)))
     overview = [["Case", "Verdict", "Counts", "Python work", "Time", "Memory"]]
     yield table([*overview, *(_case_row(case, changes) for case in comparison.cases)], 6)
@@ -114,12 +124,12 @@ def _every_figure(comparison: Comparison, table: Table) -> Iterator[str]:
     yield table([headings, *map(_row, changes)], 4)
     if not all(row.decides for row in changes):
         yield (
-            "Rows in brackets decide nothing: Python calls, a baseline's costs, and instructions where the "
-            "time is known."
+            "Rows in brackets don't affect any verdict. They are Python calls, a baseline's costs, and "
+            "instructions of a pass that is shown to be no slower."
         )
     reasons = Counter(row.reason for row in changes if row.is_open and not row.samples_needed)
     for reason, count in reasons.items():
-        yield f"{count} figure{'s are' if count > 1 else ' is'} open: {reason}."
+        yield f"{count} figure{'s are' if count > 1 else ' is'} unsettled: {reason}."
 
 
 def _plain(record: Change | CaseVerdict) -> dict[str, Any]:
@@ -129,7 +139,8 @@ def _plain(record: Change | CaseVerdict) -> dict[str, Any]:
     }
 
 
-def _origin(side: Side) -> dict[str, list[Any]]:
+def _origin(side: SideResults) -> dict[str, list[Any]]:
+    """Return the versions, commits, machines and numbers of samples among a side's results."""
     results = side.values()
     found: dict[str, set[Any]] = {
         "tensorflow": {result.tensorflow for result in results},
@@ -141,7 +152,7 @@ def _origin(side: Side) -> dict[str, list[Any]]:
     return {name: sorted(filter(None, values)) for name, values in found.items()}
 
 
-def _origin_text(side: Side) -> str:
+def _origin_text(side: SideResults) -> str:
     origin = _origin(side)
     origin["commits"] = [commit[:8] for commit in origin["commits"]]
     labels = {
@@ -191,8 +202,8 @@ def _case_row(case: CaseVerdict, changes: list[Change]) -> list[str]:
         return f"{word}, {ratio:.2f}×" if ratio else word
 
     work = with_ratio(_AMOUNT.get(case.python_work, case.python_work), case.python_calls_ratio)
-    calls = (each for each in changes_of(case.key, changes) if each.metric == Metric.PYTHON_CALLS)
-    if (more := sum(each.verdict == "regression" for each in calls)) and case.python_work != "regression":
+    calls = (row for row in changes_of(case.key, changes) if row.metric == Metric.PYTHON_CALLS)
+    if (more := sum(row.verdict == "regression" for row in calls)) and case.python_work != "regression":
         work += f"; more in {more}"  # One variant can do more although the case as a whole doesn't.
     time = case.time_ratio.estimate if case.time_ratio and case.time != "inconclusive" else None
     return [

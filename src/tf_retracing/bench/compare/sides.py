@@ -9,13 +9,13 @@ from tf_retracing.bench.results import CaseResult, ResultKey
 from tf_retracing.errors import UsageError
 from tf_retracing.versions import minor_version
 
-Side = dict[ResultKey, CaseResult]
+SideResults = dict[ResultKey, CaseResult]
 
 
 def pick_sides(
     results: list[CaseResult], before: str, after: str, tensorflow: str | None
-) -> tuple[Side, Side]:
-    """Two versions, or two commits on one version."""
+) -> tuple[SideResults, SideResults]:
+    """Return the results of two TensorFlow versions, or of two commits on one version."""
     if _is_version(before) != _is_version(after):
         raise UsageError(f"Give two TensorFlow versions or two commits, not {before!r} and {after!r}.")
     if _is_version(before):
@@ -31,8 +31,8 @@ def pick_sides(
     return paired(old, new)
 
 
-def paired(old: list[CaseResult], new: list[CaseResult]) -> tuple[Side, Side]:
-    """Where a case has several results on a side, the two that are best compared with each other count."""
+def paired(old: list[CaseResult], new: list[CaseResult]) -> tuple[SideResults, SideResults]:
+    """Return both sides' results by key. Where a key has several, choose the most comparable pair."""
     before, after = _side(old, other=new), _side(new, other=old)
     for key in before.keys() & after.keys():
         pairs = itertools.product(*([result for result in side if result.key == key] for side in (old, new)))
@@ -41,15 +41,19 @@ def paired(old: list[CaseResult], new: list[CaseResult]) -> tuple[Side, Side]:
 
 
 def _fitness(old: CaseResult, new: CaseResult) -> tuple[object, ...]:
-    """A quick profile must not displace a real run, nor a change of code pass for a change of version."""
+    """Return a sort key that is highest for the most comparable pair of results.
+
+    The same commit comes first, so that a change of code isn't taken for one of version. The number of
+    samples comes before recency, so that a quick profile doesn't displace a full run.
+    """
     samples = min(old.sample_count, new.sample_count, MIN_SAMPLES)
     times = sorted([old.measured_at, new.measured_at])
     are_paired = old.shares_a_run_with(new)
     return old.commit == new.commit, old.machine == new.machine, samples, are_paired, times
 
 
-def _side(results: list[CaseResult], other: list[CaseResult]) -> Side:
-    """Sweeps and real workloads are optional, so what only this side ran isn't missing from the other."""
+def _side(results: list[CaseResult], other: list[CaseResult]) -> SideResults:
+    """Return a side's results by key, without optional sweeps and real workloads that `other` didn't run."""
     shared = {result.key for result in other}
     shared_cases = {case for case, _, _ in shared & {result.key for result in results}}
 
@@ -68,16 +72,14 @@ def _of_version(results: list[CaseResult], name: str) -> list[CaseResult]:
     if name == "nightly":
         found = [result for result in results if "dev" in result.tensorflow]
     elif name in ("newest", "oldest"):
-        end = (max if name == "newest" else min)(
-            (minor_version(each.tensorflow) for each in releases), default=()
-        )
+        versions = [minor_version(result.tensorflow) for result in releases]
+        end = (max if name == "newest" else min)(versions, default=())
         found = [result for result in releases if minor_version(result.tensorflow) == end]
     else:
         wanted = name.replace("-", ".") + "."
+        eligible = results if "dev" in name else releases
         found = [
-            t
-            for t in (results if "dev" in name else releases)
-            if f"{t.tensorflow}.".replace("-", ".").startswith(wanted)
+            result for result in eligible if f"{result.tensorflow}.".replace("-", ".").startswith(wanted)
         ]
     if not found:
         measured = ", ".join(sorted({result.tensorflow for result in results}, key=minor_version))

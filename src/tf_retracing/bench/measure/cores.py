@@ -1,4 +1,4 @@
-"""Chooses a core, and holds a process to it."""
+"""Chooses a core, and pins a process to it."""
 
 import contextlib
 import ctypes
@@ -15,22 +15,28 @@ _LONGEST_SLICE_NANOSECONDS = 100_000_000  # Linux ignores it before 6.12.
 
 
 def usable_cores() -> list[int]:
+    """Return the cores that this process may run on."""
     return psutil.Process().cpu_affinity()
 
 
 def idlest_core() -> int:
+    """Return the usable core that is least busy at the moment."""
     busy = dict(enumerate(psutil.cpu_percent(interval=0.05, percpu=True)))
     return min(usable_cores(), key=lambda core: busy.get(core, 0))
 
 
-def hold_to_core(pid: int, core: int) -> None:
-    """Linux only. Call it before the process starts its threads, so that all inherit the settings."""
+def pin_to_core(pid: int, core: int) -> None:
+    """Pin a process to a core, and keep its threads from preempting one another. Linux only.
+
+    Call this before the process starts its threads, so that they all inherit the settings.
+    """
     os.sched_setaffinity(pid, {core})
-    # A thread that is woken mustn't run ahead of the one that woke it. tf.data's autotuner then misses that
-    # it is being stopped, and sleeps for up to a second, which would count as the sample's waiting.
+    # A woken thread must not preempt the thread that woke it. If it does, tf.data's autotuner misses that it
+    # is being stopped and sleeps for up to a second, which would count as the sample's waiting.
     with contextlib.suppress(OSError):  # A sandbox may forbid it.
         os.sched_setscheduler(pid, os.SCHED_BATCH, os.sched_param(0))
-    if call := _SCHED_SETATTR.get(platform.machine()):  # It still would whenever the waker's slice ran out.
+    # The waker would still be preempted whenever its time slice ran out, so ask for the longest slice.
+    if call := _SCHED_SETATTR.get(platform.machine()):
         nice = os.getpriority(os.PRIO_PROCESS, pid)
         fields = _SCHED_ATTR.size, os.SCHED_BATCH, 0, nice, 0, _LONGEST_SLICE_NANOSECONDS, 0, 0
         ctypes.CDLL(None).syscall(call, pid, _SCHED_ATTR.pack(*fields), 0)

@@ -4,7 +4,7 @@ import shutil
 
 from tf_retracing.errors import UsageError
 
-LONGEST_PASS_SECONDS = 10  # Valgrind runs it about fifty times as slowly.
+LONGEST_PASS_SECONDS = 10  # Valgrind runs a pass about fifty times as slowly.
 TIMEOUT_SECONDS = 1800
 
 
@@ -17,7 +17,7 @@ def require_valgrind() -> None:
 
 
 def why_not_counted(cold_seconds: float) -> str | None:
-    """Return the reason not to count a pass that takes so long without Valgrind, if there is one."""
+    """Return why a pass with this cold time is too slow for Valgrind, or None if it is quick enough."""
     if cold_seconds <= LONGEST_PASS_SECONDS:
         return None
     return (

@@ -1,4 +1,4 @@
-"""How much memory a pass leaves allocated."""
+"""Measures how much memory a pass leaves allocated."""
 
 import ctypes
 import gc
@@ -8,13 +8,14 @@ import psutil
 
 
 class MemoryGrowth:
-    """The growth of this process's own resident memory, from now."""
+    """The growth of this process's own resident memory since the object was made."""
 
     def __init__(self) -> None:
         self._before = _held_bytes()
 
     def read(self) -> int:
-        # Only an allocator that can't be asked to give pages back, as on macOS, can still shrink.
+        """Return the growth so far, in bytes."""
+        # Memory can shrink only where the allocator can't be told to release freed pages, as on macOS.
         return max(0, _held_bytes() - self._before)
 
 
@@ -25,4 +26,4 @@ def _held_bytes() -> int:
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
     usage = psutil.Process().memory_info()
-    return usage.rss - getattr(usage, "shared", 0)  # Pages of libraries' code are no growth.
+    return usage.rss - getattr(usage, "shared", 0)  # Shared pages hold libraries' code, so they don't count.

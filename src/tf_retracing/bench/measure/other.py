@@ -1,4 +1,4 @@
-"""The side that the working tree is compared to: another environment's Python, or a commit."""
+"""Sets up the side that `run --compare-to` names: another environment's Python, or a commit."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tf_retracing.bench.catalog import CaseInfo, read_case
-from tf_retracing.bench.commits import checkout_root, commit_of, export, listed
+from tf_retracing.bench.commits import checkout_root, commit_of, export, listed, require_measurable
 from tf_retracing.bench.measure.side import OWN_PACKAGES, ProjectTree, SideSetup
 from tf_retracing.errors import UsageError
 
@@ -20,39 +20,51 @@ _OLDEST_PYTHON = (3, 10)
 
 @dataclass(frozen=True)
 class OtherPython:
-    own: SideSetup
-    setting: SideSetup
+    """Another environment, which runs the same cases and project code as this one."""
+
+    own_setup: SideSetup
+    setup: SideSetup
     commit: str
 
     def copy_of(self, case: CaseInfo) -> CaseInfo:
+        """Return the case itself, since both sides read the same file."""
         return case
 
     def lacks(self, case: CaseInfo) -> bool:
+        """Return False, since both sides have every case."""
         return False
 
     def check_imports(self, case: CaseInfo, imported: Mapping[str, str]) -> list[str]:
-        """Both sides are meant to run the same code of the user's."""
+        """Return no cautions, since both sides are meant to import the same project code."""
         return []
 
 
 @dataclass(frozen=True)
 class OtherCommit:
-    own: SideSetup
-    setting: SideSetup
+    """A commit, exported to a temporary folder, which runs in this environment."""
+
+    own_setup: SideSetup
+    setup: SideSetup
     commit: str
     project: ProjectTree
     new_cases: frozenset[Path]
 
     def copy_of(self, case: CaseInfo) -> CaseInfo:
-        """The commit's own, since the code under test may be in it."""
+        """Return the commit's version of a case, since the change under test may be in the case's file."""
         copy = read_case(self.project.moved(case.path), is_users=True)
-        return copy if case.is_users else replace(copy, path=case.path)  # The side finds the suite's by name.
+        # A suite's case keeps its path, because the side finds it by name.
+        return copy if case.is_users else replace(copy, path=case.path)
 
     def lacks(self, case: CaseInfo) -> bool:
+        """Return whether the case's file is newer than the commit."""
         return case.path in self.new_cases
 
     def check_imports(self, case: CaseInfo, imported: Mapping[str, str]) -> list[str]:
-        """If both sides ran one copy of the project, any change would pass for none. Returns cautions."""
+        """Raise UsageError if both sides imported one copy of the project, which would hide any change.
+
+        `imported` maps each module that the case imported to its file. Return a caution for each of those
+        files that git ignores.
+        """
         checkout = self.project.checkout
         files = {name: Path(file).resolve() for name, file in imported.items()}
         installed = {name: file for name, file in files.items() if self.project.moved(file) == file}
@@ -60,7 +72,7 @@ class OtherCommit:
         changed = listed("diff-index", "--name-only", self.commit, folder=checkout)
         for name, file in installed.items():
             depth = name.count(".") + (2 if file.name == "__init__.py" else 1)
-            for path in (checkout / each for each in changed if (checkout / each).exists()):
+            for path in filter(Path.exists, map(checkout.joinpath, changed)):
                 if path.parts[-depth:] == file.parts[-depth:] and _is_import_root(path.parents[depth - 1]):
                     raise UsageError(
                         f"Both sides import {name} from {file}, so neither runs {path}. "
@@ -81,31 +93,35 @@ class OtherCommit:
 def other_side(
     name: str, cases: Sequence[CaseInfo], *, whole_machine: bool
 ) -> Iterator[OtherPython | OtherCommit]:
+    """Yield the other side for a commit or a Python. A commit's copy is deleted afterwards."""
     checkout = checkout_root()
     root = checkout or Path.cwd().resolve()
     project = ProjectTree(
         root, root, _import_roots(root, [Path.cwd(), *(case.path.parent for case in cases)])
     )
-    own = SideSetup(project=project, is_whole_machine=whole_machine)
+    own_setup = SideSetup(project=project, is_whole_machine=whole_machine)
     commit = None if _is_program(Path(name)) and os.sep in name else commit_of(name)
     if commit is None:
         python = _python(name, is_in_a_checkout=checkout is not None)
-        yield OtherPython(own, replace(own, python=python), commit_of("HEAD") or "")
+        yield OtherPython(own_setup, replace(own_setup, python=python), commit_of("HEAD") or "")
         return
     with tempfile.TemporaryDirectory(prefix="tf-retracing-", ignore_cleanup_errors=True) as folder:
         project = replace(project, tree=Path(folder, root.name).resolve())
         export(commit, project.tree, root)
         new_cases = frozenset(case.path for case in cases if not project.moved(case.path).exists())
-        _complete(project, new_cases)
-        # Where the project is tf-retracing itself, the commit has its own.
+        _add_missing_files(project, new_cases)
+        # Where the project is tf-retracing itself, the commit's side imports the commit's package.
+        if OWN_PACKAGES["tf_retracing"].resolve() == root / "src/tf_retracing":
+            require_measurable(commit)
         packages = {package: project.moved(path.resolve()) for package, path in OWN_PACKAGES.items()}
         if not all(path.is_dir() for path in packages.values()):
             packages = OWN_PACKAGES
-        yield OtherCommit(own, replace(own, project=project, packages=packages), commit, project, new_cases)
+        setup = replace(own_setup, project=project, packages=packages)
+        yield OtherCommit(own_setup, setup, commit, project, new_cases)
 
 
-def _complete(project: ProjectTree, new_cases: frozenset[Path]) -> None:
-    """Lend the commit what git doesn't hold: cases that are newer, and ignored files such as data."""
+def _add_missing_files(project: ProjectTree, new_cases: frozenset[Path]) -> None:
+    """Add what git doesn't hold to the commit's copy: newer cases, and links to ignored files like data."""
     project.moved(Path.cwd().resolve()).mkdir(parents=True, exist_ok=True)
     for path in new_cases:
         project.moved(path).parent.mkdir(parents=True, exist_ok=True)
@@ -118,7 +134,10 @@ def _complete(project: ProjectTree, new_cases: frozenset[Path]) -> None:
 
 
 def _import_roots(checkout: Path, starts: Sequence[Path]) -> tuple[Path, ...]:
-    """The folders of the projects around these, flat or with `src/`. They go before any installed copy."""
+    """Return the import roots of the projects that contain `starts`: each folder, and its `src/`.
+
+    They go first on `sys.path`, so that they win over any installed copy.
+    """
     around = dict.fromkeys(
         folder for start in starts for folder in (start.resolve(), *start.resolve().parents)
     )
@@ -140,6 +159,7 @@ def _is_program(path: Path) -> bool:
 
 
 def _python(name: str, *, is_in_a_checkout: bool) -> str:
+    """Return the path of the Python that a name stands for. Raise UsageError if it is missing or too old."""
     on_path = shutil.which(name) if name.startswith("python") else None
     candidates = [Path(name), Path(name, "bin/python"), Path(on_path or name)]
     python = next((str(path.absolute()) for path in candidates if _is_program(path)), None)

@@ -1,4 +1,4 @@
-"""Sets a variant up, and counts its work. Each must be the first thing that its process does."""
+"""Sets a variant up, and counts its work. Each count must be the first thing that its process does."""
 
 import cProfile
 import pickle
@@ -18,7 +18,7 @@ from tf_retracing.case import Case, Variant, Workload
 from tf_retracing.files import write_atomically
 from tf_retracing.recorder import count_work
 
-Reading = dict[str, Any]  # By metric, with any other findings under names of their own.
+Reading = dict[str, Any]  # Values by metric, and other findings under names of their own.
 
 
 class Skipped(Exception):
@@ -27,7 +27,7 @@ class Skipped(Exception):
 
 @dataclass(frozen=True)
 class Subject:
-    """What one process measures."""
+    """What one process measures: a variant of a case, at one size of one workload."""
 
     case: CaseInfo
     variant: str
@@ -36,7 +36,7 @@ class Subject:
 
 
 def count_pass(subject: Subject, shared: Path | None = None) -> Reading:
-    """Run a cold pass under the recorder: its exact counts, and whether its output is right.
+    """Run a cold pass under the recorder, and return its exact counts and whether its output is right.
 
     Given a temporary folder as `shared`, a case's variants compute the reference's output once between them.
     """
@@ -67,7 +67,7 @@ def count_pass(subject: Subject, shared: Path | None = None) -> Reading:
 def count_python_calls(subject: Subject) -> Reading:
     """Run a cold pass under cProfile. It has a process to itself, so the recorder's calls don't count."""
     _, variant, inputs = set_up(subject)
-    if variant.raises:  # Part of a job has no cost to compare.
+    if variant.raises:  # It stops partway, so its cost can't be compared.
         return {}
     with cProfile.Profile() as profile:
         variant.prepare(inputs)()
@@ -75,6 +75,7 @@ def count_python_calls(subject: Subject) -> Reading:
 
 
 def set_up(subject: Subject) -> tuple[Case, Variant, Any]:
+    """Start TensorFlow, and return the case, the variant and fresh inputs. Raise Skipped if it can't run."""
     import_tensorflow()
     if subject.case.is_users:
         configure_tensorflow()
@@ -89,11 +90,13 @@ def set_up(subject: Subject) -> tuple[Case, Variant, Any]:
 
 
 def check_loads(case: CaseInfo) -> None:
+    """Import a case, so that any error in its module shows before measuring starts."""
     configure_tensorflow()
     case.load()
 
 
 def _expected(case: Case, subject: Subject, shared: Path | None) -> Any:
+    """Return the reference's output, from the `shared` folder if another variant has computed it."""
     kept = shared and shared / f"{subject.case.name}-{subject.size}-{subject.workload}.pickle"
     if kept and kept.exists():
         return pickle.loads(kept.read_bytes())
@@ -105,6 +108,6 @@ def _expected(case: Case, subject: Subject, shared: Path | None) -> Any:
 
 
 def _compiles(case: Case) -> bool:
-    """Whether any variant is declared to use XLA on this TensorFlow."""
+    """Return whether any variant is declared to use XLA on this TensorFlow."""
     declared = (variant.expected_counts(case.default_size) for variant in case.variants.values())
     return any(xla_compiles for _, xla_compiles in declared)

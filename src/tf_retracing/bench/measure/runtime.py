@@ -11,7 +11,8 @@ from pathlib import Path
 from tf_retracing.recorder.onednn import uses_onednn
 from tf_retracing.versions import keras_version
 
-THREADS = 1  # For TensorFlow's operations. XLA compiles in threads of its own, which only pinning confines.
+# This limits TensorFlow's operations. XLA compiles in threads of its own, which only pinning confines.
+THREADS = 1
 WHOLE_MACHINE_VARIABLE = "TF_RETRACING_WHOLE_MACHINE"
 
 
@@ -29,7 +30,7 @@ def import_tensorflow() -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    keras_version()  # Imports both.
+    keras_version()  # This imports TensorFlow and Keras.
     # Otherwise a full collection scans all of TensorFlow, in whichever pass happens to trigger it.
     gc.collect()
     gc.freeze()
@@ -37,7 +38,10 @@ def import_tensorflow() -> None:
 
 @functools.cache
 def configure_tensorflow() -> None:
-    """This must come before any op, and a user's modules may run some as they are imported."""
+    """Limit TensorFlow to one thread and hide GPUs, unless the whole machine is to be used.
+
+    This must come before any op, and a user's modules may run ops as they are imported.
+    """
     import_tensorflow()
     import tensorflow as tf
 
@@ -66,7 +70,10 @@ def start_tensorflow(*, xla: bool) -> None:
 
 
 def release_arrays() -> None:
-    """TensorFlow holds on to arrays that it has copied until its next conversion. A pass would free them."""
+    """Make TensorFlow free the NumPy arrays that it has copied, which it keeps until its next conversion.
+
+    Otherwise the measured pass would free them, and seem to take less memory.
+    """
     import numpy as np
     import tensorflow as tf
 
@@ -74,7 +81,7 @@ def release_arrays() -> None:
 
 
 def describe_runtime() -> dict[str, str]:
-    """What this process measures with. Call it after `start_tensorflow`."""
+    """Return this process's versions, CPU, threads and devices. Call it after `start_tensorflow`."""
     import numpy as np
     import tensorflow as tf
 
@@ -88,11 +95,12 @@ def describe_runtime() -> dict[str, str]:
         "cpu_model": "-".join(filter(None, map(_cpu_detail, ("cpu family", "model", "CPU part")))),
         "onednn": "on" if uses_onednn() else "off",
         "threads": str(tf.config.threading.get_intra_op_parallelism_threads()),
-        "devices": ", ".join(each.name.partition(":")[2] for each in tf.config.list_logical_devices()),
+        "devices": ", ".join(device.name.partition(":")[2] for device in tf.config.list_logical_devices()),
     }
 
 
 def cpu_name() -> str:
+    """Return the CPU's marketing name, or the nearest thing to it that the system reports."""
     if sys.platform == "darwin":
         return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
     return _cpu_detail("model name") or platform.processor() or platform.machine()

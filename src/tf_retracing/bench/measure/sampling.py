@@ -17,63 +17,66 @@ from tf_retracing.bench.metrics import Metric, Timing
 from tf_retracing.bench.results import Cell
 from tf_retracing.case import Workload
 
-OVERTIME = 3  # Giving up on what looks like a regression would let it pass, so that gets so many budgets.
-_ABOUT_AS_FAST = 1.25
+# A figure that looks like a regression may use this many times the budget. Giving up would let it pass.
+OVERTIME = 3
+_ABOUT_AS_FAST = 1.25  # Sides whose CPU times are within this factor get equally many turns.
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A variant on a side."""
+class SamplerEntry:
+    """A variant of a case, at one size of one workload, on one side."""
 
     side: Side
-    case: str  # The name of one of the suite's, or the path of a user's.
+    case: str  # The name of one of the suite's cases, or the path of a user's.
     variant: str
     size: int
     workload: Workload = "small"
 
     @property
     def subject(self) -> Message:
+        """Return the fields that tell a job what to measure."""
         return {"case": self.case, "variant": self.variant, "size": self.size, "workload": self.workload}
 
 
-class Question(NamedTuple):
-    """A figure that still lacks a verdict."""
+class UnsettledFigure(NamedTuple):
+    """A figure that needs more samples to get a verdict."""
 
-    entry: Entry
+    entry: SamplerEntry
     metric: Metric
     looks_worse: bool
 
 
 @dataclass(frozen=True)
 class SamplingBudget:
-    """What may be spent on settling verdicts. It lasts until both the seconds and the rounds are used up."""
+    """The limit on extra samples for unsettled figures. It lasts until both seconds and rounds are spent."""
 
     seconds: float
     rounds: int
-    unsettled: Callable[[], Collection[Question]]
+    unsettled: Callable[[], Collection[UnsettledFigure]]
 
-    def affordable(self, rounds_done: int, seconds_spent: float) -> Collection[Question]:
+    def affordable(self, rounds_done: int, seconds_spent: float) -> Collection[UnsettledFigure]:
+        """Return the unsettled figures that may have another round."""
         if rounds_done < self.rounds or seconds_spent < self.seconds:
             return self.unsettled()
         if seconds_spent < OVERTIME * self.seconds:
-            return [question for question in self.unsettled() if question.looks_worse]
+            return [figure for figure in self.unsettled() if figure.looks_worse]
         return ()
 
 
 class Sampler:
-    """An entry that is skipped, crashes or hangs drops out, and the rest carry on."""
+    """Collects readings. An entry that is skipped, crashes or hangs drops out, and the rest carry on."""
 
     def __init__(
-        self, timeout: float = DEFAULT_TIMEOUT_SECONDS, progress: Callable[[str], None] = lambda stage: None
+        self, timeout: float = DEFAULT_TIMEOUT_SECONDS, progress: Callable[[str], None] = lambda line: None
     ) -> None:
         self._timeout, self._progress = timeout, progress
-        self.readings: dict[Entry, list[Reading]] = defaultdict(list)
-        self.dropped: dict[Entry, Skipped | JobFailed] = {}
+        self.readings: dict[SamplerEntry, list[Reading]] = defaultdict(list)
+        self.dropped: dict[SamplerEntry, Skipped | JobFailed] = {}
 
-    def count(self, entries: Iterable[Entry], job: str) -> None:
-        """Run the job "count", "calls" or "instructions". None is timed, so several run at once."""
+    def count(self, entries: Iterable[SamplerEntry], job: str) -> None:
+        """Run the job "count", "calls" or "instructions" for each entry, several at once as none is timed."""
 
-        def ask(entry: Entry) -> tuple[Entry, Answer]:
+        def ask(entry: SamplerEntry) -> tuple[SamplerEntry, Answer]:
             request = {**entry.subject, "job": job, "shared": str(entry.side.scratch)}
             try:
                 return entry, entry.side.ask(request, self._timeout)
@@ -89,7 +92,7 @@ class Sampler:
 
     def time(
         self,
-        samples: Mapping[Entry, int],
+        samples: Mapping[SamplerEntry, int],
         *,
         steady: bool,
         budget: SamplingBudget | None = None,
@@ -97,26 +100,27 @@ class Sampler:
     ) -> None:
         """Take each entry's number of samples, then more of the unsettled ones while the budget lasts.
 
-        What is left out of one round, an entry or the steady lap, is left out of the rest. So samples with
-        one index were taken together.
+        Once an entry or the steady stage is left out of a round, it is left out of all later rounds. So
+        samples with the same index were always taken together.
         """
         started, entries = time.monotonic(), list(samples)
         for done in count():
-            questions = budget.affordable(done, time.monotonic() - started) if budget and done else ()
-            further = {question.entry for question in questions}
+            unsettled = budget.affordable(done, time.monotonic() - started) if budget and done else ()
+            further = {figure.entry for figure in unsettled}
             entries = [
                 entry
-                for entry in reversed(entries)  # So that none always starts first.
+                for entry in reversed(entries)  # This way no entry always starts first.
                 if entry not in self.dropped and (done < samples[entry] or entry in further)
             ]
             if not entries:
                 return
-            for_steady = {question.entry for question in questions if question.metric == Metric.STEADY}
+            for_steady = {figure.entry for figure in unsettled if figure.metric == Metric.STEADY}
             steady = steady and any(done < samples[entry] or entry in for_steady for entry in entries)
             self._take_round(entries, steady, core)
             self._progress(f"sample {done + 1}")
 
-    def cells(self, entry: Entry, metrics: Iterable[Metric] = Metric) -> dict[Metric, Cell]:
+    def cells(self, entry: SamplerEntry, metrics: Iterable[Metric] = Metric) -> dict[Metric, Cell]:
+        """Return an entry's readings as a cell for each metric that it has."""
         if entry in self.dropped:
             state = Cell("skipped" if isinstance(self.dropped[entry], Skipped) else "failed")
             return dict.fromkeys(metrics, state)
@@ -126,34 +130,38 @@ class Sampler:
             cells[Metric.COLD] = cells[Metric.COLD].split_like(*self._values(entry, "phases"))
         return cells
 
-    def _take_round(self, entries: list[Entry], steady: bool, core: int | None) -> None:
-        entrants = {
-            each: Participant(each.side, each.subject, self._expected(each, entries)) for each in entries
+    def _take_round(self, entries: list[SamplerEntry], steady: bool, core: int | None) -> None:
+        participants = {
+            entry: Participant(entry.side, entry.subject, self._expected(entry, entries)) for entry in entries
         }
         if entries[0].side.timing == Timing.PAIRED:
             outcomes = together(
-                entrants, idlest_core() if core is None else core, self._timeout, steady=steady
+                participants, idlest_core() if core is None else core, self._timeout, steady=steady
             )
         else:
-            outcomes = in_turn(entrants, self._timeout, steady=steady)
+            outcomes = in_turn(participants, self._timeout, steady=steady)
         for entry, outcome in outcomes.items():
             self._note(entry, outcome)
 
-    def _expected(self, entry: Entry, entries: list[Entry]) -> dict[Metric, float]:
-        """Sides that are about as fast get as many turns, so that each one's lie beside the other's."""
+    def _expected(self, entry: SamplerEntry, entries: list[SamplerEntry]) -> dict[Metric, float]:
+        """Return the CPU seconds to expect in each stage, which decide how many turns an entry gets.
+
+        Sides that are about as fast get the same figure, so that their turns alternate under equal noise.
+        """
         expected = {}
-        for metric, own in self._last_laps(entry).items():
-            slowest = max(self._last_laps(each)[metric] for each in entries if each.variant == entry.variant)
+        for metric, own in self._last_cpu_seconds(entry).items():
+            sides = (other for other in entries if other.variant == entry.variant)
+            slowest = max(self._last_cpu_seconds(other)[metric] for other in sides)
             expected[metric] = slowest if slowest < _ABOUT_AS_FAST * own else own
         return expected
 
-    def _last_laps(self, entry: Entry) -> dict[Metric, float]:
-        return next((each["laps"] for each in reversed(self.readings[entry]) if "laps" in each), {})
+    def _last_cpu_seconds(self, entry: SamplerEntry) -> dict[Metric, float]:
+        return next(reversed(self._values(entry, "cpu_seconds")), {})
 
-    def _values(self, entry: Entry, name: str) -> list[Any]:
+    def _values(self, entry: SamplerEntry, name: str) -> list[Any]:
         return [reading[name] for reading in self.readings[entry] if name in reading]
 
-    def _note(self, entry: Entry, outcome: Answer) -> None:
+    def _note(self, entry: SamplerEntry, outcome: Answer) -> None:
         if isinstance(outcome, Exception):
             self.dropped[entry] = outcome
         else:

@@ -1,7 +1,8 @@
-"""What runs on a side: a process for each job, which talks to `side.py` in lines of JSON.
+"""Runs on a side, and starts a process for each job. A job talks to `side.py` in lines of JSON.
 
-The same file serves every commit of the suite, so that both sides have one stopwatch. It may therefore use
-only those names of the package that earlier releases have too.
+The working tree's copy of this file serves both sides of a comparison, so that both are timed by the same
+code. It imports each side's own package, so renaming anything that it uses makes earlier commits
+unmeasurable.
 """
 
 import contextlib
@@ -18,7 +19,6 @@ import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, TextIO
 
 import psutil
@@ -29,15 +29,19 @@ from tf_retracing.bench.measure.memory import MemoryGrowth
 from tf_retracing.errors import UsageError
 from tf_retracing.recorder import count_work
 from tf_retracing.recorder.callers import GENERATED, is_users
+from tf_retracing.recorder.phases import measure_phases
 from tf_retracing.versions import require_tensorflow
 
-COUNTS_NAME = "callgrind"  # Of the files that Valgrind writes in the side's scratch folder.
+COUNTS_NAME = "callgrind"  # The stem of the files that Valgrind writes in the side's scratch folder.
 _REAPING_SECONDS = 0.1
 Message = dict[str, Any]
 
 
 def main(enter_project: Callable[[], None]) -> None:
-    """Standard input is a socket on which to await jobs, or else the pipe of a single job."""
+    """Serve one job over standard input and output, or fork a process for each job that arrives.
+
+    In the second mode, standard input is the socket on which jobs arrive.
+    """
     if sys.argv[2] == "once":
         reader, writer = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
         _silence()
@@ -45,15 +49,15 @@ def main(enter_project: Callable[[], None]) -> None:
         _serve(reader, writer)
     requests = socket.socket(fileno=os.dup(0))
     _silence()
-    with contextlib.suppress(Exception):  # It fails again in the first job, which can report it.
-        all_cases()  # Once, rather than in every job.
+    with contextlib.suppress(Exception):  # Any error recurs in the first job, which can report it.
+        all_cases()  # The forks inherit the cached cases.
         runtime.import_tensorflow()
     enter_project()
     serve_forks(requests)
 
 
 def serve_forks(requests: socket.socket) -> None:
-    """Fork a process for each socket that arrives. It needs a process that has run no TensorFlow op."""
+    """Fork a process for each socket that arrives. The calling process must not have run a TensorFlow op."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C ends.
     channels: dict[int, int] = {}
     while True:
@@ -89,7 +93,7 @@ def _kill_group(pid: int) -> None:
 
 
 def _silence() -> None:
-    """TensorFlow greets whatever its log level, and a case may print."""
+    """Discard this process's output. TensorFlow logs on import at any log level, and a case may print."""
     faulthandler.disable()
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):
@@ -102,6 +106,8 @@ def _send(writer: TextIO, message: Message) -> None:
 
 
 def _serve(reader: TextIO, writer: TextIO) -> None:
+    """Run one job and exit. The job calls `pause` to send a message and wait until it may continue."""
+
     def pause(message: Message) -> None:
         _send(writer, message)
         if not reader.readline():
@@ -122,7 +128,10 @@ def _serve(reader: TextIO, writer: TextIO) -> None:
 
 
 def described(error: BaseException) -> str:
-    """TensorFlow's errors quote whole tracebacks; the cause is on the last line."""
+    """Return an error as one line, with the user's line that raised it if there is one.
+
+    TensorFlow's errors quote whole tracebacks, and the cause is on the last line.
+    """
     lines = str(error).strip().splitlines() or [""]
     return f"{type(error).__name__}: {lines[-1].strip()}{_users_line(error)}"
 
@@ -158,7 +167,7 @@ def _count(request: Message, pause: Callable[[Message], None]) -> Message:
     known = set(sys.modules)
     reading = passes.count_pass(_subject(request), Path(request["shared"]))
     added = (name for name in list(sys.modules) if name not in known)
-    # By its namespace, since asking a lazy module for an attribute would load it.
+    # Read each module's namespace, since asking a lazy module for an attribute would load it.
     files = {name: getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in added}
     return {**reading, "imported": {name: file for name, file in files.items() if isinstance(file, str)}}
 
@@ -178,7 +187,7 @@ def _count_instructions(request: Message, pause: Callable[[Message], None]) -> M
         pass
     if switch.returncode:
         raise UsageError("vgdb couldn't switch counting on")
-    os.getloadavg()
+    os.getloadavg()  # Each of these calls makes Valgrind write its count so far to a new file.
     run = variant.prepare(inputs)
     run()
     os.getloadavg()
@@ -195,40 +204,41 @@ def _take_count(path: Path) -> int:
 
 
 def time_passes(request: Message, pause: Callable[[Message], None]) -> Message:
-    """Pauses to be given a core, and before each lap, so that partners start it together."""
+    """Time the cold pass and then the steady passes.
+
+    The job pauses once to be pinned to a core, and again before each stage, so that all jobs start a stage
+    together.
+    """
     pause({})
     # Setting up traces an unrelated function, so the hooks' first use isn't billed to the variant either.
-    with _phases(request.get("phase_clock")):
+    with _phases(request["phase_clock"]):
         _, variant, inputs = passes.set_up(_subject(request))
     if variant.raises:
-        raise passes.Skipped("part of a job has no cost to compare")
+        raise passes.Skipped("it raises an error partway, so its time can't be compared")
     growth = MemoryGrowth()
     pause({})
-    with _phases(request.get("phase_clock")) as phases:
-        lap = _PassTimer()
+    with _phases(request["phase_clock"]) as phases:
+        timer = _PassTimer()
         run = variant.prepare(inputs)
         run()
-        cold = lap.read()
+        cold = timer.read()
     pause({**cold, "passes": 1, "memory": growth.read(), "phases": phases.seconds})
-    lap, count = _PassTimer(), 0
-    while not count or not lap.is_long_enough(request["steady_seconds"], request["steady_wall_seconds"]):
+    timer, count = _PassTimer(), 0
+    while not count or not timer.is_long_enough(request["steady_seconds"], request["steady_wall_seconds"]):
         run()
         count += 1
-    return {**lap.read(), "passes": count}
+    return {**timer.read(), "passes": count}
 
 
-def _phases(clock: str | None) -> contextlib.AbstractContextManager[Any]:
-    """Measure a block's phases by the named clock of `time`. An earlier release's side measures none."""
-    with contextlib.suppress(ModuleNotFoundError):
-        from tf_retracing.recorder.phases import measure_phases
-
-        if clock:
-            runtime.import_tensorflow()  # With the settings for measuring, which the hooks don't know.
-            return measure_phases(getattr(time, clock))
-    return contextlib.nullcontext(SimpleNamespace(seconds={}))
+def _phases(clock: str) -> contextlib.AbstractContextManager[Any]:
+    """Measure a block's phases by the named clock of the `time` module."""
+    runtime.import_tensorflow()  # The hooks would import it without the settings for measuring.
+    return measure_phases(getattr(time, clock))
 
 
 class _PassTimer:
+    """Times a stage by the wall clock and by CPU time, which includes that of child processes."""
+
     def __init__(self) -> None:
         self._children = _seconds_in_children()
         self._started, self._cpu = time.perf_counter(), time.process_time()
@@ -248,7 +258,7 @@ class _PassTimer:
 
 def _seconds_in_children() -> float:
     own = psutil.Process()
-    seconds = sum(own.cpu_times()[2:4])  # Of those that have ended.
+    seconds = sum(own.cpu_times()[2:4])  # These fields cover the children that have ended.
     for child in own.children(recursive=True):
         with contextlib.suppress(psutil.Error):
             seconds += sum(child.cpu_times()[:4])

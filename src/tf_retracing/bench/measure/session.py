@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.measure import instructions
-from tf_retracing.bench.measure.sampling import Entry, Sampler, SamplingBudget
+from tf_retracing.bench.measure.sampling import Sampler, SamplerEntry, SamplingBudget
 from tf_retracing.bench.measure.side import JobFailed, Side
 from tf_retracing.bench.metrics import INSTRUCTIONS, SAMPLED, UNTIMED, Metric
 from tf_retracing.bench.results import CaseResult, Cell
@@ -15,24 +15,28 @@ from tf_retracing.errors import UsageError
 
 
 class Session:
+    """The settings and state that all the cases of one `run` command share."""
+
     def __init__(self, samples: int, timeout: float, progress: Callable[[str], None]) -> None:
         self.samples, self.timeout, self.progress = samples, timeout, progress
         self.runtimes: dict[Side, dict[str, str]] = {}
         self.refusals: list[str] = []  # One for each variant that was too slow for Valgrind.
         self._run = uuid.uuid4().hex[:12]
 
-    def start(self, side: Side, whose: str) -> None:
-        """Raises UsageError if the side's TensorFlow is missing or broken."""
+    def start(self, side: Side, name: str) -> None:
+        """Wait for a side's TensorFlow, and note its runtime. Raise UsageError if it is missing or broken."""
         try:
             self.runtimes[side] = {**side.describe(), "run": self._run}
         except JobFailed as error:
-            raise UsageError(f"{whose} can't be used: {error}") from None
+            raise UsageError(f"{name} can't be used: {error}") from None
 
     def raise_refusals(self) -> None:
+        """Raise UsageError if any variant was too slow to count its instructions."""
         if self.refusals:
             raise UsageError("\n".join(dict.fromkeys(self.refusals)))
 
     def why_not_loaded(self, side: Side, case: CaseInfo) -> str | None:
+        """Import a case on a side. Return the error's message, or None if the import works."""
         try:
             side.ask({"job": "load", "case": case.address}, self.timeout)
         except JobFailed as error:
@@ -41,7 +45,7 @@ class Session:
 
 
 class Measurement:
-    """One case at one size. Each side has its own copy of the case, whose variants may differ."""
+    """The measuring of one case at one size. Each side has its own copy of the case, and of its variants."""
 
     def __init__(
         self, session: Session, cases: Mapping[Side, CaseInfo], size: int, workload: Workload
@@ -51,19 +55,21 @@ class Measurement:
         self._blank = CaseResult(self.name, size, fingerprint="", workload=workload)
         self._sampler = Sampler(session.timeout, self._progress)
         self._counter = Sampler(instructions.TIMEOUT_SECONDS, self._progress)
-        self._counted: dict[Entry, Entry] = {}  # Each entry's twin on a side under Valgrind.
+        self._counted: dict[SamplerEntry, SamplerEntry] = {}  # Maps an entry to the same one under Valgrind.
         self._entries = {
-            Entry(side, case.address, variant.name, size, workload): variant
+            SamplerEntry(side, case.address, variant.name, size, workload): variant
             for side, case in cases.items()
             for variant in case.variants
         }
 
     def count(self) -> None:
+        """Check every variant's output, and count its traces, XLA compiles and Python calls."""
         self._sampler.count(self._entries, "count")
         self._sampler.count(self._entries, "calls")
 
     def time(self, budget: SamplingBudget | None = None) -> None:
-        # Part of a job has no cost to compare.
+        """Take the session's number of samples, and more of the unsettled figures while a budget lasts."""
+        # A variant that raises stops partway, so its time can't be compared.
         samples = {
             entry: self._session.samples for entry, variant in self._entries.items() if not variant.raises
         }
@@ -81,10 +87,12 @@ class Measurement:
         self._progress("counting instructions, which takes about half a minute for each variant")
         self._counter.count(self._counted.values(), "instructions")
 
-    def entries_of(self, variant: str) -> list[Entry]:
+    def entries_of(self, variant: str) -> list[SamplerEntry]:
+        """Return a variant's entry on each side that has it."""
         return [entry for entry in self._entries if entry.variant == variant]
 
     def result(self, side: Side) -> CaseResult:
+        """Return what has been measured on a side so far."""
         case, runtime = self._cases[side], self._session.runtimes[side]
         cells = {
             (entry.variant, metric): cell
@@ -101,31 +109,33 @@ class Measurement:
         )
 
     def errors(self, side: Side) -> dict[str, str]:
-        """By variant, for those that crashed, hung or gave an unexpected wrong answer."""
+        """Return a message for each variant that crashed, hung or gave an unexpected wrong answer."""
         errors = {}
         for entry in self._of(side):
             readings = self._sampler.readings[entry]
             if isinstance(self._sampler.dropped.get(entry), JobFailed):
                 errors[entry.variant] = str(self._sampler.dropped[entry])
-            elif (twin := self._counted.get(entry)) and twin in self._counter.dropped:
-                errors[entry.variant] = f"under Valgrind, {self._counter.dropped[twin]}"
-            elif any(each.get("should_be_correct") and not each[Metric.CORRECT] for each in readings):
+            elif (counted := self._counted.get(entry)) and counted in self._counter.dropped:
+                errors[entry.variant] = f"under Valgrind, {self._counter.dropped[counted]}"
+            elif any(
+                reading.get("should_be_correct") and not reading[Metric.CORRECT] for reading in readings
+            ):
                 errors[entry.variant] = "its output differs from the reference"
         return errors
 
     def imported(self, side: Side) -> dict[str, str]:
-        """The file of each module that the case imported, beyond TensorFlow's."""
+        """Return the file of each module that the case imported, beyond those that TensorFlow imports."""
         readings = (reading for entry in self._of(side) for reading in self._sampler.readings[entry])
         return {name: file for reading in readings for name, file in reading.get("imported", {}).items()}
 
-    def _cells(self, entry: Entry) -> dict[Metric, Cell]:
+    def _cells(self, entry: SamplerEntry) -> dict[Metric, Cell]:
         cells = self._sampler.cells(entry, (*UNTIMED, *SAMPLED))
         if entry in self._counted:
             cells |= self._counter.cells(self._counted[entry], INSTRUCTIONS)
         return cells
 
-    def _progress(self, stage: str) -> None:
-        self._session.progress(f"{self.name}: {stage}")
+    def _progress(self, activity: str) -> None:
+        self._session.progress(f"{self.name}: {activity}")
 
-    def _of(self, side: Side) -> list[Entry]:
+    def _of(self, side: Side) -> list[SamplerEntry]:
         return [entry for entry in self._entries if entry.side is side]

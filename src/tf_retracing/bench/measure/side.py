@@ -1,4 +1,4 @@
-"""One side of a comparison: a Python and the code that it imports, which runs each job in a new process."""
+"""Controls one side of a comparison: a Python and the code that it imports. Each job gets a new process."""
 
 import contextlib
 import json
@@ -45,20 +45,21 @@ class JobFailed(Exception):
 
 @dataclass(frozen=True)
 class ProjectTree:
-    """A user's code. Imports from `checkout` come from `tree`, the same folder or a commit's copy."""
+    """A user's code. Imports from `checkout` are redirected to `tree`: the same folder or a commit's copy."""
 
     checkout: Path
     tree: Path
     roots: tuple[Path, ...]  # The checkout's folders that go first on `sys.path`.
 
     def moved(self, path: Path) -> Path:
+        """Return the tree's counterpart of a path in the checkout. Any other path is returned as it is."""
         is_inside = path.is_relative_to(self.checkout) and "site-packages" not in path.parts
         return self.tree / path.relative_to(self.checkout) if is_inside else path
 
 
 @dataclass(frozen=True)
 class SideSetup:
-    """Where a side's processes run."""
+    """The Python, the code and the environment that a side's processes run with."""
 
     python: str = sys.executable
     packages: Mapping[str, Path] = field(default_factory=OWN_PACKAGES.copy)
@@ -73,11 +74,11 @@ def _can_pin() -> bool:
         os.sched_setaffinity(0, os.sched_getaffinity(0))
     except (AttributeError, OSError):  # A sandbox may forbid it.
         return False
-    return sys.platform == "linux"  # Waiting is read from its /proc.
+    return sys.platform == "linux"  # Paired timing also needs Linux's /proc, to measure waiting.
 
 
-class Job:
-    """A process on a side. Each `receive` gives its next message, and `proceed` lets it go on."""
+class JobProcess:
+    """The process that runs one job on a side. It pauses after each message until `proceed` is called."""
 
     def __init__(self, reader: Any, writer: Any, child: subprocess.Popen[str] | None = None) -> None:
         self._writer, self._child = writer, child
@@ -99,15 +100,17 @@ class Job:
         self._messages.put({"exit_code": self._child.wait() if self._child else None})
 
     def proceed(self, request: Message | None = None) -> None:
+        """Send the process its request, or let it continue after a pause."""
         with contextlib.suppress(OSError, ValueError):  # `receive` reports a process that has died.
             self._writer.write(json.dumps(request) + "\n")
             self._writer.flush()
 
     def has_message(self) -> bool:
+        """Return whether `receive` would return at once."""
         return not self._messages.empty()
 
     def receive(self, timeout: float) -> Message:
-        """Raises Skipped or JobFailed."""
+        """Return the next message. Raise Skipped or JobFailed if the job reports that, dies or times out."""
         try:
             message = self._messages.get(timeout=timeout)
         except queue.Empty:
@@ -124,6 +127,7 @@ class Job:
         return message
 
     def stop(self) -> None:
+        """Kill the process, now or as soon as it has reported its pid."""
         self._is_stopped = True
         with contextlib.suppress(psutil.NoSuchProcess):
             if self.process:
@@ -133,21 +137,24 @@ class Job:
 
 
 class Side:
-    """A context manager. With no setting, it forks this process, which must have run no TensorFlow op."""
+    """A context manager that runs jobs with one Python and one copy of the code.
 
-    def __init__(self, setting: SideSetup | None) -> None:
-        self.setting = setting or SideSetup()
+    With a setup of None, it forks this process, which must not have run a TensorFlow op.
+    """
+
+    def __init__(self, setup: SideSetup | None) -> None:
+        self.setup = setup or SideSetup()
         self._folder = tempfile.TemporaryDirectory(prefix="tf-retracing-", ignore_cleanup_errors=True)
         self.scratch = Path(self._folder.name)
-        self._jobs: set[Job] = set()
+        self._jobs: set[JobProcess] = set()
         self._is_closed = False
-        self._twin: Side | None = None
-        self._forks = CAN_FORK and not self.setting.is_whole_machine  # A GPU's driver doesn't survive one.
+        self._valgrind_side: Side | None = None
+        self._forks = CAN_FORK and not self.setup.is_whole_machine  # A GPU's driver doesn't survive a fork.
         if not self._forks:
             return
         self._requests, theirs = socket.socketpair()
         with theirs:
-            if setting:
+            if setup:
                 self._server = self._launch("forks", stdin=theirs, stdout=subprocess.DEVNULL)
             elif pid := os.fork():
                 self._server = psutil.Process(pid)
@@ -160,36 +167,38 @@ class Side:
 
     def __exit__(self, *exception: object) -> None:
         self._is_closed = True
-        if self._twin:
-            self._twin.__exit__()
+        if self._valgrind_side:
+            self._valgrind_side.__exit__()
         for job in list(self._jobs):
             job.stop()
         if self._forks:
             self._requests.close()
             with contextlib.suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
-                self._server.wait(1)  # It ends its jobs' own children, unless it is still importing.
+                self._server.wait(1)  # The server kills its jobs' children, unless it is still importing.
             with contextlib.suppress(psutil.NoSuchProcess):
                 self._server.kill()
             self._server.wait()
         self._folder.cleanup()
 
     def under_valgrind(self) -> "Side":
-        """Return a twin that counts instructions. The twin starts on first use, and ends with this side."""
-        self._twin = self._twin or Side(replace(self.setting, counts_instructions=True))
-        return self._twin
+        """Return a copy of this side that counts instructions. It starts on first use, and ends with this."""
+        self._valgrind_side = self._valgrind_side or Side(replace(self.setup, counts_instructions=True))
+        return self._valgrind_side
 
     @property
     def timing(self) -> Timing:
-        if self.setting.is_whole_machine:
+        """Return how this side's times are taken."""
+        if self.setup.is_whole_machine:
             return Timing.WHOLE_MACHINE
         return Timing.PAIRED if _can_pin() else Timing.IN_TURN
 
     def describe(self) -> dict[str, str]:
-        """What it measures with, and how."""
+        """Return the side's versions and hardware, and how its times are taken."""
         return {**self.ask({"job": "describe"}), "timing": str(self.timing)}
 
     @contextlib.contextmanager
-    def job(self, request: Message) -> Iterator[Job]:
+    def job(self, request: Message) -> Iterator[JobProcess]:
+        """Start a job and send it a request. Its process is killed when the block ends."""
         if self._is_closed:
             raise JobFailed("interrupted")  # Only another thread can get here.
         job = self._forked() if self._forks else self._spawned()
@@ -202,39 +211,41 @@ class Side:
             self._jobs.discard(job)
 
     def ask(self, request: Message, timeout: float = DEFAULT_TIMEOUT_SECONDS) -> Message:
-        """The answer of a job that has only one."""
+        """Run a job that sends a single message, and return that message."""
         with self.job(request) as job:
             return job.receive(timeout)
 
-    def _forked(self) -> Job:
+    def _forked(self) -> JobProcess:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             with contextlib.suppress(OSError):  # If the server is dead, the job will say so.
                 socket.send_fds(self._requests, [b"."], [theirs.fileno()])
-            return Job(ours.makefile("r"), ours.makefile("w"))
+            return JobProcess(ours.makefile("r"), ours.makefile("w"))
 
-    def _spawned(self) -> Job:
+    def _spawned(self) -> JobProcess:
         child = self._launch("once", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        return Job(child.stdout, child.stdin, child)
+        return JobProcess(child.stdout, child.stdin, child)
 
     def _launch(self, mode: str, **streams: Any) -> Any:
-        setting, project = self.setting, self.setting.project
+        setup, project = self.setup, self.setup.project
         imports = {
-            "packages": dict(setting.packages),
-            "spare_packages": {"psutil": Path(psutil.__file__).parent},  # Its wheels suit any Python 3.
+            "packages": dict(setup.packages),
+            # psutil's wheels suit any Python 3.
+            "fallback_packages": {"psutil": Path(psutil.__file__).parent},
             "project": project and vars(project),
             "bytecode": self.scratch / "bytecode",
         }
         script = Path(__file__).with_name("bootstrap.py")
-        # With a hash seed each, one side's dictionaries could be faster in all of its samples.
-        variables = {"PYTHONHASHSEED": "0", **os.environ, **setting.variables}
-        variables[WHOLE_MACHINE_VARIABLE] = "1" if setting.is_whole_machine else ""
+        # If the sides had different hash seeds, one side's dictionaries could be faster in all of its
+        # samples.
+        variables = {"PYTHONHASHSEED": "0", **os.environ, **setup.variables}
+        variables[WHOLE_MACHINE_VARIABLE] = "1" if setup.is_whole_machine else ""
         valgrind = [*_VALGRIND, f"--callgrind-out-file={self.scratch}/{server.COUNTS_NAME}.%p"]
         valgrind += [f"--vgdb-prefix={self.scratch}/vgdb"]
         return subprocess.Popen(
             [
-                *(valgrind if setting.counts_instructions else ()),
-                setting.python,
+                *(valgrind if setup.counts_instructions else ()),
+                setup.python,
                 script,
                 json.dumps(imports, default=str),
                 mode,

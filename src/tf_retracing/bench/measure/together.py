@@ -10,11 +10,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from tf_retracing.bench.measure.cores import hold_to_core
+from tf_retracing.bench.measure.cores import pin_to_core
 from tf_retracing.bench.measure.passes import Reading, Skipped
 from tf_retracing.bench.measure.server import Message
-from tf_retracing.bench.measure.side import Job, JobFailed, Side
-from tf_retracing.bench.measure.turns import Turns
+from tf_retracing.bench.measure.side import JobFailed, JobProcess, Side
+from tf_retracing.bench.measure.turns import TurnScheduler
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.recording.phases import Phase
 
@@ -23,42 +23,51 @@ Answer = Reading | Skipped | JobFailed
 # Each turn starts with cold caches, which costs some variants more than others. Turns this long hide that.
 LONG_TURN_SECONDS = 0.05
 STEADY_SECONDS = 0.1  # A single pass of a millisecond is mostly the timer's and the scheduler's noise.
-# Two sides of one variant lose alike, and a verdict on them needs the steadier ratio of many short turns.
+# Cold caches cost two sides of one variant the same, and their verdict needs the steadier ratio that many
+# short turns give.
 SHORT_TURN_SECONDS = 0.005
 STEADY_SECONDS_OF_SIDES = 0.3
-# A pass that mostly waits would take an age to use that much CPU, so the wall clock ends its lap too.
-_STRETCH_FOR_EACH_PARTNER, _LEAST_STRETCH = 3, 5
+# A pass that mostly waits would take very long to use that much CPU time. So the steady stage also ends after
+# a multiple of that time by the wall clock.
+_WALL_FACTOR_PER_PROCESS, _LEAST_WALL_FACTOR = 3, 5
 
 
 @dataclass(frozen=True)
 class Participant:
+    """A variant on a side that takes part in a round."""
+
     side: Side
     subject: Message
-    expected_seconds: Mapping[Metric, float] = field(default_factory=dict)  # Of CPU, in each lap.
+    expected_seconds: Mapping[Metric, float] = field(default_factory=dict)  # CPU time in each stage.
 
 
-def in_turn(entrants: Mapping[Key, Participant], timeout: float, *, steady: bool) -> dict[Key, Answer]:
-    """By the wall clock, on any core."""
+def in_turn(participants: Mapping[Key, Participant], timeout: float, *, steady: bool) -> dict[Key, Answer]:
+    """Take one sample of each participant, one after another, by the wall clock on any core."""
     return {
-        key: together({key: entrant}, None, timeout, steady=steady)[key] for key, entrant in entrants.items()
+        key: together({key: participant}, None, timeout, steady=steady)[key]
+        for key, participant in participants.items()
     }
 
 
 def together(
-    entrants: Mapping[Key, Participant], core: int | None, timeout: float, *, steady: bool
+    participants: Mapping[Key, Participant], core: int | None, timeout: float, *, steady: bool
 ) -> dict[Key, Answer]:
-    """A time is the process's CPU time and its waiting: what it would have taken with the core to itself."""
-    has_sides = len({each.side for each in entrants.values()}) > 1
+    """Take one sample of each participant, all at once on one core.
+
+    A time is the process's CPU time plus its waiting, which is what it would have taken with the core to
+    itself. With a `core` of None, nothing is pinned and times are read from the wall clock.
+    """
+    has_sides = len({participant.side for participant in participants.values()}) > 1
     steady_seconds = STEADY_SECONDS_OF_SIDES if has_sides else STEADY_SECONDS
-    wall_seconds = steady_seconds * max(_LEAST_STRETCH, _STRETCH_FOR_EACH_PARTNER * len(entrants))
+    wall_seconds = steady_seconds * max(_LEAST_WALL_FACTOR, _WALL_FACTOR_PER_PROCESS * len(participants))
     request: Message = {"job": "time", "steady_seconds": steady_seconds, "steady_wall_seconds": wall_seconds}
     # The wall clock also runs during a partner's turns.
     request["phase_clock"] = "perf_counter" if core is None else "process_time"
     outcomes: dict[Key, Answer] = {}
     with contextlib.ExitStack() as stack:
-        jobs: dict[Key, Job] = {
-            key: stack.enter_context(each.side.job({**each.subject, **request}))
-            for key, each in entrants.items()
+        jobs: dict[Key, JobProcess] = {
+            key: stack.enter_context(participant.side.job({**participant.subject, **request}))
+            for key, participant in participants.items()
         }
 
         def survivors(answers: Mapping[Key, Answer]) -> dict[Key, Message]:
@@ -70,65 +79,68 @@ def together(
 
         survivors(_await(jobs, timeout))
         if core is not None:
-            _hold(jobs, core)
-        readings: dict[Key, Reading] = {key: {"laps": {}} for key in survivors(_run_freely(jobs, timeout))}
+            _pin(jobs, core)
+        readings: dict[Key, Reading] = {
+            key: {"cpu_seconds": {}} for key in survivors(_run_freely(jobs, timeout))
+        }
         for metric in (Metric.COLD, Metric.STEADY) if steady else (Metric.COLD,):
             if core is None:
-                laps = _run_freely(jobs, timeout)
+                reports = _run_freely(jobs, timeout)
             else:
-                expected = {key: entrants[key].expected_seconds.get(metric, 1) for key in jobs}
+                expected = {key: participants[key].expected_seconds.get(metric, 1) for key in jobs}
                 turn_seconds = SHORT_TURN_SECONDS if has_sides else LONG_TURN_SECONDS
-                laps = _shared_lap(jobs, expected, turn_seconds, timeout)
-            for key, lap in survivors(laps).items():
-                seconds = lap["ended"] - lap["started"] if core is None else lap["cpu"] + lap["waiting"]
-                readings[key][metric] = seconds / lap["passes"]
-                readings[key]["laps"][metric] = lap["cpu"]
+                reports = _run_taking_turns(jobs, expected, turn_seconds, timeout)
+            for key, report in survivors(reports).items():
+                seconds = (
+                    report["ended"] - report["started"] if core is None else report["cpu"] + report["waiting"]
+                )
+                readings[key][metric] = seconds / report["passes"]
+                readings[key]["cpu_seconds"][metric] = report["cpu"]
                 if metric == Metric.COLD:
-                    readings[key][Metric.MEMORY] = lap["memory"]
-                    readings[key]["phases"] = _with_the_rest(lap["phases"], seconds)
+                    readings[key][Metric.MEMORY] = report["memory"]
+                    readings[key]["phases"] = _with_the_rest(report["phases"], seconds)
     return {**readings, **outcomes}
 
 
 def _with_the_rest(phases: Mapping[str, float], seconds: float) -> dict[str, float]:
     """Add to `other` what the process's own CPU clock leaves out: its waiting, and its children's work."""
-    if not phases:
-        return {}
     named = sum(spent for phase, spent in phases.items() if phase != Phase.OTHER)
     return {**phases, Phase.OTHER: max(seconds - named, 0)}
 
 
-def _hold(jobs: Mapping[Key, Job], core: int) -> None:
+def _pin(jobs: Mapping[Key, JobProcess], core: int) -> None:
     for process in (job.process for job in jobs.values() if job.process):
         with contextlib.suppress(ProcessLookupError):  # Its job reports that it died.
-            hold_to_core(process.pid, core)
+            pin_to_core(process.pid, core)
 
 
-def _run_freely(jobs: Mapping[Key, Job], timeout: float) -> dict[Key, Answer]:
+def _run_freely(jobs: Mapping[Key, JobProcess], timeout: float) -> dict[Key, Answer]:
     for job in jobs.values():
         job.proceed()
     return _await(jobs, timeout)
 
 
-def _shared_lap(
-    jobs: Mapping[Key, Job], expected_seconds: Mapping[Key, float], turn_seconds: float, timeout: float
+def _run_taking_turns(
+    jobs: Mapping[Key, JobProcess], expected_seconds: Mapping[Key, float], turn_seconds: float, timeout: float
 ) -> dict[Key, Answer]:
+    """Run one stage of every job, in turns on their core. Add to each report the time spent waiting."""
     pids = {key: job.process.pid for key, job in jobs.items() if job.process}
-    with Turns({pid: expected_seconds[key] for key, pid in pids.items()}, turn_seconds) as turns:
+    with TurnScheduler({pid: expected_seconds[key] for key, pid in pids.items()}, turn_seconds) as turns:
         for job in jobs.values():
             job.proceed()
-        laps = _await(jobs, timeout, lambda busy: turns.advance([pids[key] for key in busy]))
-    for key, lap in laps.items():
-        if isinstance(lap, dict):
-            lap["waiting"] = turns.watches[pids[key]].seconds(lap["started"], lap["ended"])
-    return laps
+        reports = _await(jobs, timeout, lambda busy: turns.advance([pids[key] for key in busy]))
+    for key, report in reports.items():
+        if isinstance(report, dict):
+            report["waiting"] = turns.watches[pids[key]].seconds(report["started"], report["ended"])
+    return reports
 
 
 def _await(
-    jobs: Mapping[Key, Job],
+    jobs: Mapping[Key, JobProcess],
     timeout: float,
     meanwhile: Callable[[list[Key]], None] = lambda busy: time.sleep(0.02),
 ) -> dict[Key, Answer]:
-    """Each job's next message. Sharing a core stretches them all, so they share their time limits too."""
+    """Wait for each job's next message. Sharing a core slows them all, so their time limits are added up."""
     deadline = time.monotonic() + timeout * len(jobs)
     while (
         busy := [key for key, job in jobs.items() if not job.has_message()]

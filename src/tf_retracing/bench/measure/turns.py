@@ -12,16 +12,18 @@ import signal
 import time
 from collections.abc import Collection, Mapping
 
-from tf_retracing.bench.measure.waiting import Waiting, cpu_seconds
+from tf_retracing.bench.measure.waiting import WaitingMeter, cpu_seconds
 
-LOOK_SECONDS = 0.002
-_LONGEST_TURN_SECONDS = 0.1  # By the wall clock, for a process whose children do its work.
+POLL_SECONDS = 0.002
+# This limit, by the wall clock, ends the turn of a process whose children do its work.
+_LONGEST_TURN_SECONDS = 0.1
 
 
-class Turns:
-    """A context manager for one lap. Each process leads a process group, which holds its children.
+class TurnScheduler:
+    """A context manager that lets one process run at a time, for one stage.
 
-    One that waits is never stopped: its sleep would pass unseen, and a stopped partner may hold its lock.
+    Each process leads a process group, which holds its children. A waiting process is never stopped: its
+    sleep would go unmeasured, and a stopped process may hold the lock that it waits for.
     """
 
     def __init__(self, expected_seconds: Mapping[int, float], turn_seconds: float) -> None:
@@ -30,9 +32,9 @@ class Turns:
         self._stopped: set[int] = set()
         self._holder: int | None = None
         self._turn_started = self._cpu_at_its_start = 0.0
-        self.watches = {pid: Waiting(pid) for pid in expected_seconds}
+        self.watches = {pid: WaitingMeter(pid) for pid in expected_seconds}
 
-    def __enter__(self) -> "Turns":
+    def __enter__(self) -> "TurnScheduler":
         for pid in self._expected:
             self._stop(pid)
         return self
@@ -42,10 +44,12 @@ class Turns:
             self._resume(pid)
 
     def advance(self, busy: Collection[int]) -> None:
-        """Pass the core on if that is due, and wait until the next look."""
-        ready = [pid for pid in busy if pid in self._stopped or not self.watches[pid].look()]
+        """Hand the core to the next process if a turn is over, and then sleep until the next poll."""
+        ready = [pid for pid in busy if pid in self._stopped or not self.watches[pid].poll()]
         if ready and (self._holder not in ready or self._has_had_its_turn(self._holder)):
-            random.shuffle(ready)  # One that always followed another would find the caches as that left them.
+            # A process that always ran after the same other would always find that other's data in the
+            # caches.
+            random.shuffle(ready)
             self._holder = min(ready, key=lambda pid: (self._progress(pid), pid == self._holder))
             self._taken[self._holder] += 1
             self._turn_started, self._cpu_at_its_start = time.perf_counter(), _used(self._holder)
@@ -54,15 +58,19 @@ class Turns:
                 self._stop(pid)
         if self._holder in self._stopped:
             self._resume(self._holder)
-        time.sleep(LOOK_SECONDS)
+        time.sleep(POLL_SECONDS)
 
     def _has_had_its_turn(self, pid: int) -> bool:
-        """A turn is so much CPU time. On a crowded core, one by the wall clock may give it none."""
+        """Return whether a turn is over. Turns are CPU time, of which a crowded core may give little."""
         is_overdue = time.perf_counter() - self._turn_started >= _LONGEST_TURN_SECONDS
         return is_overdue or _used(pid) - self._cpu_at_its_start >= self._turn_seconds
 
     def _progress(self, pid: int) -> float:
-        """A shorter process gets fewer turns, or the longer would go on to meet other noise alone."""
+        """Return a process's turns so far, relative to its expected time. The lowest runs next.
+
+        A shorter process thus gets fewer turns and all end together. Otherwise the longer one would finish
+        alone, under different noise.
+        """
         return (self._taken[pid] + 0.5) / self._expected[pid]
 
     def _stop(self, pid: int) -> None:

@@ -1,8 +1,8 @@
-"""The time that a process spends waiting, which its CPU time leaves out. Linux only.
+"""Measures the time that a process spends waiting, which its CPU time leaves out. Linux only.
 
-On a shared core the wall clock also runs while the partner does. The kernel counts each thread's turns in the
-queue, but those overlap, and so would hide a sleep. So this looks, every few milliseconds, whether any thread
-of the process or of its children could run.
+On a shared core, the wall clock also runs while other processes do. The kernel counts each thread's time in
+the run queue, but those times overlap, so subtracting them would hide a sleep. This module therefore polls,
+every few milliseconds, whether any thread of the process or of its children could run.
 """
 
 import contextlib
@@ -11,35 +11,43 @@ import time
 from itertools import pairwise
 
 
-class Waiting:
+class WaitingMeter:
+    """Adds up the time that one process waits, from repeated polls of its state."""
+
     def __init__(self, pid: int) -> None:
         self._pid = pid
-        self._looks: list[tuple[float, bool]] = [(time.perf_counter(), False)]
+        self._polls: list[tuple[float, bool]] = [(time.perf_counter(), False)]
 
-    def look(self) -> bool:
-        """Whether it is waiting now."""
-        self._looks.append((time.perf_counter(), _is_waiting(self._pid)))
-        return self._looks[-1][1]
+    def poll(self) -> bool:
+        """Note and return whether the process is waiting now."""
+        self._polls.append((time.perf_counter(), _is_waiting(self._pid)))
+        return self._polls[-1][1]
 
     def note_running(self) -> None:
-        """A stopped process can't be looked at. This keeps the time since it was stopped from counting."""
-        self._looks.append((time.perf_counter(), False))
+        """Note that a stopped process is being resumed, so that its time stopped doesn't count as waiting."""
+        self._polls.append((time.perf_counter(), False))
 
     def seconds(self, started: float, ended: float) -> float:
-        """Between two readings of `time.perf_counter`, which is the same clock in every process."""
-        inside = [look for look in self._looks if started < look[0] < ended]
+        """Return the waiting between two readings of `time.perf_counter`, which all processes share."""
+        inside = [poll for poll in self._polls if started < poll[0] < ended]
         if not inside:
             return 0
-        looks = [(started, inside[0][1]), *inside, (ended, inside[-1][1])]
-        return sum((later - earlier) * (was + now) / 2 for (earlier, was), (later, now) in pairwise(looks))
+        polls = [(started, inside[0][1]), *inside, (ended, inside[-1][1])]
+        return sum((later - earlier) * (was + now) / 2 for (earlier, was), (later, now) in pairwise(polls))
 
 
 def cpu_seconds(pid: int) -> float:
-    return time.clock_gettime(~pid << 3 | 2)  # What clock_getcpuclockid gives, which Python doesn't expose.
+    """Return the CPU time that another process has used."""
+    # This is the clock ID from clock_getcpuclockid, which Python doesn't expose.
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def _is_waiting(pid: int) -> bool:
-    """Threads are read one by one, so they must not have passed work to one another meanwhile."""
+    """Return whether no thread of a process, or of its children, could run.
+
+    Threads are read one by one and may pass work to one another meanwhile, so the CPU time must also be
+    unchanged.
+    """
     with contextlib.suppress(OSError):  # Something has just ended, so it wasn't waiting.
         used = cpu_seconds(pid)
         threads = [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]  # noqa: PTH208
@@ -58,7 +66,7 @@ def _children(thread: str) -> list[bytes]:
 
 
 def _read(path: str) -> bytes:
-    descriptor = os.open(path, os.O_RDONLY)  # Several times cheaper than `open`, and this is called often.
+    descriptor = os.open(path, os.O_RDONLY)  # This is several times cheaper than `open`, and is called often.
     try:
         return os.read(descriptor, 4096)
     finally:

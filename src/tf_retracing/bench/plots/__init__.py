@@ -1,1 +1,1 @@
-"""Charts of measurements. They need matplotlib, and know nothing about the site."""
+"""Draws charts of measurements. They need matplotlib, and don't depend on the site."""

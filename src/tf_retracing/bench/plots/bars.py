@@ -1,4 +1,4 @@
-"""The chart of `run --plot`."""
+"""Draws the chart of `run --plot`."""
 
 import io
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from tf_retracing.files import write_atomically
 
 
 def save_run_chart(results: Mapping[CaseInfo, CaseResult], path: Path) -> None:
-    """Cold and steady time for every variant of each case."""
+    """Save a bar chart of every variant's cold time, and of its steady time on the small workload."""
     heights = [len(case.variants) + 3 for case in results]
     first = next(iter(results.values()))
     figure = Figure(figsize=(10, 0.9 + 0.26 * sum(heights)), layout="constrained")

@@ -1,4 +1,4 @@
-"""What every chart shares: one colour for each role, and error bars that span the quartiles."""
+"""Sets what every chart shares: one colour for each role, and error bars that span the quartiles."""
 
 import matplotlib
 
@@ -35,7 +35,7 @@ matplotlib.rcParams.update(
 
 
 def points(cells: list[Cell], scale: float = 1) -> tuple[list[float], list[list[float]]]:
-    """Medians, and the distances to their quartiles. A cell with no value leaves a gap."""
+    """Return the cells' medians, and their distances to the lower and upper quartiles. No value gives NaN."""
     medians = [float("nan") if cell.value is None else cell.value for cell in cells]
     bounds = [cell.quartiles or (median, median) for cell, median in zip(cells, medians, strict=True)]
     errors = [[abs(b[side] - m) * scale for b, m in zip(bounds, medians, strict=True)] for side in (0, 1)]

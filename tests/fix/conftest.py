@@ -16,7 +16,7 @@ from tf_retracing.recorder import watch_builds
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    """Runs a program's text in this process, and returns its output and its problems.
+    """Return a function that runs a program's text in this process, and gives its output and its problems.
 
     Each text gets a file of its own, since AutoGraph remembers code by its file and line.
     """
@@ -38,6 +38,8 @@ def run(tmp_path, monkeypatch):
 
 @pytest.fixture
 def write(tmp_path):
+    """Return a function that writes a program into tmp_path, without its indentation."""
+
     def write(text, name="program.py"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(textwrap.dedent(text).lstrip("\n"))
@@ -48,7 +50,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def fix(tmp_path, tmp_path_factory):
-    """Runs the command in tmp_path. The result also has `errors` on one line, and the JSON as `data`."""
+    """Return a function that runs `fix` in tmp_path. Its result has `errors` on one line and JSON `data`."""
 
     def fix(*arguments, input=b""):
         path = tmp_path_factory.mktemp("json") / "fixed.json"

@@ -1,4 +1,4 @@
-"""The command, on whole programs."""
+"""Runs the `fix` command on whole programs."""
 
 import json
 import re

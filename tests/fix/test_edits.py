@@ -353,7 +353,7 @@ def test_the_first_edit_cures_it_and_so_does_the_expected_one(run, name):
     program, expected = CURED[name]
     output, [problem] = run(IMPORTS + textwrap.dedent(program))
     found = edits(problem)
-    matching = [each for each in found if all(lines in each for lines in expected)]
+    matching = [text for text in found if all(lines in text for lines in expected)]
     assert matching, found
     for edited in {found[0], matching[0]}:
         assert run(edited) == (output, [])
@@ -390,7 +390,7 @@ def test_a_licence_is_no_sign_of_a_distribution_strategy(run):
             model.predict(np.ones((2, 1)), verbose=0)
     """
     _, [problem] = run(IMPORTS + textwrap.dedent(program))
-    assert [each.assumptions for each in candidates_for(problem, Project())] == [()]
+    assert [candidate.assumptions for candidate in candidates_for(problem, Project())] == [()]
 
 
 def test_fit_on_one_batch_trains_to_the_same_weights(run):
@@ -427,4 +427,4 @@ def test_a_run_that_was_cut_short_gets_no_signature_for_later_shapes_to_break(tm
     with watch_builds() as recording:
         runpy.run_path(str(path))
     [problem] = find_problems([recording], Observed(is_partial=True))
-    assert all("reduce_retracing=True" in each and "input_signature" not in each for each in edits(problem))
+    assert all("reduce_retracing=True" in text and "input_signature" not in text for text in edits(problem))

@@ -18,13 +18,13 @@ from tf_retracing.errors import UsageError
 from tf_retracing.fix.protection import choice, confine, mirror
 from tf_retracing.fix.protection.choice import fallback_protection, protect
 from tf_retracing.fix.protection.folders import Folders
-from tf_retracing.fix.protection.layout import Budget
+from tf_retracing.fix.protection.layout import CopyLimits
 from tf_retracing.fix.protection.mirror import Mirror
 from tf_retracing.fix.protection.overlay import Overlay
 from tf_retracing.launch import Target
 
 FIX = [sys.executable, "-m", "tf_retracing", "fix"]
-# The command, as it runs on a system that allows only one method.
+# This runs the command as on a system that allows only one method of protection.
 FIX_BY = """
 import sys
 from tf_retracing.cli import main
@@ -51,7 +51,7 @@ def contents(folder):
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    """The working folder. A home, a temporary folder and a folder that is none of these lie beside it."""
+    """Make the working folder, and beside it a home, a temporary folder and an unrelated folder."""
     folder = tmp_path / "a, project: é"
     for name in ("inbox/1", *PLACES):
         (path := Path(os.path.normpath(folder / name))).parent.mkdir(parents=True, exist_ok=True)
@@ -188,7 +188,7 @@ def test_a_dataset_of_many_files_can_be_walked(method, folders, tmp_path):
 
 @pytest.fixture
 def server(tmp_path_factory):
-    """Serves one file on the loopback address, and lists the requests."""
+    """Serve one file on the loopback address, and list the requests."""
     (folder := tmp_path_factory.mktemp("served")).joinpath("digits.txt").write_text("0 1 2")
     requests = []
 
@@ -239,7 +239,7 @@ def test_an_overlay_keeps_a_write_outside_the_project_private(folders, tmp_path)
 
 
 def test_a_large_file_is_copied_only_once_the_program_is_seen_to_write_it(folders, project, monkeypatch):
-    monkeypatch.setattr(mirror, "PROJECT", Budget(copied_bytes=100, entries=100))
+    monkeypatch.setattr(mirror, "PROJECT", CopyLimits(copied_bytes=100, entries=100))
     for name in ("images.bin", "my model.h5"):
         (project / name).write_bytes(bytes(1000))
     command, protection = (
@@ -257,13 +257,13 @@ def test_a_large_file_is_copied_only_once_the_program_is_seen_to_write_it(folder
 
 
 def test_a_large_file_in_a_cache_is_copied_likewise(folders, tmp_path, monkeypatch):
-    monkeypatch.setattr(mirror, "CACHE", Budget(copied_bytes=0, entries=100))
+    monkeypatch.setattr(mirror, "CACHE", CopyLimits(copied_bytes=0, entries=100))
     script = "print(open(os.path.expanduser('~/.cache/model'), 'r+').read(), end='')"
     assert run_script(usable(Mirror(folders)), script) == "model\n"
 
 
 def test_a_folder_of_very_many_files_is_linked_whole(folders, project, monkeypatch):
-    monkeypatch.setattr(mirror, "PROJECT", Budget(copied_bytes=100, entries=0))
+    monkeypatch.setattr(mirror, "PROJECT", CopyLimits(copied_bytes=100, entries=0))
     protection = usable(Mirror(folders))
     assert run(protection, "sh", "-c", "cat inbox/1; rm -f inbox/1").stdout == "1\n"
     assert protection.seen_as(project / "inbox").is_symlink()
@@ -326,13 +326,13 @@ def test_a_signal_leaves_nothing_running_and_no_file_changed(protection, project
         process.send_signal(number)
     assert process.returncode == (-number if number == signal.SIGKILL else 130)
     _, left = psutil.wait_procs(started, timeout=5)
-    assert [each for each in left if each.status() != psutil.STATUS_ZOMBIE] == []
+    assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
     assert contents(project) == before
 
 
 def names(processes):
-    pids = {each.pid for each in processes}
-    return [each.info["name"] for each in psutil.process_iter(["name"]) if each.pid in pids]
+    pids = {process.pid for process in processes}
+    return [process.info["name"] for process in psutil.process_iter(["name"]) if process.pid in pids]
 
 
 @pytest.mark.parametrize("command", ["fix", "explain"])

@@ -1,4 +1,4 @@
-"""Which constructs count as understood, going by a program's source alone."""
+"""Checks which constructs count as understood, going by a program's source alone."""
 
 import textwrap
 

@@ -64,7 +64,7 @@ for n in range(9):
 
 
 def problem_in(path, style, varying):
-    """What recording that file would give, without TensorFlow."""
+    """Return the problem that recording the file would give, without running TensorFlow."""
     function = Function("step", ("step",), Origin.USER, Site(str(path), 4), positional=("x", "rate"))
     site = Site(str(path), 9 + style.options.count("\n"))
     builds = []

@@ -1,4 +1,4 @@
-"""The verdict, as a function of what the runs did."""
+"""Checks the verdict on an edit, given the plain data of its runs."""
 
 import time
 from pathlib import Path
@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from tf_retracing.fix.trial import Trial
-from tf_retracing.fix.verify.evidence import Claim, Runs
+from tf_retracing.fix.verify.evidence import Runs, TrialCriteria
 from tf_retracing.fix.verify.files import read_written
-from tf_retracing.fix.verify.verdict import objection_to_time, rule_on_meaning
+from tf_retracing.fix.verify.verdict import rule_on_results, why_too_slow
 from tf_retracing.recorder.outcomes.observer import is_sampled
 from tf_retracing.recorder.outcomes.summaries import Summariser, in_blocks, whole
 from tf_retracing.recording.calls import Call, Clock
@@ -21,7 +21,7 @@ f32 = np.float32
 
 
 def call(result=0, steps=None, function="step", is_random=False, summary=lambda value: value):
-    """`steps` has each variable's value before and after."""
+    """Return a logged call. `steps` has each variable's value before and after it."""
     taken = tuple(
         Summariser().step(whole(name, old), whole(name, new)) for name, (old, new) in (steps or {}).items()
     )
@@ -29,15 +29,19 @@ def call(result=0, steps=None, function="step", is_random=False, summary=lambda 
 
 
 def trial(*calls, **fields):
-    return Trial(calls=[each if isinstance(each, Call) else call(each) for each in calls or [0]], **fields)
+    return Trial(
+        calls=[given if isinstance(given, Call) else call(given) for given in calls or [0]], **fields
+    )
 
 
-def verdict(before, after, again=None, **claim):
-    return rule_on_meaning(Runs(before, after, again or before), Claim("step", **claim)).verdict.value
+def verdict(before, after, control=None, **criteria):
+    return rule_on_results(
+        Runs(before, after, control or before), TrialCriteria("step", **criteria)
+    ).verdict.value
 
 
-def is_same(before, after, again=None, **claim):
-    return {"verified": True, "rejected": False}[verdict(before, after, again, **claim)]
+def is_same(before, after, control=None, **criteria):
+    return {"verified": True, "rejected": False}[verdict(before, after, control, **criteria)]
 
 
 def changed(array, factor):
@@ -174,7 +178,7 @@ def test_failures_and_calls_that_were_never_seen():
 )
 @pytest.mark.parametrize("stream", ["stdout", "stderr"])
 def test_output(stream, old, again, new, expected):
-    assert is_same(*(trial(**{stream: each}) for each in (old, new, again or old))) == expected
+    assert is_same(*(trial(**{stream: text}) for text in (old, new, again or old))) == expected
 
 
 def test_a_printed_figure_may_be_rounded_only_if_the_results_were():
@@ -218,7 +222,7 @@ def test_files(tmp_path, old, new, expected):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "must_win", "is_slower"),
+    ("before", "after", "must_be_faster", "is_slower"),
     [
         ([1], [1.3], False, False),
         ([1], [2], False, True),
@@ -227,6 +231,6 @@ def test_files(tmp_path, old, new, expected):
         ([1], [1.1], True, True),
     ],
 )
-def test_only_clear_evidence_makes_an_edit_slower(before, after, must_win, is_slower):
-    old, new = ([Trial(cpu_seconds=each, seconds=9 - each) for each in runs] for runs in (before, after))
-    assert bool(objection_to_time(old, new, Claim("step", must_win=must_win))) == is_slower
+def test_only_clear_evidence_makes_an_edit_slower(before, after, must_be_faster, is_slower):
+    old, new = ([Trial(cpu_seconds=cpu, seconds=9 - cpu) for cpu in runs] for runs in (before, after))
+    assert bool(why_too_slow(old, new, TrialCriteria("step", must_be_faster=must_be_faster))) == is_slower

@@ -1,1 +1,4 @@
-"""Edits that cure a program's retracing, each tried on that program. Never imports TensorFlow."""
+"""Finds edits that cure a program's retracing, and tries each one on that program.
+
+Start at `search.py`, which drives the rest. Nothing in this package imports TensorFlow.
+"""

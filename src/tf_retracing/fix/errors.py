@@ -1,5 +1,5 @@
-"""The refusal of an edit."""
+"""The error that says why a finding has no edit."""
 
 
 class NoEditError(Exception):
-    """There is no such edit. The message, for the user, says why."""
+    """An edit can't be written. The message tells the user why."""

@@ -19,20 +19,20 @@ class RefusedError(Exception):
 
 
 def base_folder(edited: Sources) -> Path:
-    """What the diff's paths start from. `git apply` takes none that leads upwards."""
+    """Return the folder that the diff's paths start from. `git apply` refuses a path with `..` in it."""
     if all(path.is_relative_to(Path.cwd()) for path in edited):
         return Path.cwd()
     return Path(os.path.commonpath([path.parent for path in edited]))
 
 
 def unified_diff(originals: Sources, edited: Sources) -> bytes:
-    """As bytes, since each file's lines stay in its own encoding."""
+    """Return the edits as a unified diff. It is bytes, since each file keeps its own encoding."""
     lines: list[bytes] = []
     for path in sorted(edited):
         name = os.fsencode(path.relative_to(base_folder(edited)).as_posix())
         if b" " in name:
             name += b"\t"  # `patch` would otherwise end the name at the space.
-        old, new = (io.BytesIO(each[path]).readlines() for each in (originals, edited))
+        old, new = (io.BytesIO(sources[path]).readlines() for sources in (originals, edited))
         lines += difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name, b"b/" + name)
     return b"".join(
         line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines
@@ -40,7 +40,10 @@ def unified_diff(originals: Sources, edited: Sources) -> bytes:
 
 
 def apply_edits(originals: Sources, edited: Sources, started: float) -> None:
-    """Writes every file or none. One that was saved since `started` may not be what ran."""
+    """Write every edited file, or else write none and raise RefusedError.
+
+    A file that was saved after the time `started` is refused, since it may not be the version that ran.
+    """
     try:
         with _uninterrupted(), contextlib.ExitStack() as stack:
             copies = {path: stack.enter_context(_copy_beside(path, edited[path])) for path in edited}
@@ -57,6 +60,7 @@ def apply_edits(originals: Sources, edited: Sources, started: float) -> None:
 
 @contextlib.contextmanager
 def _copy_beside(path: Path, content: bytes) -> Iterator[Path]:
+    """Yield a temporary file beside `path` that holds `content`, with the same owner and permissions."""
     descriptor, name = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:
@@ -73,10 +77,9 @@ def _copy_beside(path: Path, content: bytes) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Writing takes a moment, and the command ends right after it, so a request to stop is dropped."""
-    previous = {
-        each: signal.signal(each, signal.SIG_IGN) for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    }
+    """Ignore requests to stop. Writing takes only a moment, and the command ends right after it."""
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    previous = {number: signal.signal(number, signal.SIG_IGN) for number in numbers}
     try:
         yield
     finally:

@@ -16,30 +16,23 @@ from tf_retracing.fix.verify.files import read_written
 from tf_retracing.launch import Ending, PipedInput, Target, run_unattended
 from tf_retracing.recorder import recording_environment
 from tf_retracing.recording import calls, layout
-from tf_retracing.recording.calls import (
-    Batches,
-    Call,
-    Ended,
-    Imported,
-    Observed,
-    Probed,
-    Traced,
-    TrialSettings,
-)
+from tf_retracing.recording.calls import Batches, Call, Ended, Imported, Observed, Probed, Traced
 from tf_retracing.recording.loading import load_processes
 
-# A later run is stopped once it has taken so many times as long as the first, and so many seconds more.
+# A later run is stopped after PATIENCE times the first run's duration, plus PATIENCE_SECONDS.
 PATIENCE, PATIENCE_SECONDS = 2, 20
-_QUIET_SECONDS = 2  # For other processes to reach their last call too.
+_QUIET_SECONDS = 2  # A process that logs no call for this long is taken to have made its last.
 _VARIABLES = {
-    "PYTHONUNBUFFERED": "1",  # What it printed must survive a cut.
+    "PYTHONUNBUFFERED": "1",  # What a run printed must survive when --max-calls stops the run.
     "PYTHONDONTWRITEBYTECODE": "1",
-    "MPLBACKEND": "Agg",  # A window would wait to be closed.
+    "MPLBACKEND": "Agg",  # A plot's window would wait to be closed.
 }
-Kind = TypeVar("Kind")
+EntryType = TypeVar("EntryType")
 
 
 class Runner:
+    """Runs one program as often as the search asks, with its writes kept away from the user's files."""
+
     def __init__(
         self,
         target: Target,
@@ -48,30 +41,31 @@ class Runner:
         max_calls: int | None,
         progress: Callable[[str], None],
     ) -> None:
-        self.runs, self.protection = 0, protection
+        self.runs, self._protection = 0, protection
         self._target, self._stdin, self._max_calls, self._progress = target, stdin, max_calls, progress
         self._time_limit = float("inf")
 
     def first_run(self) -> Trial:
+        """Run the program with no edit, and again with another protection for as long as that may help."""
         first = self.run({}, "as it is")
-        while first.failure and (other := fallback_protection(self.protection, first.stderr)):
-            self.protection = other
+        while first.failure and (other := fallback_protection(self._protection, first.stderr)):
+            self._protection = other
             first = self.run({}, "as it is, with a private copy of what it couldn't change")
         self._time_limit = PATIENCE * (first.span[1] - first.span[0]) + PATIENCE_SECONDS
         return first
 
     def run(self, sources: Sources, purpose: str, **options: Any) -> Trial:
-        """The options are fields of `TrialSettings`."""
+        """Run the program with `sources` in place of its files. The options are fields of `TrialSettings`."""
         self.runs += 1
         self._progress(f"Run {self.runs}: {purpose}")
-        with TemporaryDirectory(dir=self.protection.folders.scratch, ignore_cleanup_errors=True) as name:
+        with TemporaryDirectory(dir=self._protection.folders.scratch, ignore_cleanup_errors=True) as name:
             folder, copies = Path(name), {}
             for index, (path, content) in enumerate(sources.items()):
-                (copy := folder / f"{index}.py").write_bytes(self.protection.with_private_paths(content))
-                copies[str(path)] = copies[str(self.protection.seen_as(path))] = str(copy)
-            settings = TrialSettings(copies, self._max_calls, **options)
+                (copy := folder / f"{index}.py").write_bytes(self._protection.with_private_paths(content))
+                copies[str(path)] = copies[str(self._protection.seen_as(path))] = str(copy)
+            settings = calls.TrialSettings(copies, self._max_calls, **options)
             (folder / calls.SETTINGS).write_text(json.dumps(settings._asdict()))
-            command, environment = self.protection.prepare(
+            command, environment = self._protection.prepare(
                 self._target.command, {"PYTHONHASHSEED": "0", **recording_environment(folder), **_VARIABLES}
             )
             start = time.time()
@@ -84,31 +78,30 @@ class Runner:
             return self._gather(folder, sources, start, ending)
 
     def _gather(self, folder: Path, sources: Sources, start: float, ending: Ending) -> Trial:
-        real = self.protection.with_real_paths
+        """Read the logs that a run left in its folder, with private paths turned back into real ones."""
+        real = self._protection.with_real_paths
         for path in folder.glob(layout.PROCESS_LOGS):
             path.write_bytes(real(path.read_bytes()))
         processes = load_processes(folder)
         logs = [list(calls.read_entries(path)) for path in sorted(folder.glob(calls.CALL_LOGS))]
         entries = [entry for log in logs for entry in log]
         threads = {(index, call.thread) for index, log in enumerate(logs) for call in _of(Call, log)}
-        timed = [[entry.clock for entry in log if isinstance(entry, Call | Ended)] for log in logs]
-        clocks = [each[-1] for each in timed if each]
-        imported = min((clock.started for clock in clocks), default=start)
+        readings = [[entry.clock for entry in log if isinstance(entry, Call | Ended)] for log in logs]
+        clocks = [own[-1] for own in readings if own]  # Each process's last reading.
+        imported_at = min((clock.started for clock in clocks), default=start)
         is_cut = ending.status is None and any(folder.glob(f"*{calls.CUT_SUFFIX}"))
         observed = Observed(
             _of(Batches, entries),
             [
-                each._replace(site=each.site._replace(file=self._real(each.site.file)))
-                for each in _of(Traced, entries)
+                traced._replace(site=traced.site._replace(file=self._real(traced.site.file)))
+                for traced in _of(Traced, entries)
             ],
-            sorted({self._real(file) for each in _of(Imported, entries) for file in each.files}),
+            sorted({self._real(file) for modules in _of(Imported, entries) for file in modules.files}),
             is_cut,
         )
-        written = self.protection.written()
+        written, holds_results = self._protection.written(), self._protection.folders.holds_results
         if written:
-            written = {
-                path: copy for path, copy in written.items() if self.protection.folders.holds_results(path)
-            }
+            written = {path: copy for path, copy in written.items() if holds_results(path)}
         return Trial(
             sources=sources,
             status=ending.status,
@@ -124,7 +117,8 @@ class Runner:
             processes=len(processes),
             traces=sum(process.traces for process in processes),
             xla_compiles=sum(process.xla_compiles for process in processes),
-            seconds=max((clock.started + clock.seconds for clock in clocks), default=ending.time) - imported,
+            seconds=max((clock.started + clock.seconds for clock in clocks), default=ending.time)
+            - imported_at,
             cpu_seconds=sum(clock.cpu_seconds for clock in clocks),
             peak_bytes=ending.peak_bytes,
             has_gpu=any(ended.has_gpu for ended in _of(Ended, entries)),
@@ -132,17 +126,16 @@ class Runner:
         )
 
     def _real(self, file: str) -> str:
-        return os.fsdecode(self.protection.with_real_paths(os.fsencode(file)))
+        return os.fsdecode(self._protection.with_real_paths(os.fsencode(file)))
 
 
-def _of(kind: type[Kind], entries: Iterable[object]) -> list[Kind]:
+def _of(kind: type[EntryType], entries: Iterable[object]) -> list[EntryType]:
     return [entry for entry in entries if isinstance(entry, kind)]
 
 
 def _is_cut(folder: Path) -> bool:
-    """Whether a process has made its last call, and every other has too or has gone quiet."""
+    """Return whether a process has reached --max-calls, and every other has too or has gone quiet."""
     logs = list(folder.glob(calls.CALL_LOGS))
-    others = [log for log in logs if not log.with_suffix(calls.CUT_SUFFIX).exists()]
-    return len(others) < len(logs) and all(
-        time.time() - log.stat().st_mtime > _QUIET_SECONDS for log in others
-    )
+    running = [log for log in logs if not log.with_suffix(calls.CUT_SUFFIX).exists()]
+    are_quiet = (time.time() - log.stat().st_mtime > _QUIET_SECONDS for log in running)
+    return len(running) < len(logs) and all(are_quiet)

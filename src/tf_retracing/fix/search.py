@@ -13,26 +13,22 @@ from tf_retracing.fix.runner import Runner
 from tf_retracing.fix.source import Project
 from tf_retracing.fix.trial import Sources, Trial
 from tf_retracing.fix.verify.evidence import Different, Runs
-from tf_retracing.fix.verify.verdict import (
-    Ruling,
-    Verdict,
-    is_clearly_slower,
-    objection_to_time,
-    rule_on_meaning,
-)
+from tf_retracing.fix.verify.verdict import Ruling, Verdict, is_clearly_slower, rule_on_results, why_too_slow
 
-MAX_TRIES = 7  # For each approach to a finding.
-MAX_HIDDEN = 2  # Faults of one function that may lie behind its first.
+MAX_TRIES = 7  # The limit applies separately to the edits that keep XLA and to those that drop it.
+MAX_HIDDEN = 2  # Curing one fault can uncover another. This is how many levels deep those are cured.
 # A finding isn't worth a run if it costs less than this share of the time, and holds less than this memory.
 NEGLIGIBLE_SHARE, NEGLIGIBLE_BYTES = 0.01, 20_000_000
 _SEEDED = (
-    "No run has to repeat the random numbers of an earlier one. Under a seed, each new graph starts them "
-    "afresh, and one graph doesn't."
+    "No run has to repeat the random numbers of an earlier one. Under a seed, each new graph restarts the "
+    "sequence, so one shared graph draws other numbers."
 )
 _UNTIMED = "The program is no slower on your GPU without XLA. Only CPU time was measured."
 
 
 class Attempt(NamedTuple):
+    """An edit that was tried, with the runs before and after it and the ruling on them."""
+
     description: str
     ruling: Ruling
     assumptions: tuple[str, ...]  # Empty for a safe edit.
@@ -42,34 +38,38 @@ class Attempt(NamedTuple):
 
     @property
     def is_verified(self) -> bool:
+        """Return whether the edit passed its trial."""
         return self.ruling.verdict is Verdict.VERIFIED
 
     def rejected(self, reason: str) -> "Attempt":
+        """Return a copy of this attempt that is rejected for a reason."""
         return self._replace(ruling=Ruling(Verdict.REJECTED, reason))
 
 
 @dataclass
 class Outcome:
-    """What came of one finding."""
+    """What `fix` did about one finding."""
 
     finding: Finding
-    chosen: Attempt | None = None  # Verified, or else one that nothing speaks against.
+    chosen: Attempt | None = None  # The best verified edit, or else one that wasn't rejected.
     others: list[Attempt] = field(default_factory=list)
     why_no_edit: str | None = None
     cure: Attempt | None = None  # The chosen edit, if it goes into the diff.
 
 
 class Search:
+    """Decides which edits to try, and which to take. A run's result is reused wherever it is needed again."""
+
     def __init__(self, runner: Runner, project: Project, *, takes_unsafe: bool) -> None:
         self._runner, self._project, self._takes_unsafe = runner, project, takes_unsafe
         self._trials: dict[object, Trial] = {}
 
     def cure_all(self, first: Trial) -> list[Outcome]:
-        """Each edit is made on top of those before it, and is compared with the program as it then stood."""
+        """Try to cure each finding in turn. Each edit is made on top of those taken before it."""
         # Lines move as edits are made, and the user knows them as they are in the file.
         as_first_seen = {problem.identity: problem.finding for problem in first.problems}
         current, outcomes, seen = first, [], set()
-        while problem := next((each for each in current.problems if each.identity not in seen), None):
+        while problem := next((found for found in current.problems if found.identity not in seen), None):
             seen.add(problem.identity)
             outcome = _too_cheap(problem, current) or self._cure(current, problem, MAX_HIDDEN)
             chosen = outcome.chosen
@@ -81,81 +81,76 @@ class Search:
             outcomes.append(replace(outcome, finding=finding))
         return outcomes
 
-    def _cure(self, before: Trial, problem: Problem, hidden: int) -> Outcome:
+    def _cure(self, before: Trial, problem: Problem, depth: int) -> Outcome:
+        """Try the edits for one problem. `depth` is how many levels of uncovered faults may be cured too."""
         try:
-            candidates = candidates_for(problem, self._project.at(before.sources))
+            candidates = candidates_for(problem, replace(self._project, edited=before.sources))
         except NoEditError as reason:
             return Outcome(problem.finding, why_no_edit=str(reason))
         attempts: list[Attempt] = []
-        # There are two approaches, with XLA and without. One edit of each that holds up is enough.
-        held: set[bool] = set()
+        # An edit either keeps XLA or drops it. An approach is settled once one of its edits isn't rejected.
+        settled: set[bool] = set()
         tries = Counter[object]()
         for candidate in candidates:
-            approach = candidate.claim.must_win
-            if approach in held or tries[approach, candidate.leaves] == MAX_TRIES:
+            approach = candidate.criteria.must_be_faster
+            if approach in settled or tries[approach, candidate.untouched] == MAX_TRIES:
                 continue
-            tries[approach, candidate.leaves] += 1
-            attempts.append(attempt := self._attempt(before, problem, candidate, hidden))
+            tries[approach, candidate.untouched] += 1
+            attempts.append(attempt := self._attempt(before, problem, candidate, depth))
             if attempt.ruling.verdict is not Verdict.REJECTED:
-                held.add(approach)
+                settled.add(approach)
             elif isinstance(evidence := attempt.ruling.evidence, Different) and evidence.is_side_effect:
-                break  # Any edit that saves the traces would lose it too.
+                break  # Any edit that saves the traces would lose that side effect too.
         chosen = _choose(attempts)
-        others = [each for each in attempts if not (chosen and each.after.sources == chosen.after.sources)]
-        return Outcome(problem.finding, chosen, others, None if chosen else "No edit that was tried held up.")
+        others = [tried for tried in attempts if not (chosen and tried.after.sources == chosen.after.sources)]
+        return Outcome(
+            problem.finding, chosen, others, None if chosen else "Every edit that was tried was rejected."
+        )
 
-    def _attempt(self, before: Trial, problem: Problem, candidate: Candidate, hidden: int) -> Attempt:
-        probed = candidate.claim.affects if candidate.relaxes_shapes else None
+    def _attempt(self, before: Trial, problem: Problem, candidate: Candidate, depth: int) -> Attempt:
+        """Run one edit, and check that it cures the problem, keeps the results and isn't slower."""
+        probed = candidate.criteria.function if candidate.relaxes_shapes else None
         after = self._run({**before.sources, **candidate.sources}, candidate.description, probed=probed)
-        assumptions = candidate.assumptions
-        if probed and not after.probes:
-            assumptions += ("It can be traced for any shape, which couldn't be tried.",)
-        assumptions += tuple(dict.fromkeys(f"{limit}." for probe in after.probes for limit in probe.limits))
-        affected = (call for call in before.calls if call.function == candidate.claim.affects)
-        if any(call.draws_noise or call.is_random for call in affected):
-            assumptions = (_SEEDED, *assumptions)
-        if candidate.claim.must_win and before.has_gpu:
-            assumptions += (_UNTIMED,)
+        assumptions = _all_assumptions(candidate, before, after)
         attempt = Attempt(
             candidate.description, Ruling(Verdict.VERIFIED), assumptions, before, after, candidate.stops
         )
-        left = [
-            other
-            for other in after.problems
-            if other.identity == problem.identity and other.finding.argument not in candidate.leaves
+        remaining = [
+            other for other in _problems_left(after, candidate) if other.identity == problem.identity
         ]
-        if left and not after.failure:
-            return attempt.rejected(_still(left[0].finding))
+        if remaining and not after.failure:
+            return attempt.rejected(_not_cured(remaining[0].finding))
         attempt = self._with_ruling(attempt, candidate)
         if attempt.is_verified:
-            attempt = self._with_hidden_faults_cured(attempt, before, hidden, candidate.leaves)
+            attempt = self._with_hidden_faults_cured(attempt, candidate, before, depth)
         return self._with_cost_judged(attempt, candidate) if attempt.is_verified else attempt
 
     def _with_ruling(self, attempt: Attempt, candidate: Candidate) -> Attempt:
+        """Compare the runs with and without an edit. If they differ, make a control run and compare again."""
         after, sources, eager = attempt.after, attempt.before.sources, None
         if candidate.newly_traced and not after.failure:
+            # Calls of a plain function aren't logged, so the baseline runs the new tf.function eagerly.
             sources, eager = after.sources, candidate.newly_traced
-            undone = self._run(sources, "without that decorator, to see what it returned", eager=eager)
-            attempt = attempt._replace(before=replace(undone, sources=attempt.before.sources))
-        ruling = rule_on_meaning(Runs(attempt.before, after), candidate.claim)
+            baseline = self._run(sources, "without that decorator, to see what it returned", eager=eager)
+            attempt = attempt._replace(before=replace(baseline, sources=attempt.before.sources))
+        ruling = rule_on_results(Runs(attempt.before, after), candidate.criteria)
         if ruling.verdict is not Verdict.VERIFIED:
             purpose = "without the edit again, to see how much the program differs from itself"
-            again = self._run(sources, purpose, eager=eager, is_disturbed=True)
-            ruling = rule_on_meaning(Runs(attempt.before, after, again), candidate.claim)
+            control = self._run(sources, purpose, eager=eager, is_disturbed=True)
+            ruling = rule_on_results(Runs(attempt.before, after, control), candidate.criteria)
         return attempt._replace(ruling=ruling)
 
     def _with_hidden_faults_cured(
-        self, attempt: Attempt, before: Trial, hidden: int, leaves: frozenset[str]
+        self, attempt: Attempt, candidate: Candidate, before: Trial, depth: int
     ) -> Attempt:
+        """Extend an edit to cure the faults that it uncovers, or reject it if one can't be cured."""
         known = {problem.identity for problem in before.problems}
         while uncovered := [
-            problem
-            for problem in attempt.after.problems
-            if problem.identity not in known and problem.finding.argument not in leaves
+            new for new in _problems_left(attempt.after, candidate) if new.identity not in known
         ]:
-            further = self._cure(attempt.after, uncovered[0], hidden - 1).chosen if hidden else None
+            further = self._cure(attempt.after, uncovered[0], depth - 1).chosen if depth else None
             if not (further and further.is_verified):
-                return attempt.rejected(_still(uncovered[0].finding))
+                return attempt.rejected(_not_cured(uncovered[0].finding))
             attempt = attempt._replace(
                 description=f"{attempt.description}; {further.description}",
                 assumptions=tuple(dict.fromkeys(attempt.assumptions + further.assumptions)),
@@ -165,19 +160,19 @@ class Search:
         return attempt
 
     def _with_cost_judged(self, attempt: Attempt, candidate: Candidate) -> Attempt:
-        """One slow run may be the machine's doing, so each side gets a second before an edit loses."""
+        """Reject an edit that builds no fewer graphs, or that is too slow.
+
+        One slow run may be the machine's fault, so both versions are timed again before an edit is rejected.
+        """
         before, after = [attempt.before], [attempt.after]
         if after[0].traces + after[0].xla_compiles >= before[0].traces + before[0].xla_compiles:
-            return attempt.rejected("It traced and compiled no less.")
-        objection = objection_to_time(before, after, candidate.claim)
-        for runs, purpose in (
-            (after, "the same edit, to time it again"),
-            (before, "without it, to time that again"),
-        ):
+            return attempt.rejected("It didn't reduce the number of traces and XLA compilations.")
+        objection = why_too_slow(before, after, candidate.criteria)
+        for runs, purpose in ((after, "with the edit, to time it"), (before, "without the edit, to time it")):
             if objection:
                 again = self._runner.run(runs[0].sources, purpose)
                 runs += [] if again.failure else [again]
-                objection = objection_to_time(before, after, candidate.claim)
+                objection = why_too_slow(before, after, candidate.criteria)
         if objection:
             return attempt.rejected(objection)
         return attempt._replace(after=min(after, key=lambda run: run.cpu_seconds))
@@ -189,9 +184,28 @@ class Search:
         return self._trials[key]
 
 
+def _all_assumptions(candidate: Candidate, before: Trial, after: Trial) -> tuple[str, ...]:
+    """Return an edit's assumptions, including those that only its runs can show."""
+    assumptions = candidate.assumptions
+    if candidate.relaxes_shapes and not after.probes:
+        assumptions += ("The function can be traced for any shape. The trial couldn't check that.",)
+    assumptions += tuple(dict.fromkeys(f"{limit}." for probe in after.probes for limit in probe.limits))
+    affected = (call for call in before.calls if call.function == candidate.criteria.function)
+    if any(call.draws_noise or call.is_random for call in affected):
+        assumptions = (_SEEDED, *assumptions)
+    if candidate.criteria.must_be_faster and before.has_gpu:
+        assumptions += (_UNTIMED,)
+    return assumptions
+
+
+def _problems_left(run: Trial, candidate: Candidate) -> list[Problem]:
+    """Return a run's problems, apart from those of the arguments that the edit leaves alone."""
+    return [problem for problem in run.problems if problem.finding.argument not in candidate.untouched]
+
+
 def _untried_advice(problem: Problem) -> str:
     """Return what is left of a finding's advice once every edit that follows it has been rejected."""
-    sentences = ["The usual remedy was tried, and didn't hold. The reasons above say what stands in its way."]
+    sentences = ["The usual remedy was tried and rejected, for the reasons above."]
     sentences += [action.words for action in problem.remedy.only(ByHand)]
     if problem.remedy.only(DropXla):
         sentences.append("Padding the inputs to a few fixed sizes wasn't tried.")
@@ -199,33 +213,30 @@ def _untried_advice(problem: Problem) -> str:
 
 
 def _too_cheap(problem: Problem, run: Trial) -> Outcome | None:
+    """Return an outcome with no edit if a finding costs too little to be worth a run."""
     finding = problem.finding
     is_measured = problem.fault and not finding.is_lower_bound and not run.is_cut
-    if (
-        is_measured
-        and finding.seconds < NEGLIGIBLE_SHARE * run.seconds
-        and finding.memory_bytes < NEGLIGIBLE_BYTES
-    ):
+    is_cheap = finding.seconds < NEGLIGIBLE_SHARE * run.seconds and finding.memory_bytes < NEGLIGIBLE_BYTES
+    if is_measured and is_cheap:
         cost = f"{finding.seconds:.2f} s of {run.seconds:.1f} s"
         return Outcome(finding, why_no_edit=f"It costs next to nothing, {cost}, so no run was spent on it.")
     return None
 
 
 def _choose(attempts: list[Attempt]) -> Attempt | None:
-    """A safe one if there is any, and the simplest that isn't clearly slower than another."""
-    verified = [each for each in attempts if each.is_verified]
-    verified = [each for each in verified if not each.assumptions] or verified
-    best = min((each.after.cpu_seconds for each in verified), default=0)
-    quick = [
-        attempt
-        for attempt in verified
-        if attempt.after.has_gpu or not is_clearly_slower(attempt.after.cpu_seconds, best)
-    ]
-    return next(
-        iter(quick or [each for each in attempts if each.ruling.verdict is Verdict.NOT_VERIFIED]), None
-    )
+    """Return the simplest verified edit that isn't clearly slower than another, preferring safe ones.
+
+    The simplest edit is the earliest. If none is verified, return the first that wasn't rejected.
+    """
+    verified = [attempt for attempt in attempts if attempt.is_verified]
+    verified = [attempt for attempt in verified if not attempt.assumptions] or verified
+    best = min((attempt.after.cpu_seconds for attempt in verified), default=0)
+    for attempt in verified:
+        if attempt.after.has_gpu or not is_clearly_slower(attempt.after.cpu_seconds, best):
+            return attempt
+    return next((attempt for attempt in attempts if attempt.ruling.verdict is Verdict.NOT_VERIFIED), None)
 
 
-def _still(finding: Finding) -> str:
+def _not_cured(finding: Finding) -> str:
     argument = f" in {finding.argument}" if finding.argument else ""
     return f"It left a finding on {finding.function}: {finding.cause}{argument}."

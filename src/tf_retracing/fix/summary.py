@@ -1,4 +1,4 @@
-"""What `fix` found and did, as text and as JSON."""
+"""Reports what `fix` found and did, as text and as JSON."""
 
 import os
 import textwrap
@@ -15,11 +15,13 @@ from tf_retracing.fix.verify.evidence import Same
 from tf_retracing.fix.verify.verdict import Verdict
 
 JSON_FORMAT = 1
-Row = tuple[str, str, bool]  # A label, a text, and whether the text is code.
+ReportRow = tuple[str, str, bool]  # A label, a text, and whether the text is code.
 
 
 @dataclass(frozen=True)
 class Summary:
+    """The result of one `fix` command. `str()` gives the report."""
+
     first: Trial
     outcomes: list[Outcome]
     originals: Sources
@@ -27,17 +29,21 @@ class Summary:
 
     @property
     def cures(self) -> list[Attempt]:
+        """Return the edits that go into the diff, in the order in which they were made."""
         return [outcome.cure for outcome in self.outcomes if outcome.cure]
 
     @property
     def last(self) -> Trial:
+        """Return the run of the program with all of those edits."""
         return self.cures[-1].after if self.cures else self.first
 
     @property
     def diff(self) -> bytes:
+        """Return all of those edits as one unified diff."""
         return unified_diff(self.originals, self.last.sources)
 
     def to_dict(self, *, applied: bool) -> dict[str, Any]:
+        """Return what --json writes. `applied` is whether the edits were written to the files."""
         return {
             "format": JSON_FORMAT,
             "applied": applied,
@@ -56,23 +62,24 @@ class Summary:
             blocks.append(f"{number}. {printable(title(outcome.finding))}\n{labelled(self._rows(outcome))}")
         if len(self.cures) > 1:
             blocks.append(f"In all: {_gain(self.cures[0].before, self.last)}")
-        blocks += [textwrap.fill(each, 100) for each in self._closing_words()]
+        blocks += [textwrap.fill(paragraph, 100) for paragraph in self._closing_words()]
         if (folder := base_folder(self.last.sources)) != Path.cwd():
             blocks.append(f"The diff's paths start from {printable(str(folder))}.")
         return "\n\n".join(blocks)
 
     @property
-    def _withheld(self) -> list[Outcome]:
-        return [each for each in self.outcomes if each.chosen and each.chosen.is_verified and not each.cure]
+    def _withheld(self) -> list[Attempt]:
+        """Return the verified edits that were left out because they are unsafe."""
+        left_out = (outcome.chosen for outcome in self.outcomes if not outcome.cure)
+        return [attempt for attempt in left_out if attempt and attempt.is_verified]
 
     def _headline(self) -> str:
         if not self.outcomes:
             part = " in the calls before the cut" if self.first.is_cut else ""
             return f"tf-retracing: no finding{part}, so there is nothing to fix."
         headline = f"tf-retracing: {len(self.cures)} of {counted(len(self.outcomes), 'finding')} cured"
-        return (
-            f"{headline}, and {len(self._withheld)} more with --unsafe." if self._withheld else f"{headline}."
-        )
+        unsafe = f", and {len(self._withheld)} more with --unsafe" if self._withheld else ""
+        return f"{headline}{unsafe}."
 
     def _closing_words(self) -> Iterator[str]:
         if self.cures or self._withheld:
@@ -86,11 +93,11 @@ class Summary:
         if self._withheld:
             yield "If an unsafe edit's assumptions hold for your program, pass --unsafe to take it."
 
-    def _rows(self, outcome: Outcome) -> list[Row]:
-        rows = [("Tried", f"{each.description}. {_objection(each)}", False) for each in outcome.others]
+    def _rows(self, outcome: Outcome) -> list[ReportRow]:
+        rows = [("Tried", f"{other.description}. {_objection(other)}", False) for other in outcome.others]
         if chosen := outcome.chosen:
             rows.append(("Edit", f"{chosen.description}. {_standing(chosen, bool(outcome.cure))}", False))
-            rows += [("Assumes", each, False) for each in chosen.assumptions]
+            rows += [("Assumes", assumption, False) for assumption in chosen.assumptions]
             rows += [("Removes", output, False) for output in chosen.stops]
             if chosen.is_verified:
                 rows.append(("Gain", _gain(chosen.before, chosen.after), False))
@@ -100,27 +107,21 @@ class Summary:
                 rows += [("", line, True) for line in diff.split("\n")]
             return rows
         advice, _, code = outcome.finding.fix.partition("\n")
-        return [
-            *rows,
-            ("No edit", outcome.why_no_edit or "", False),
-            ("Advice", advice, False),
-            ("", code, True),
-        ]
+        rows.append(("No edit", outcome.why_no_edit or "", False))
+        return [*rows, ("Advice", advice, False), ("", code, True)]
 
     def _own_diff(self, attempt: Attempt) -> str:
+        """Return the diff of one edit, without the edits that were taken before it."""
         before = {**self.originals, **attempt.before.sources}
         return unified_diff(before, attempt.after.sources).decode(errors="replace")
 
     def _outcome_data(self, outcome: Outcome) -> dict[str, Any]:
-        finding = outcome.finding
+        fields = ("function", "cause", "argument", "file", "line", "fix")
         return {
-            **{
-                name: getattr(finding, name)
-                for name in ("function", "cause", "argument", "file", "line", "fix")
-            },
+            **{name: getattr(outcome.finding, name) for name in fields},
             "edit": self._attempt_data(outcome.chosen) if outcome.chosen else None,
             "why_no_edit": outcome.why_no_edit,
-            "also_tried": [self._attempt_data(each) for each in outcome.others],
+            "also_tried": [self._attempt_data(attempt) for attempt in outcome.others],
         }
 
     def _attempt_data(self, attempt: Attempt) -> dict[str, Any]:
@@ -137,6 +138,7 @@ class Summary:
 
 
 def _standing(attempt: Attempt, is_taken: bool) -> str:
+    """Say whether the chosen edit is verified, safe and taken."""
     if not attempt.is_verified:
         return f"Not verified, and left out. {attempt.ruling.reason}"
     if not attempt.assumptions:
@@ -145,22 +147,20 @@ def _standing(attempt: Attempt, is_taken: bool) -> str:
 
 
 def _objection(attempt: Attempt) -> str:
+    """Say why an edit wasn't the one chosen."""
     if attempt.is_verified:
-        return (
-            f"Also verified{', but unsafe' if attempt.assumptions else ''}, at {attempt.after.seconds:.2f} s."
-        )
+        unsafe = ", but unsafe" if attempt.assumptions else ""
+        return f"Also verified{unsafe}, at {attempt.after.seconds:.2f} s."
     is_rejected = attempt.ruling.verdict is Verdict.REJECTED
     return f"{'Rejected' if is_rejected else 'Not verified'}. {attempt.ruling.reason}"
 
 
 def _extent(attempt: Attempt) -> str:
+    """Say how much a verified edit's trial compared, and what it left out."""
     evidence = attempt.ruling.evidence
     assert isinstance(evidence, Same)
-    compared = ", ".join(
-        counted(evidence.compared[noun], noun)
-        for noun in ("call", "variable", "line", "file")
-        if evidence.compared[noun]
-    )
+    counts = {noun: evidence.compared[noun] for noun in ("call", "variable", "line", "file")}
+    compared = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
     left_out = "; ".join(f"{why} ({count})" for why, count in evidence.left_out.items() if count)
     return f"{compared}. Left out: {left_out}." if left_out else compared
 
@@ -170,14 +170,9 @@ def _figures(trial: Trial) -> dict[str, float]:
 
 
 def _gain(before: Trial, after: Trial) -> str:
-    compiles = (
-        [f"{before.xla_compiles} → {after.xla_compiles} XLA compilations"] if before.xla_compiles else []
-    )
-    return ", ".join(
-        [
-            f"{before.traces} → {after.traces} traces",
-            *compiles,
-            f"{before.seconds:.2f} → {after.seconds:.2f} s",
-            f"{before.peak_bytes / 1e6:,.0f} → {after.peak_bytes / 1e6:,.0f} MB",
-        ]
-    )
+    changes = [f"{before.traces} → {after.traces} traces"]
+    if before.xla_compiles:
+        changes.append(f"{before.xla_compiles} → {after.xla_compiles} XLA compilations")
+    changes.append(f"{before.seconds:.2f} → {after.seconds:.2f} s")
+    changes.append(f"{before.peak_bytes / 1e6:,.0f} → {after.peak_bytes / 1e6:,.0f} MB")
+    return ", ".join(changes)

@@ -16,8 +16,8 @@ _ERROR = re.compile(r"^\s*(?:\w+\.)*(\w+(?:Error|Exception): .*)", re.MULTILINE)
 _SHOWN_LINES, _SHOWN_CHARACTERS = 8, 200
 
 
-class Content(NamedTuple):
-    """Of a file that a run wrote."""
+class FileContent(NamedTuple):
+    """What is kept of a file that a run wrote. A small text or .npy file also keeps its text or array."""
 
     size: int
     digest: bytes
@@ -27,12 +27,15 @@ class Content(NamedTuple):
 
 @dataclass(frozen=True)
 class Trial:
+    """One run of the program: its edits, how it ended, what it produced and what it cost."""
+
     sources: Sources = field(default_factory=dict)
-    status: int | None = 0  # None if it was stopped.
+    status: int | None = 0  # The exit status, or None if `fix` stopped the run.
     is_cut: bool = False  # Whether --max-calls stopped the run.
     stdout: str = ""
     stderr: str = ""
-    files: Mapping[Path, Content | None] | None = None  # None for a deleted one, or for all under --in-place.
+    # The files that it changed. A deleted file's content is None. Under --in-place, the mapping is None.
+    files: Mapping[Path, FileContent | None] | None = None
     calls: Sequence[Call] = ()
     last_states: Sequence[Ended] = ()
     probes: Sequence[Probed] = ()
@@ -42,27 +45,25 @@ class Trial:
     traces: int = 0
     xla_compiles: int = 0
     seconds: float = 0.0  # Without importing TensorFlow, observing the calls and shutting Python down.
-    cpu_seconds: float = 0.0  # Likewise, and of all its processes.
+    cpu_seconds: float = 0.0  # With the same exclusions, summed over its processes.
     peak_bytes: int = 0
     has_gpu: bool = False
     span: tuple[float, float] = (0.0, 0.0)  # When it started and ended, in seconds since 1970.
 
     @property
     def failure(self) -> str | None:
-        """How it ended, if not well."""
+        """Return how the run failed, in words that follow "The program", or None if it didn't fail."""
         if self.is_cut or self.status == 0:
             return None
         if self.status is None:
             return "took far longer than the first run, and was stopped"
         if self.status < 0:
             return f"was ended by signal {-self.status}"
-        errors = _ERROR.findall(self.stderr)
-        return (
-            f"raised {textwrap.shorten(errors[-1], _SHOWN_CHARACTERS, placeholder=' …')}"
-            if errors
-            else f"exited with status {self.status}"
-        )
+        if errors := _ERROR.findall(self.stderr):
+            return f"raised {textwrap.shorten(errors[-1], _SHOWN_CHARACTERS, placeholder=' …')}"
+        return f"exited with status {self.status}"
 
     @property
     def last_errors(self) -> list[str]:
+        """Return the last few lines of the run's standard error."""
         return self.stderr.rstrip().splitlines()[-_SHOWN_LINES:]

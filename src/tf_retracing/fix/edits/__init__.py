@@ -1,4 +1,4 @@
-"""The edits that might cure a finding. Each is only a guess until it has been run."""
+"""Writes the edits that might cure a finding. Each is only a candidate until a trial has run it."""
 
 import contextlib
 from collections.abc import Sequence
@@ -9,19 +9,9 @@ import libcst as cst
 
 from tf_retracing.explain.diagnosis import find_problems
 from tf_retracing.explain.problem import Problem
-from tf_retracing.explain.remedy.actions import (
-    AsTensor,
-    CallOnce,
-    Cast,
-    DropXla,
-    FreeSizes,
-    MakeOnce,
-    OnBatch,
-    TraceCaller,
-    WrapOnce,
-)
+from tf_retracing.explain.remedy import actions
 from tf_retracing.fix.edits import arguments, made_once, on_batch, xla
-from tf_retracing.fix.edits.candidate import Candidate, Recipe, parts_of
+from tf_retracing.fix.edits.candidate import Candidate, Recipe, passed_values
 from tf_retracing.fix.edits.exact import InexactError
 from tf_retracing.fix.edits.wrappers import find_wrapper, traced_definitions
 from tf_retracing.fix.errors import NoEditError
@@ -32,7 +22,13 @@ from tf_retracing.recording import Kind, Recording
 
 __all__ = ["Candidate", "candidates_for", "count_editable"]
 
-_MEMORY_MODULES = ("psutil", "getrusage", "tracemalloc", "get_memory_info", "/proc/")
+_MEMORY_WORDS = (
+    "psutil",
+    "getrusage",
+    "tracemalloc",
+    "get_memory_info",
+    "/proc/",
+)  # Signs of measuring memory.
 
 
 def candidates_for(problem: Problem, project: Project) -> list[Candidate]:
@@ -43,7 +39,7 @@ def candidates_for(problem: Problem, project: Project) -> list[Candidate]:
     for recipe in recipes:
         try:
             candidate = recipe(proposal := Proposal(project), program)
-        except InexactError:  # An unsafe form follows.
+        except InexactError:  # A later recipe gives an unsafe form of the same edit.
             continue
         except NoEditError as reason:
             reasons.append(reason)
@@ -56,6 +52,7 @@ def candidates_for(problem: Problem, project: Project) -> list[Candidate]:
 
 
 def _program(problem: Problem, project: Project) -> Program:
+    """Parse the user's files that a problem involves, and all those that its run imported."""
     function = problem.function
     sites = [function.source, function.maker and function.maker.site, function.asked_at, *problem.sites]
     sites += [entry.site for entry in problem.observed.traced]
@@ -67,36 +64,33 @@ def _with_assumptions(
 ) -> Candidate:
     """Add what follows from running the function's Python less often, which is the same for every edit."""
     assumptions = [*problem.remedy.assumptions, *candidate.assumptions]
-    markers: dict[str, cst.Call] = {}
+    markers: dict[str, cst.Call] = {}  # The `print` calls that announce a trace, by their patterns.
     if candidate.shares_graphs:
         try:
             wrapper = find_wrapper(proposal, problem.function).node
         except NoEditError:
             assumptions.append("The function's Python has no side effect, and reads nothing that changes.")
         else:
-            is_read_late = proposal.is_read_late if candidate.relaxes_shapes else None
-            assumptions += sharing_assumptions(program, wrapper, is_read_late)
-        passed = (node for build in problem.culprits if build.arguments for node in parts_of(build.arguments))
-        # TensorFlow matches these without looking inside them.
-        if objects := sorted({node.type_name for node in passed if node.kind in (Kind.OBJECT, Kind.OPAQUE)}):
+            is_dynamic_size = proposal.is_dynamic_size if candidate.relaxes_shapes else None
+            assumptions += sharing_assumptions(program, wrapper, is_dynamic_size)
+        # TensorFlow matches these arguments to a graph without looking inside them.
+        objects = (node for node in passed_values(problem) if node.kind in (Kind.OBJECT, Kind.OPAQUE))
+        if types := ", ".join(sorted({node.type_name for node in objects})):
             assumptions.append(
-                f"Its arguments of these types never change between calls: {', '.join(objects)}."
+                f"The function's arguments of these types never change between calls: {types}."
             )
         bodies = (definition.body for _, definition in traced_definitions(proposal, problem))
         inner = (call for body in bodies for call in find(body, cst.Call))
         markers = {pattern: call for call in inner if (pattern := marker_pattern(program, call))}
-    return replace(
-        candidate,
-        claim=candidate.claim._replace(
-            markers=tuple(markers), reports_memory=program.has_word(*_MEMORY_MODULES)
-        ),
-        assumptions=tuple(dict.fromkeys(assumptions)),
-        stops=candidate.stops
-        + tuple(
-            f"{program.quoted(call)} prints less often, since there are fewer traces."
-            for call in markers.values()
-        ),
+    criteria = candidate.criteria._replace(
+        markers=tuple(markers), reports_memory=program.has_word(*_MEMORY_WORDS)
     )
+    prints = map(program.quoted, markers.values())
+    stops = (
+        *candidate.stops,
+        *(f"{call} prints less often, since there are fewer traces." for call in prints),
+    )
+    return replace(candidate, criteria=criteria, assumptions=tuple(dict.fromkeys(assumptions)), stops=stops)
 
 
 def count_editable(processes: Sequence[Recording]) -> int:
@@ -110,22 +104,23 @@ def count_editable(processes: Sequence[Recording]) -> int:
 
 def _recipes(problem: Problem) -> list[Recipe]:
     """Return the recipes for the remedy's first action. If another is needed, a trial finds that out."""
-    if problem.remedy.only(AsTensor) and problem.finding.argument in arguments.changing_strings(problem):
+    is_about_a_string = problem.finding.argument in arguments.changing_strings(problem)
+    if is_about_a_string and problem.remedy.only(actions.AsTensor):
         return arguments.recipes(problem)  # The string may have to stay, but the numbers needn't.
     match action := problem.remedy.actions[0]:
-        case AsTensor() | Cast() | FreeSizes():
+        case actions.AsTensor() | actions.Cast() | actions.FreeSizes():
             return arguments.recipes(problem)
-        case DropXla():
+        case actions.DropXla():
             return [partial(xla.drop_xla, problem, action)]
-        case MakeOnce():
+        case actions.MakeOnce():
             return [partial(made_once.make_once, problem, action)]
-        case WrapOnce():
+        case actions.WrapOnce():
             return [partial(made_once.wrap_once, problem, action)]
-        case CallOnce():
+        case actions.CallOnce():
             return [partial(made_once.call_once, action)]
-        case TraceCaller():
+        case actions.TraceCaller():
             return [partial(made_once.trace_caller, action)]
-        case OnBatch():
+        case actions.OnBatch():
             return [partial(on_batch.use_on_batch, problem, action)]
     raise NoEditError(action.why_no_edit)
 

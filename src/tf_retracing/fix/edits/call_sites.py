@@ -2,6 +2,7 @@
 
 import builtins
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -19,6 +20,7 @@ _OTHER_PACKAGES = ("tensorflow", "numpy", "math", "keras")
 
 
 def calls_of(proposal: Proposal, problem: Problem) -> Iterator[tuple[Draft, cst.Call]]:
+    """Yield each call that made a problem's function trace, with the draft of its file."""
     names = {problem.function.name.rpartition(".")[2]}
     with contextlib.suppress(NoEditError):
         names.add(find_wrapper(proposal, problem.function).assigned_name or "")
@@ -27,16 +29,16 @@ def calls_of(proposal: Proposal, problem: Problem) -> Iterator[tuple[Draft, cst.
         draft = proposal.draft(site.file)
         calls = draft.file.calls_on_line(site.line)
         found = [call for call in calls if last_name(call.func) in names]
-        # A recording names only the line, so a function under another name is known by elimination.
+        # A recording names only the line, so a call under another name is found by elimination.
         found = found or [call for call in calls if _could_be(draft.file, call, problem.function)][:1]
         if not found:
-            raise NoEditError(f"Line {site.line} doesn't call it directly.")
+            raise NoEditError(f"Line {site.line} doesn't call the function directly.")
         yield from ((draft, call) for call in found if call not in seen)
         seen.update(found)
 
 
 def convert_argument(draft: Draft, call: cst.Call, function: Function, path: str, template: str) -> None:
-    """The template has `{it}` for the argument, which the call may leave to `*args` or `**kwargs`."""
+    """Wrap an argument in a template with `{it}` for it, even if it is in `*args` or `**kwargs`."""
     try:
         draft.wrap(argument_at(call, function, path), template)
     except NoEditError:
@@ -50,26 +52,33 @@ def convert_argument(draft: Draft, call: cst.Call, function: Function, path: str
 def _spread_conversions(
     call: cst.Call, function: Function, path: str, converted: str
 ) -> dict[cst.CSTNode, str]:
-    """Each leaves its container alone, and works whether or not that holds the argument."""
+    """Return a template for each `*args` or `**kwargs` of a call that may hold an argument.
+
+    Each template builds a new container, and works whether or not the argument is in it.
+    """
     if not path.isidentifier():
         return {}
     by_name = f'{{name: {converted} if name == "{path}" else value for name, value in {{it}}.items()}}'
-    found: dict[cst.CSTNode, str] = {each.value: by_name for each in call.args if each.star == "**"}
-    starred = [(index, each) for index, each in enumerate(call.args) if each.star == "*"]
+    found: dict[cst.CSTNode, str] = {given.value: by_name for given in call.args if given.star == "**"}
+    starred = [(index, given) for index, given in enumerate(call.args) if given.star == "*"]
     if len(starred) == 1 and path in function.positional:
         [(start, argument)] = starred
         if (place := function.positional.index(path) - start) >= 0:
-            found[argument.value] = (
-                f"[{converted} if place == {place} else value for place, value in enumerate({{it}})]"
-            )
+            item = f"{converted} if place == {place} else value"
+            found[argument.value] = f"[{item} for place, value in enumerate({{it}})]"
     return found
 
 
 def argument_at(call: cst.Call, function: Function, path: str) -> cst.BaseExpression:
-    """The path may lead into a dict, a list or a tuple that is written out in the call."""
+    """Return the expression that a call gives for an argument. Raises NoEditError if it isn't written out.
+
+    A path such as `options['rate']` leads into a dict, a list or a tuple that is written in the call.
+    """
     name = _STEP.split(path)[0]
     steps = _STEP.findall(path)
-    positional = [each for each in call.args if each.keyword is None]
+    # After a `*args`, the source no longer shows the positions.
+    unnamed = (argument for argument in call.args if argument.keyword is None)
+    positional = list(itertools.takewhile(lambda argument: not argument.star, unnamed))
     index = None
     if name in function.positional:
         index = function.positional.index(name)
@@ -78,11 +87,7 @@ def argument_at(call: cst.Call, function: Function, path: str) -> cst.BaseExpres
     node: cst.BaseExpression | None = None
     if named := keyword_argument(call, name):
         node = named.value
-    elif (
-        index is not None
-        and index < len(positional)
-        and not any(each.star for each in positional[: index + 1])
-    ):
+    elif index is not None and index < len(positional):
         node = positional[index].value
     for step in steps:
         node = node and _item(node, step)
@@ -92,6 +97,7 @@ def argument_at(call: cst.Call, function: Function, path: str) -> cst.BaseExpres
 
 
 def _could_be(file: SourceFile, call: cst.Call, function: Function) -> bool:
+    """Return whether a call might be a call of the function, going by its callee and its arguments."""
     callee = call.func
     if isinstance(callee, cst.Name | cst.Attribute):
         is_builtin = hasattr(builtins, code(callee)) and not file.bindings(code(callee), callee)
@@ -99,17 +105,18 @@ def _could_be(file: SourceFile, call: cst.Call, function: Function) -> bool:
         if is_builtin or is_list_method or file.imported_name(callee).startswith(_OTHER_PACKAGES):
             return False
     required = len([name for name in function.positional if name not in dict(function.defaults)])
-    return bool(call.args) and (len(call.args) >= required or any(each.star for each in call.args))
+    return bool(call.args) and (len(call.args) >= required or any(given.star for given in call.args))
 
 
 def _item(node: cst.BaseExpression, step: str) -> cst.BaseExpression | None:
+    """Return the item of a literal that one step of a path names, such as `[0]` or `['rate']`."""
     key = step[1:].removesuffix("]")
     match node:
         case cst.Dict(elements=elements):
-            items = (each for each in elements if isinstance(each, cst.DictElement))
-            return next((each.value for each in items if code(each.key).strip("'\"") == key.strip("'")), None)
+            items = (item for item in elements if isinstance(item, cst.DictElement))
+            return next((item.value for item in items if code(item.key).strip("'\"") == key.strip("'")), None)
         case cst.List(elements=elements) | cst.Tuple(elements=elements) if key.isdigit():
-            is_plain = all(isinstance(each, cst.Element) for each in elements)
+            is_plain = all(isinstance(element, cst.Element) for element in elements)
             return elements[int(key)].value if is_plain and int(key) < len(elements) else None
         case cst.Call() if named := keyword_argument(node, key.strip("'")):
             return named.value

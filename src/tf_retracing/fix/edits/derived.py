@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import libcst as cst
 
-from tf_retracing.fix.source.file import Definition, SourceFile, find
+from tf_retracing.fix.source.file import Definition, SourceFile, code, find
 
 
 def derived_names(file: SourceFile, definition: Definition, names: Collection[str]) -> set[str]:
@@ -28,7 +28,13 @@ def derived_names(file: SourceFile, definition: Definition, names: Collection[st
 
 
 def mentions(file: SourceFile, node: cst.CSTNode, names: Collection[str]) -> bool:
+    """Return whether some code uses a variable of one of these names."""
     return any(name.value in names for name in file.variables(node))
+
+
+def as_path(node: cst.CSTNode) -> str:
+    """Return an expression as a recording names an argument, such as `batch['ids']`."""
+    return code(node).replace('"', "'")
 
 
 def _plain_targets(target: cst.CSTNode) -> list[cst.Name]:

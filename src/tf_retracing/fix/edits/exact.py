@@ -20,6 +20,7 @@ from tf_retracing.recording import Function
 _KEEP_DTYPE = (cst.Add, cst.Subtract, cst.Multiply, cst.MatrixMultiply, cst.Power)
 _ARITHMETIC = (cst.Add, cst.Subtract, cst.Multiply, cst.Divide)
 _BRANCHES = (cst.If, cst.IfExp, cst.BooleanOperation, *LOOPS)
+_TAKE_SIZES = understood.SIZED_OPERATIONS | {"tensorflow.cast"}
 
 
 class InexactError(NoEditError):
@@ -27,19 +28,17 @@ class InexactError(NoEditError):
 
 
 def tensor_parameters(
-    program: Program, definition: Definition, function: Function, calls: Sequence[cst.Call | None]
+    program: Program, definition: Definition, function: Function, uses: Sequence[cst.CSTNode]
 ) -> list[cst.Param]:
-    """Return the parameters that every call gives a tensor, or an array that TensorFlow turns into one."""
+    """Return the parameters that always get a tensor or an array. `uses` are all the uses of the function."""
 
-    def is_given_a_tensor(call: cst.Call | None, name: str) -> bool:
+    def gives_a_tensor(use: cst.CSTNode, name: str) -> bool:
+        call = program.call_of(use)
         try:
-            argument = argument_at(call, function, name) if call else None
+            kind = ValueKinds(program).of(argument_at(call, function, name)) if call else None
         except NoEditError:
             return False
-        return argument is not None and ValueKinds(program).of(argument) in (
-            ValueKind.TENSOR,
-            ValueKind.ARRAY,
-        )
+        return kind in (ValueKind.TENSOR, ValueKind.ARRAY)
 
     # A parameter whose `.shape` is always read must be a tensor or an array.
     shapes = (node for node in find(definition.body, cst.Attribute) if node.attr.value == "shape")
@@ -47,7 +46,7 @@ def tensor_parameters(
     return [
         parameter
         for parameter in definition.params.params
-        if parameter in shaped or all(is_given_a_tensor(call, parameter.name.value) for call in calls)
+        if parameter in shaped or (uses and all(gives_a_tensor(use, parameter.name.value) for use in uses))
     ]
 
 
@@ -57,17 +56,15 @@ class CastInserter:
     def __init__(
         self, draft: Draft, program: Program, definition: Definition, tensors: Collection[cst.Param]
     ) -> None:
-        self._draft, self._program, self._definition = draft, program, definition
+        self.draft, self._program, self.definition = draft, program, definition
         self._kinds = ValueKinds(program, tensors)
 
     def cast_size_uses(self, size: cst.CSTNode) -> None:
-        """Follow an expression that is now an int32 tensor, also through a variable."""
+        """Cast a size that is now an int32 tensor wherever it needs that, following it through variables."""
         call = self._program.call_taking(shape := _enclosing_list(self._program, size))
         if not all(self._is_int32(item.value) for item in getattr(shape, "elements", ())):
             raise InexactError
-        if call and self._program.library_name(call.func) in understood.SIZED_OPERATIONS | {
-            "tensorflow.cast"
-        }:
+        if call and self._program.library_name(call.func) in _TAKE_SIZES:
             return
         match self._program.parent(size):
             case cst.Assign(targets=[cst.AssignTarget(target=cst.Name(name))]):
@@ -76,50 +73,46 @@ class CastInserter:
                 self._cast(size)
 
     def cast_size_variable(self, name: str) -> None:
+        """Do the same for each use of a variable that holds a size."""
         for use in self._uses(name):
             self.cast_size_uses(use)
 
     def cast_number_uses(self, name: str) -> None:
-        """Follow a parameter that is now a tensor of 64 bits."""
+        """Cast a parameter that is now a tensor of 64 bits at each of its uses."""
         for use in self._parameter_uses(name):
             call = self._program.call_taking(use)
-            # tf.cast rounds a Python float to float32 first, so a wider dtype would gain digits.
-            names = (
-                [self._program.library_name(part) for part in (call.func, call.args[-1].value)]
-                if call
-                else []
-            )
-            if names != ["tensorflow.cast", "tensorflow.float32"]:
+            # Only the program's own cast to float32 can stay as it is. tf.cast rounds a Python float to
+            # float32 first, so a cast to a wider dtype would gain digits.
+            parts = (call.func, call.args[-1].value) if call else ()
+            if list(map(self._program.library_name, parts)) != ["tensorflow.cast", "tensorflow.float32"]:
                 self._cast(use)
 
     def check_text_uses(self, name: str) -> None:
-        """Follow a parameter that is now a tensor of strings."""
+        """Check that a parameter that is now a string tensor only goes into `tf.strings` operations."""
         for use in self._parameter_uses(name):
             call = self._program.call_taking(use)
-            is_input = call is not None and call.args[0].value is use
-            if not (
-                call and is_input and self._program.library_name(call.func) in understood.TEXT_OPERATIONS
-            ):
+            operation = self._program.library_name(call.func) if call and call.args[0].value is use else ""
+            if operation not in understood.TEXT_OPERATIONS:
                 raise InexactError
 
     def _is_int32(self, item: cst.CSTNode) -> bool:
-        """Return whether an item of a shape is a size or a Python value. NumPy's integers have 64 bits."""
+        """Return whether a shape's item is a size or a Python value. A NumPy integer would have 64 bits."""
         binding = self._program.binding(item)
-        source = self._draft.file.statement_of(binding) if isinstance(binding, cst.Name) else item
-        is_size = any(node in self._draft.late_sizes for node in find(source, cst.CSTNode))
+        source = self.draft.file.statement_of(binding) if isinstance(binding, cst.Name) else item
+        is_size = any(node in self.draft.dynamic_sizes for node in find(source, cst.CSTNode))
         return is_size or self._kinds.of(item) is ValueKind.VALUE
 
     def _parameter_uses(self, name: str) -> list[cst.Name]:
         uses = self._uses(name)
         # Where a parameter may go unused, a caller may pass None, which no tensor can hold.
-        if not any(_always_runs(self._program, self._definition, use) for use in uses):
+        if not any(_always_runs(self._program, self.definition, use) for use in uses):
             raise InexactError
         return uses
 
     def _uses(self, name: str) -> list[cst.Name]:
         """Return the reads of a local name that is bound once, other than those in the text of an error."""
-        file = self._draft.file
-        names = [variable for variable in file.variables(self._definition.body) if variable.value == name]
+        file = self.draft.file
+        names = [variable for variable in file.variables(self.definition.body) if variable.value == name]
         if not all(map(self._program.binding, names)):
             raise InexactError
         return [use for use in names if file.is_read(use) and not file.enclosing(use, cst.Raise)]
@@ -129,7 +122,7 @@ class CastInserter:
         source = met and self._dtype_source(met)
         if not source:
             raise InexactError
-        self._draft.wrap(number, f"{self._draft.tensorflow(number)}.cast({{it}}, {source}.dtype)")
+        self.draft.wrap(number, f"{self.draft.tensorflow(number)}.cast({{it}}, {source}.dtype)")
 
     def _tensor_met_by(self, number: cst.CSTNode) -> cst.CSTNode | None:
         """Return the expression to whose dtype TensorFlow would have converted a number."""
@@ -137,9 +130,8 @@ class CastInserter:
         if isinstance(parent, cst.BinaryOperation) and isinstance(parent.operator, _ARITHMETIC):
             return parent.right if parent.left is number else parent.left
         if call and self._program.library_name(call.func) in understood.CONVERTING_OPERATIONS:
-            return (
-                call.args[0].value if call.args[0].value is not number and not call.args[0].keyword else None
-            )
+            first = call.args[0]
+            return None if first.value is number or first.keyword else first.value
         if call and isinstance(call.func, cst.Attribute) and call.func.attr.value in understood.ASSIGNMENTS:
             return call.func.value if len(call.args) == 1 else None
         return None
@@ -188,6 +180,7 @@ def _enclosing_list(program: Program, node: cst.CSTNode) -> cst.CSTNode:
 
 
 def _always_runs(program: Program, definition: Definition, node: cst.CSTNode) -> bool:
+    """Return whether a node runs in every call: it is in no branch or loop, and after no `return`."""
     file = program.file_of(node)
     outers = (outer for outer in file.ancestors(node) if file.is_inside(outer, definition.body))
     returns = (other for other in find(definition.body, cst.Return) if not file.is_inside(node, other))

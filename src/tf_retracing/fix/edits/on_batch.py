@@ -1,6 +1,10 @@
-"""Edits for Keras's predict, evaluate and fit of one batch in a loop."""
+"""Edits for Keras's predict, evaluate and fit of one batch in a loop.
 
-from collections.abc import Sequence
+The edit adds a helper such as `quick_predict`. Its *guard* checks the model and the input on every call, and
+the helper uses the `_on_batch` method only if they pass. Without a guard, the edit is unsafe.
+"""
+
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,24 +18,25 @@ from tf_retracing.fix.safety import Program, calling_path_assumptions, condensed
 from tf_retracing.fix.source import Draft, Proposal
 from tf_retracing.fix.source.arguments import without_keywords
 from tf_retracing.fix.source.file import code, keyword_argument
-from tf_retracing.fix.verify.evidence import Claim
+from tf_retracing.fix.verify.evidence import TrialCriteria
 from tf_retracing.recording.calls import LIBRARY, Batches
 
 BATCH_SIZE = 32  # Keras's default.
-MAX_ROWS = 4 * BATCH_SIZE  # For predict. Taking more at once could cost too much memory.
-_DROPPED = ("verbose", "batch_size", "epochs", "shuffle")
+MAX_ROWS = 4 * BATCH_SIZE  # predict may merge this many rows into one batch. More could exhaust memory.
+_DROPPED = ("verbose", "batch_size", "epochs", "shuffle")  # The `_on_batch` methods lack these options.
 # The methods of a model that must not be overridden.
-_PARTS = {
+_STOCK_METHODS = {
     "predict": ("predict", "predict_on_batch", "predict_step", "make_predict_function"),
     "evaluate": ("evaluate", "test_on_batch", "test_step", "make_test_function"),
     "fit": ("fit", "train_on_batch", "train_step", "make_train_function"),
 }
 _ONLY_FIT = (
-    "Your program doesn't rely on fit() to shuffle the rows, which changes seeded draws such as dropout's, "
-    "to set model.history, or to follow a change to the optimizer's use_ema."
+    "Your program doesn't rely on fit() to set model.history, to notice a change to the optimizer's use_ema, "
+    "or to shuffle the rows. Shuffling changes seeded draws, such as dropout's."
 )
 _PASSED_ON = ("sample_weight", "return_dict")
 _KEPT = ("x", "y", *_PASSED_ON)
+_CLASSES = {"array": "ndarray", "tensor": "Tensor"}
 
 
 def use_on_batch(problem: Problem, action: OnBatch, proposal: Proposal, program: Program) -> Candidate:
@@ -45,17 +50,16 @@ def use_on_batch(problem: Problem, action: OnBatch, proposal: Proposal, program:
         raise NoEditError(f"Line {site.line} doesn't call {method}() by that name.")
     for call in calls:
         _refuse_other_uses(draft, call, method)
-    seen = [each for each in problem.observed.batches if _was_made_by(each, draft, calls)]
-    # `explain` only counts the edits, and has no trial that noted the batches.
-    seen = seen or [
-        Batches(site[:2], frozenset({"array"}), 0, frozenset({"float64"}), method != "predict", "keras")
-    ]
+    seen = [batches for batches in problem.observed.batches if _was_made_by(batches, draft, calls)]
+    if not seen:  # `explain` counts the edits without a trial, so it has no record of the batches.
+        seen = [
+            Batches(site[:2], frozenset({"array"}), 0, frozenset({"float64"}), method != "predict", "keras")
+        ]
     rows = max(batches.rows for batches in seen)
     limit = _batch_size(calls[0])
     is_one_batch = limit is None or rows <= limit
-    if not is_one_batch and (
-        method != "predict" or keyword_argument(calls[0], "batch_size") or rows > MAX_ROWS
-    ):
+    can_merge = method == "predict" and not keyword_argument(calls[0], "batch_size") and rows <= MAX_ROWS
+    if not (is_one_batch or can_merge):
         raise NoEditError("Each call takes several batches.")
     assumptions = condensed(calling_path_assumptions(program, [call.func for call in calls]))
     assumptions += [_ONLY_FIT] if method == "fit" else []
@@ -77,7 +81,7 @@ def use_on_batch(problem: Problem, action: OnBatch, proposal: Proposal, program:
     return Candidate(
         description,
         proposal.sources(),
-        Claim(LIBRARY if method == "fit" else method),
+        TrialCriteria(LIBRARY if method == "fit" else method),
         tuple(assumptions),
         shares_graphs=False,
         stops=tuple(f"{program.quoted(call.func)} shows no progress bar for one batch." for call in bars),
@@ -94,8 +98,8 @@ def _is_quiet(call: cst.Call) -> bool:
 
 
 def _has_star_arguments(calls: Sequence[cst.Call]) -> bool:
-    """Whether `*args` or `**kwargs` hides what is passed, so that only the running program can check it."""
-    return any(each.star for call in calls for each in call.args)
+    """Return whether `*args` or `**kwargs` hides what is passed, so that only a guard can check it."""
+    return any(argument.star for call in calls for argument in call.args)
 
 
 def _uses_result(draft: Draft, calls: Sequence[cst.Call]) -> bool:
@@ -117,13 +121,13 @@ def _batch_size(call: cst.Call) -> int | None:
 
 
 def _refuse_other_uses(draft: Draft, call: cst.Call, method: str) -> None:
-    positional = [each for each in call.args if each.keyword is None and not each.star]
+    """Raise NoEditError if a call asks for something that the `_on_batch` method doesn't do."""
+    positional = [argument for argument in call.args if argument.keyword is None and not argument.star]
     others = sorted(_keywords([call]).difference(_DROPPED, _KEPT))
     epochs = keyword_argument(call, "epochs")
     if others or len(positional) > (1 if method == "predict" else 2):
-        raise NoEditError(
-            f"The form for one batch doesn't take {others[0] if others else 'those arguments'}."
-        )
+        refused = others[0] if others else "those arguments"
+        raise NoEditError(f"The form for one batch doesn't take {refused}.")
     if epochs and code(epochs.value) != "1":
         raise NoEditError("The call may run more than one epoch.")
     is_quiet = _is_quiet(call) or (_has_star_arguments([call]) and not keyword_argument(call, "verbose"))
@@ -132,6 +136,7 @@ def _refuse_other_uses(draft: Draft, call: cst.Call, method: str) -> None:
 
 
 def _call_directly(draft: Draft, calls: Sequence[cst.Call], action: OnBatch) -> None:
+    """Call the `_on_batch` method with no guard, through a helper only if one call isn't enough."""
     if action.before or action.after or (action.method == "fit" and _uses_result(draft, calls)):
         _call_helper(draft, calls, action, None)
         return
@@ -146,27 +151,18 @@ def _guard(draft: Draft, calls: Sequence[cst.Call], seen: Sequence[Batches], met
     packages = {"keras": seen[0].keras, "array": "numpy", "tensor": "tensorflow", "nest": "tensorflow"}
     names = {key: draft.package_in_helper(packages[key], calls[0]) for key in ("keras", *sorted(types))}
     lines = sorted({line for _, imports in names.values() for line in imports})
-    classes = [
-        f"{names[key][0]}.{name}"
-        for key, name in (("array", "ndarray"), ("tensor", "Tensor"))
-        if key in types
-    ]
+    classes = [f"{names[key][0]}.{name}" for key, name in _CLASSES.items() if key in types]
     kinds = classes[0] if len(classes) == 1 else f"({', '.join(classes)})"
-    dtypes = ", ".join(
-        f'"{dtype}"' for dtype in sorted({dtype for batches in seen for dtype in batches.dtypes})
-    )
+    dtypes = _string_literals(sorted({dtype for batches in seen for dtype in batches.dtypes}))
     keywords = _keywords(calls)
     data = ["x", *(["y"] if any(batches.has_labels for batches in seen) else [])]
     data += ['options.get("sample_weight")'] if "sample_weight" in keywords else []
-    parts = (
-        f"{names['nest'][0]}.nest.flatten([{', '.join(data)}])" if "nest" in types else f"[{', '.join(data)}]"
-    )
-    limit = (
-        f'(options.get("batch_size") or {BATCH_SIZE})'
-        if "batch_size" in keywords or _has_star_arguments(calls)
-        else BATCH_SIZE
-    )
-    indent, methods = draft.file.module.default_indent, ", ".join(f'"{name}"' for name in _PARTS[method])
+    parts = f"[{', '.join(data)}]"
+    if "nest" in types:
+        parts = f"{names['nest'][0]}.nest.flatten({parts})"
+    may_set_size = "batch_size" in keywords or _has_star_arguments(calls)
+    limit = f'(options.get("batch_size") or {BATCH_SIZE})' if may_set_size else BATCH_SIZE
+    indent, methods = draft.file.module.default_indent, _string_literals(_STOCK_METHODS[method])
     own = f"getattr({names['keras'][0]}.Model, name)"
     lines += [
         "is_stock = all(",
@@ -181,7 +177,7 @@ def _guard(draft: Draft, calls: Sequence[cst.Call], seen: Sequence[Batches], met
     tests = ["is_stock", "is_one_batch", "model.distribute_strategy.num_replicas_in_sync == 1"]
     tests += ["y is None"] if method != "predict" and "y" not in data else []
     if _has_star_arguments(calls):
-        known = ", ".join(f'"{name}"' for name in dict.fromkeys(["verbose", "batch_size", *sorted(keywords)]))
+        known = _string_literals(dict.fromkeys(["verbose", "batch_size", *sorted(keywords)]))
         is_quiet = "" if method == "predict" else ' and options.get("verbose") == 0'
         lines.append(f"is_plain = not more and options.keys() <= {{{known}}}{is_quiet}")
         tests.insert(0, "is_plain")
@@ -193,11 +189,16 @@ def _guard(draft: Draft, calls: Sequence[cst.Call], seen: Sequence[Batches], met
     return lines
 
 
+def _string_literals(words: Iterable[str]) -> str:
+    return ", ".join(f'"{word}"' for word in words)
+
+
 def _has_other_floats(seen: Sequence[Batches]) -> bool:
     return any("float" in dtype and dtype != "float32" for batches in seen for dtype in batches.dtypes)
 
 
 def _call_helper(draft: Draft, calls: Sequence[cst.Call], action: OnBatch, guard: list[str] | None) -> None:
+    """Define the helper, and send each call through it."""
     method = action.method
     keywords = _keywords(calls)
     data = "x" if method == "predict" else "x, y"
@@ -217,6 +218,7 @@ def _call_helper(draft: Draft, calls: Sequence[cst.Call], action: OnBatch, guard
 
 
 def _quick_lines(draft: Draft, calls: Sequence[cst.Call], action: OnBatch, passed: str) -> list[str]:
+    """Return the helper's lines that call the `_on_batch` method and return what the old method would."""
     method, top = action.method, draft.top_statement(calls[0])
     call = f"model.{action.replacement}({passed})"
     lines = [action.before] if action.before else []
@@ -230,16 +232,17 @@ def _quick_lines(draft: Draft, calls: Sequence[cst.Call], action: OnBatch, passe
             "history.epoch, history.history = [0], {name: [float(logs[name])] for name in logs}",
             "return history",
         ]
-    if method == "evaluate" and lines:  # This Keras gives arrays, which print differently and JSON refuses.
+    # A Keras that needs `action.before` also returns arrays, which print differently and aren't valid JSON.
+    if method == "evaluate" and action.before:
         call = f"{draft.tensorflow(top)}.nest.map_structure(float, {call})"
     return [*lines, call, *after, "return None"] if after else [*lines, f"return {call}"]
 
 
 def _through(helper: str, call: cst.Call) -> cst.Call:
-    """`helper(model, …)` for `model.method(…)`."""
+    """Turn `model.method(...)` into `helper(model, ...)`."""
     gap = call.whitespace_before_args
-    space = gap if isinstance(gap, cst.ParenthesizedWhitespace) else cst.SimpleWhitespace(" ")
-    if isinstance(space, cst.ParenthesizedWhitespace):
-        space = space.with_changes(first_line=cst.TrailingWhitespace(), empty_lines=[])
+    space: cst.BaseParenthesizableWhitespace = cst.SimpleWhitespace(" ")
+    if isinstance(gap, cst.ParenthesizedWhitespace):
+        space = gap.with_changes(first_line=cst.TrailingWhitespace(), empty_lines=[])
     model = cst.Arg(call.func.value, comma=cst.Comma(whitespace_after=space))  # type: ignore[attr-defined]
     return call.with_changes(func=cst.Name(helper), args=[model, *call.args])

@@ -1,4 +1,4 @@
-"""The forms in which a remedy for changing arguments is tried. The source doesn't show which will run."""
+"""Lists the forms of an edit for changing arguments. Only a trial can show which of them works."""
 
 import enum
 from collections.abc import Iterator
@@ -8,38 +8,43 @@ from tf_retracing.explain.problem import Problem
 from tf_retracing.explain.remedy.actions import AsTensor, Cast, DropXla, FreeSizes
 
 
-class Declaration(enum.Enum):
+class TracingOption(enum.Enum):
+    """The option that the `tf.function` is given, so that one graph takes more inputs."""
+
     NONE = enum.auto()
     SIGNATURE = enum.auto()
     REDUCE_RETRACING = enum.auto()
 
 
-class Reach(enum.Enum):
-    """Which sizes are read when the graph runs."""
+class SizeScope(enum.Enum):
+    """Which reads of a size are changed to `tf.shape`."""
 
-    FUNCTION = enum.auto()  # On the axes that vary, in the function and the helpers that only it calls.
-    CALLEES = enum.auto()  # Also in whatever else ran in its trace.
-    EVERY_AXIS = enum.auto()
+    FUNCTION = enum.auto()  # Those of the varying axes, in the function and helpers that only it calls.
+    CALLEES = enum.auto()  # Those of the varying axes, in every function that ran in the trace.
+    EVERY_AXIS = enum.auto()  # As CALLEES, but for any axis of a tensor that is computed from an argument.
 
 
 @dataclass(frozen=True)
 class Plan:
-    # The dtype for each argument that is a Python value, and for each whose dtype varies.
-    tensors: dict[str, str] = field(default_factory=dict)
-    casts: dict[str, str] = field(default_factory=dict)
-    declaration: Declaration = Declaration.NONE
-    converts_in_call: bool = True  # Otherwise the signature converts them.
+    """The choices that make one form of an edit."""
+
+    tensors: dict[str, str] = field(default_factory=dict)  # The dtype for each Python value that is passed.
+    casts: dict[str, str] = field(default_factory=dict)  # The dtype for each tensor whose dtype varies.
+    option: TracingOption = TracingOption.NONE
+    converts_in_call: bool = True  # If not, the signature turns the Python values into tensors.
     drops_xla: bool = False
-    casts_if_unsure: bool = True
-    reach: Reach = Reach.FUNCTION
-    is_exact: bool = False  # Whether it guesses no dtype, and so ignores those in `tensors`.
+    casts_if_unsure: bool = True  # Whether an integer is cast to float where it may or may not meet a float.
+    size_scope: SizeScope = SizeScope.FUNCTION
+    is_exact: bool = (
+        False  # An exact plan guesses no dtype, so it ignores those in `tensors`. It may be safe.
+    )
 
 
 def plans_for(problem: Problem) -> Iterator[Plan]:
-    """The likeliest first, and then those that differ from it in one respect."""
+    """Yield the exact plan, then the likeliest guess, and then the guesses that differ a little from it."""
     remedy = problem.remedy
-    tensors = {each.path: _likely_dtypes(each) for each in remedy.only(AsTensor)}
-    casts = {each.path: list(each.dtypes) for each in remedy.only(Cast)}
+    tensors = {action.path: _likely_dtypes(action) for action in remedy.only(AsTensor)}
+    casts = {action.path: list(action.dtypes) for action in remedy.only(Cast)}
     has_shapes = bool(remedy.only(FreeSizes))
 
     def with_dtypes(plan: Plan, choice: int) -> Plan:
@@ -48,44 +53,46 @@ def plans_for(problem: Problem) -> Iterator[Plan]:
 
         return replace(plan, tensors=pick(tensors), casts=pick(casts))
 
-    meets_floats = has_shapes or any(
-        "float" in dtype for each in remedy.only(AsTensor) for dtype in each.dtypes
-    )
+    dtypes_met = (dtype for action in remedy.only(AsTensor) for dtype in action.dtypes)
+    meets_floats = has_shapes or any("float" in dtype for dtype in dtypes_met)
     forms = _forms(has_shapes=has_shapes, is_partial=problem.observed.is_partial)
     first, *others = (with_dtypes(replace(plan, casts_if_unsure=meets_floats), 0) for plan in forms)
     plans = [
         first,
-        replace(first, reach=Reach.CALLEES),
+        replace(first, size_scope=SizeScope.CALLEES),
         replace(first, casts_if_unsure=not meets_floats),
-        replace(first, reach=Reach.EVERY_AXIS),
-        replace(first, reach=Reach.CALLEES, casts_if_unsure=not meets_floats),
+        replace(first, size_scope=SizeScope.EVERY_AXIS),
+        replace(first, size_scope=SizeScope.CALLEES, casts_if_unsure=not meets_floats),
     ]
     plans += [with_dtypes(first, 1), *others, with_dtypes(first, 2), with_dtypes(first, 3)]
     plans += [with_dtypes(other, choice) for other in others for choice in (1, 2)]
-    declaration = Declaration.REDUCE_RETRACING if has_shapes else Declaration.NONE
-    if not any(each.is_needed for each in remedy.only(DropXla)):
+    option = TracingOption.REDUCE_RETRACING if has_shapes else TracingOption.NONE
+    if not any(action.is_needed for action in remedy.only(DropXla)):
         if not casts:
-            yield Plan(first.tensors, declaration=declaration, is_exact=True)
+            yield Plan(first.tensors, option=option, is_exact=True)
         yield from plans
         # Python often uses a string as a key or a switch, and the numbers alone may save most of the traces.
         numbers = {path: dtype for path, dtype in first.tensors.items() if dtype != "string"}
         if numbers and numbers != first.tensors:
-            yield replace(first, tensors=numbers, declaration=declaration)
+            yield replace(first, tensors=numbers, option=option)
     if remedy.only(DropXla):
         yield from (replace(plan, drops_xla=True) for plan in plans)
 
 
 def _forms(*, has_shapes: bool, is_partial: bool) -> list[Plan]:
-    """A signature would refuse a shape that comes after a run was cut short, such as a last batch's."""
-    signature = Plan(declaration=Declaration.SIGNATURE, converts_in_call=False)
-    relaxed = Plan(declaration=Declaration.REDUCE_RETRACING)
+    """Return the plans that differ in the function's option, the likeliest first.
+
+    A run that was cut short gets no signature, which would refuse a later shape such as the last batch's.
+    """
+    signature = Plan(option=TracingOption.SIGNATURE, converts_in_call=False)
+    relaxed = Plan(option=TracingOption.REDUCE_RETRACING)
     if not has_shapes:
         return [Plan()] if is_partial else [Plan(), signature]
     return [relaxed] if is_partial else [signature, replace(signature, converts_in_call=True), relaxed]
 
 
 def _likely_dtypes(action: AsTensor) -> list[str]:
-    """Those that the graphs showed it to meet, and then guesses."""
+    """Return the dtypes to try for a value: those that it met in the graphs, and then guesses."""
     guesses = ["int32", "float32", "int64", "float64"] if action.types == {"int"} else ["float32", "float64"]
     is_number = action.types <= {"int", "float"}
     return list(dict.fromkeys([*action.dtypes, *guesses])) if is_number else list(action.dtypes)

@@ -15,29 +15,29 @@ from tf_retracing.recording import Function
 
 
 class Wrapper(NamedTuple):
-    """Either a decorator's expression, or a call such as `tf.function(f)`."""
+    """A `tf.function` in the source: either a decorator's expression, or a call such as `tf.function(f)`."""
 
     draft: Draft
     node: cst.BaseExpression
 
     @property
     def decorated(self) -> cst.FunctionDef | None:
-        file = self.draft.file
-        is_decorator = isinstance(file.parents[self.node], cst.Decorator)
-        return file.enclosing(self.node, cst.FunctionDef) if is_decorator else None
+        """Return the function that this decorates, or None if this is a call."""
+        return self.draft.file.decorated_by(self.node)
 
     @property
     def assigned_name(self) -> str | None:
+        """Return the name to which this is assigned, if it is."""
         parent = self.draft.file.parents[self.node]
         return last_name(parent.targets[0].target) if isinstance(parent, cst.Assign) else None
 
     def set_option(self, name: str, text: str) -> None:
-        column = self.draft.file.positions[self.node].start.column
-        self.draft.rewrite(
-            self.node, lambda node: with_keyword(self.draft, _as_call(node), name, text, column)
-        )
+        """Set a keyword argument of the `tf.function` to the expression `text`."""
+        draft, column = self.draft, self.draft.file.positions[self.node].start.column
+        draft.rewrite(self.node, lambda node: with_keyword(draft, _as_call(node), name, text, column))
 
     def drop_xla(self) -> None:
+        """Remove the `jit_compile` argument. Raises NoEditError if there is none."""
         names = ("jit_compile", "experimental_compile")
         if not (isinstance(self.node, cst.Call) and any(keyword_argument(self.node, name) for name in names)):
             raise NoEditError("XLA isn't turned on by this function's own jit_compile argument.")
@@ -50,6 +50,7 @@ class Wrapper(NamedTuple):
 
 
 def find_definition(proposal: Proposal, function: Function) -> tuple[Draft, cst.FunctionDef] | None:
+    """Return a function's `def` with the draft of its file, or None for a lambda or a library's function."""
     if function.source is None or function.name.endswith("<lambda>"):
         return None
     draft = proposal.draft(function.source.file)
@@ -71,6 +72,7 @@ def traced_definitions(proposal: Proposal, problem: Problem) -> Iterator[tuple[D
 
 
 def find_wrapper(proposal: Proposal, function: Function) -> Wrapper:
+    """Return the `tf.function` around a function. Raises NoEditError if it can't be found."""
     if found := find_definition(proposal, function):
         draft, definition = found
         for decorator in definition.decorators:
@@ -83,11 +85,11 @@ def find_wrapper(proposal: Proposal, function: Function) -> Wrapper:
         named = [call for call in calls if call.args and last_name(call.args[0].value) == function.name]
         if len(named or calls) == 1:
             return Wrapper(draft, (named or calls)[0])
-    raise NoEditError("Its tf.function isn't written in your code, or not where it could be found.")
+    raise NoEditError("The tf.function around this function couldn't be found in your code.")
 
 
 def find_helper_call(proposal: Proposal, function: Function) -> Wrapper | None:
-    """Where the function was given to a helper that wraps it, as a decorator or in a call."""
+    """Return the decorator or the call that gives a function to a helper that wraps it, if there is one."""
     if (site := function.asked_at) is None:
         return None
     draft, found = proposal.draft(site.file), find_definition(proposal, function)
@@ -95,9 +97,8 @@ def find_helper_call(proposal: Proposal, function: Function) -> Wrapper | None:
         return Wrapper(draft, found[1].decorators[0].decorator)
     name = function.name.rpartition(".")[2]
     for call in draft.file.calls_on_line(site.line):
-        if call.args and (
-            last_name(call.args[0].value) == name or isinstance(call.args[0].value, cst.Lambda)
-        ):
+        first = call.args[0].value if call.args else None
+        if first and (last_name(first) == name or isinstance(first, cst.Lambda)):
             return Wrapper(draft, call)
     raise NoEditError(f"Line {site.line} doesn't name the function that it wraps.")
 

@@ -1,1 +1,1 @@
-"""Keeps what a trial run writes away from the user's files."""
+"""Keeps what a trial run writes away from the user's files. `choice.py` picks a method for this system."""

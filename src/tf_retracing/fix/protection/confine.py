@@ -1,6 +1,7 @@
-"""`python confine.py PLAN COMMAND...` takes away the means to change the user's files, and runs the command.
+"""Runs a command that can't change the user's files: `python confine.py SETTINGS COMMAND...`.
 
 The kernel enforces that, for native code and for child processes too. If confinement fails, nothing runs.
+This file is a script that imports only the standard library.
 """
 
 import contextlib
@@ -21,36 +22,39 @@ _MOUNT_SETATTR, _READ_ONLY, _AT_RECURSIVE, _AT_WORKING_FOLDER = 442, 1, 0x8000, 
 
 _LANDLOCK_CREATE, _LANDLOCK_ADD, _LANDLOCK_RESTRICT = 444, 445, 446
 _ASK_VERSION, _RULE_FOR_PATH, _NO_NEW_PRIVILEGES = 1, 1, 38
-_LANDLOCK_VERSION = 3  # The first that can stop truncation.
+_LANDLOCK_VERSION = 3  # This is the first version that can stop truncation.
 _WRITE_RIGHTS = 0x7FF2  # To write, truncate, remove, make and move files and folders.
 _FILE_RIGHTS = 0x4002  # To write and truncate, which are all that apply to a single file.
 
 
 def main() -> None:
-    plan, command = json.loads(Path(sys.argv[1]).read_bytes()), sys.argv[2:]
-    directory = plan.get("directory") or Path.cwd()
+    """Confine this process as the JSON settings say, and replace it with the command."""
+    settings, command = json.loads(Path(sys.argv[1]).read_bytes()), sys.argv[2:]
+    directory = settings.get("directory") or Path.cwd()
     try:
-        if "overlays" in plan:
-            _mount_overlays(plan)
+        if "overlays" in settings:
+            _mount_overlays(settings)
         elif sys.platform == "darwin":
-            command = [*_macos_sandbox(plan["scratch"]), *command]
+            command = [*_macos_sandbox(settings["scratch"]), *command]
         else:
-            _deny_writes(plan["scratch"])
-        os.chdir(directory)  # Until it is entered again, it is the real folder under the overlay.
+            _deny_writes(settings["scratch"])
+        os.chdir(directory)  # Without this, the working folder is still the real one under the overlay.
         os.execvp(command[0], command)
     except OSError as error:
         sys.exit(f"{error.filename} failed ({error.strerror})")
 
 
-def _mount_overlays(plan: dict[str, Any]) -> None:
+def _mount_overlays(settings: dict[str, Any]) -> None:
     """Cover each folder with an overlay, and make everything else but the scratch folder read-only."""
     options = "userxattr" if _enter_namespace() else "redirect_dir=on,metacopy=off,index=off"
     _mount("", "/", _RECURSIVE | _PRIVATE)
-    # An overlay may hide a folder's path, and a comma in a path would break the mount options.
-    scratch = _descriptor_path(plan["scratch"])
-    real = {folder: _descriptor_path(folder) for folder, _ in plan["overlays"] if os.access(folder, os.X_OK)}
+    # Folders are named by descriptor, since an overlay may hide a path and a comma would break the options.
+    scratch = _descriptor_path(settings["scratch"])
+    real = {
+        folder: _descriptor_path(folder) for folder, _ in settings["overlays"] if os.access(folder, os.X_OK)
+    }
     covered: list[str] = []
-    for index, (folder, layer) in enumerate(plan["overlays"]):
+    for index, (folder, layer) in enumerate(settings["overlays"]):
         upper, work = Path(scratch, layer), Path(scratch, f"layers/work-{index}")
         with contextlib.suppress(OSError):  # The folder then stays read-only.
             work.mkdir()
@@ -65,13 +69,13 @@ def _mount_overlays(plan: dict[str, Any]) -> None:
             else:
                 continue
             covered.append(folder)
-    for folder in plan["required"]:
+    for folder in settings["required"]:
         if not _is_in(folder, covered):
             reason = "its file system doesn't support one, or it contains a mount"
             raise OSError(0, reason, f"mounting an overlay on {folder}")
-    _mount(scratch, plan["scratch"], _BIND)
+    _mount(scratch, settings["scratch"], _BIND)
     _set_read_only("/", True)
-    for folder in [*covered, plan["scratch"], "/proc"]:
+    for folder in [*covered, settings["scratch"], "/proc"]:
         _set_read_only(folder, False)
 
 
@@ -111,6 +115,7 @@ def _set_read_only(mount: str, is_read_only: bool) -> None:
 
 
 def _deny_writes(scratch: str) -> None:
+    """Use Landlock to refuse any write outside the scratch folder, /proc and the devices."""
     version = _checked("Landlock", _system_call(_LANDLOCK_CREATE, 0, 0, _ASK_VERSION))
     if version < _LANDLOCK_VERSION:
         raise OSError(0, "before Linux 6.2, it can't stop a program from emptying a file", "Landlock")

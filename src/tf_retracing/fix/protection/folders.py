@@ -16,14 +16,17 @@ SHARED_MEMORY = Path("/dev/shm")
 
 @dataclass(frozen=True)
 class Folders:
+    """The folders that one `fix` command has to treat specially."""
+
     projects: tuple[Path, ...]  # The working folder and the script's, or the repositories that hold them.
     temporary: Path
     # A run's writes here are kept for the later runs, so that a dataset is downloaded only once.
     caches: tuple[Path, ...]
-    scratch: Path  # This command's own, and the only one in which a run's writes are real.
+    scratch: Path  # The command's own temporary folder, which is the only one that a run really writes to.
 
     @staticmethod
     def of(target: Target, scratch: Path) -> "Folders":
+        """Find the folders for a program."""
         projects, scratch = _projects(target), scratch.resolve()
         temporary = Path(tempfile.gettempdir()).resolve()
         names = [*_CACHES, *filter(None, map(os.getenv, _CACHE_VARIABLES))]
@@ -41,6 +44,7 @@ class Folders:
 
 
 def is_in(path: Path, folders: Iterable[Path]) -> bool:
+    """Return whether a path is one of the folders or lies inside one."""
     return any(map(path.is_relative_to, folders))
 
 
@@ -65,5 +69,6 @@ def _projects(target: Target) -> tuple[Path, ...]:
 
 
 def _repository(folder: Path) -> Path | None:
+    """Return the git repository that holds a folder. One at the home folder doesn't count."""
     holders = (holder for holder in (folder, *folder.parents) if holder != Path.home())
     return next((holder for holder in holders if os.path.lexists(holder / ".git")), None)

@@ -1,9 +1,8 @@
-"""What every way of protecting files offers. This class itself protects nothing, and serves --in-place."""
+"""The interface of every way to protect files, and the helpers that they share."""
 
 import contextlib
 import json
 import os
-import re
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,18 +11,16 @@ from pathlib import Path
 from tf_retracing.fix.protection.folders import Folders
 
 Written = dict[Path, Path | None]  # For each file that a run changed, its private copy, or None if deleted.
-REFUSED = re.compile(
-    "Permission denied|Operation not permitted|Read-only file system|Invalid cross-device|Value too large for"
-)
+Invocation = tuple[Sequence[str], Mapping[str, str]]  # A command, and its environment.
 
 
 class Protection:
+    """Keeps runs from changing the user's files. This base class protects nothing, and serves --in-place."""
+
     def __init__(self, folders: Folders) -> None:
         self.folders = folders
 
-    def prepare(
-        self, command: Sequence[str], environment: Mapping[str, str]
-    ) -> tuple[Sequence[str], Mapping[str, str]]:
+    def prepare(self, command: Sequence[str], environment: Mapping[str, str]) -> Invocation:
         """Forget the last run's writes, and return the command and environment for the next run."""
         return command, environment
 
@@ -36,10 +33,11 @@ class Protection:
         return path
 
     def with_private_paths(self, text: bytes) -> bytes:
-        """Return a file's text, with any path that the run couldn't write to leading to a private place."""
+        """Return a file's text, in which each path that a run failed to write leads to a private place."""
         return text
 
     def with_real_paths(self, text: bytes) -> bytes:
+        """Return a run's output with each private path turned back into the real one."""
         return text
 
     def fallback_for(self, errors: str) -> "Protection | None":
@@ -52,9 +50,10 @@ class Protection:
         folder.mkdir()
         return folder
 
-    def _confined(self, plan: Mapping[str, object], command: Sequence[str]) -> list[str]:
-        path = self.folders.scratch / "plan.json"
-        path.write_text(json.dumps({**plan, "scratch": self.folders.scratch}, default=str))
+    def _confined(self, settings: Mapping[str, object], command: Sequence[str]) -> list[str]:
+        """Return a command that runs another through `confine.py`."""
+        path = self.folders.scratch / "settings.json"
+        path.write_text(json.dumps({**settings, "scratch": self.folders.scratch}, default=str))
         return [sys.executable, "-I", "-S", str(Path(__file__).with_name("confine.py")), str(path), *command]
 
 

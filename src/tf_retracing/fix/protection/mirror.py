@@ -1,4 +1,4 @@
-"""Runs the program among stand-ins for its folders, while the system refuses a write anywhere else."""
+"""Runs the program in a private copy of its folders, while the system refuses a write anywhere else."""
 
 import os
 import re
@@ -8,34 +8,40 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tf_retracing.fix.protection.folders import Folders, is_in
-from tf_retracing.fix.protection.layout import Budget, Layout
-from tf_retracing.fix.protection.method import REFUSED, Protection, Written, files_under
+from tf_retracing.fix.protection.layout import CopyLimits, StandInTree
+from tf_retracing.fix.protection.method import Invocation, Protection, Written, files_under
 
 PROJECT_BYTES, OTHER_BYTES = 200_000_000, 10_000_000
-PROJECT = Budget(PROJECT_BYTES, entries=100_000)
-CACHE = Budget(OTHER_BYTES, entries=100_000)
-TEMPORARY = Budget(OTHER_BYTES, entries=10_000)
+PROJECT = CopyLimits(PROJECT_BYTES, entries=100_000)
+CACHE = CopyLimits(OTHER_BYTES, entries=100_000)
+TEMPORARY = CopyLimits(OTHER_BYTES, entries=10_000)
+_REFUSED = re.compile(
+    "Permission denied|Operation not permitted|Read-only file system|Invalid cross-device|Value too large for"
+)
 _MAY_HOLD_PATHS = (".py", ".sh", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".json", ".env", ".gin")
 # An absolute path that starts a quoted string or a word, and isn't being appended to something.
 _SPELLED_PATH = re.compile(rb"""(?<=["'])(?<!\+ ["'])(?<!\+["'])/[^"'{%\n]*|(?<=[\s=])/[^\s"'{]*""")
 
 
 class Mirror(Protection):
+    """Protects files with a copy of the small ones and links to the rest. The docs call this "the copy"."""
+
     def __init__(self, folders: Folders) -> None:
         super().__init__(folders)
         self._root = folders.scratch / "copy"
         self._private = (*folders.projects, folders.temporary, *folders.caches)
         self._spelled: set[bytes] = set()  # Every path into those folders that a copied file spells out.
-        # These two grow when a run fails on a refused write.
-        self._redirected: set[bytes] = set()
-        self._needed = {Path.cwd(), *Path.cwd().parents}
-        self._caches = Layout(folders.scratch / "cache-copies", self._needed, self._copy, self._moved)
-        self._files = Layout(self._root, self._needed, self._copy, self._moved)
-        self._states: dict[Path, tuple[int, ...]] = {}
+        # The next two sets grow when a run fails on a refused write.
+        self._redirected: set[bytes] = (
+            set()
+        )  # The spelled-out paths that are rewritten to lead into the copy.
+        self._needed = {Path.cwd(), *Path.cwd().parents}  # These are copied whatever their size.
+        self._caches = StandInTree(folders.scratch / "cache-copies", self._needed, self._copy, self._moved)
+        self._files = StandInTree(self._root, self._needed, self._copy, self._moved)
+        self._states: dict[Path, tuple[int, ...]] = {}  # Each file of the copy, as it was before the run.
 
-    def prepare(
-        self, command: Sequence[str], environment: Mapping[str, str]
-    ) -> tuple[Sequence[str], Mapping[str, str]]:
+    def prepare(self, command: Sequence[str], environment: Mapping[str, str]) -> Invocation:
+        """Make a fresh copy, and point the command, its working folder and its environment into it."""
         self._lay_out()
         self._states = {path: _state(path) for path in files_under(self._root)}
         moved = {name: value if name == "PATH" else self._moved(value) for name, value in environment.items()}
@@ -51,6 +57,7 @@ class Mirror(Protection):
         return self._confined({"directory": self.seen_as(Path.cwd())}, words), moved
 
     def written(self) -> Written:
+        """Return the files of the copy that the last run made, changed or deleted."""
         now = {path: _state(path) for path in files_under(self._root)}
         found: dict[Path, Path | None] = {path: None for path in self._states if path not in now}
         for path, state in now.items():
@@ -59,12 +66,16 @@ class Mirror(Protection):
         return {"/" / path.relative_to(self._root): copy for path, copy in found.items()}
 
     def seen_as(self, path: Path) -> Path:
+        """Return a file's path in the copy."""
         return self._files.stand_in(path)
 
     def with_real_paths(self, text: bytes) -> bytes:
+        """Remove the copy's root from every path in a text."""
         return text.replace(os.fsencode(self._root), b"")
 
     def with_private_paths(self, text: bytes) -> bytes:
+        """Rewrite the spelled-out paths that have to lead into the copy, and remember the others."""
+
         def redirected(found: re.Match[bytes]) -> bytes:
             if not self._is_private(os.fsdecode(found[0])):
                 return found[0]
@@ -74,7 +85,8 @@ class Mirror(Protection):
         return _SPELLED_PATH.sub(redirected, text)
 
     def fallback_for(self, errors: str) -> Protection | None:
-        refusals = "\n".join(line for line in errors.splitlines() if REFUSED.search(line))
+        """Copy or redirect whatever a run failed to write, and return this protection if that changed it."""
+        refusals = "\n".join(line for line in errors.splitlines() if _REFUSED.search(line))
         linked = (*self._files.linked, *self._caches.linked)
         needed = {path for path in linked if _mentions_name(refusals, path) and is_in(path, self._private)}
         needed -= self._needed
@@ -99,11 +111,14 @@ class Mirror(Protection):
             self.seen_as(cache).parent.mkdir(parents=True, exist_ok=True)
             self.seen_as(cache).symlink_to(self._caches.stand_in(cache))
         self.seen_as(_home()).mkdir(parents=True, exist_ok=True)
-        budgets = {self.folders.temporary: TEMPORARY, **dict.fromkeys(self.folders.projects, PROJECT)}
+        limits_by_folder = {
+            self.folders.temporary: TEMPORARY,
+            **dict.fromkeys(self.folders.projects, PROJECT),
+        }
         # Home and the parents of these folders need stand-ins too. Only those inside one are copied.
         holders = {_home(), *(parent for folder in (*self._private, _home()) for parent in folder.parents)}
-        for folder in sorted({*budgets, *holders}, key=lambda path: -len(path.parts)):
-            outer = [budget for top, budget in budgets.items() if folder.is_relative_to(top)]
+        for folder in sorted({*limits_by_folder, *holders}, key=lambda path: -len(path.parts)):
+            outer = [limits for top, limits in limits_by_folder.items() if folder.is_relative_to(top)]
             if outer:
                 self._files.fill(folder, max(outer))
             else:
@@ -118,9 +133,9 @@ class Mirror(Protection):
 
         def moved(part: str) -> str:
             real = os.path.realpath(part) if part.startswith("/") and part != "/" else part
-            return (
-                f"{self._root}{part if self._is_private(part) else real}" if self._is_private(real) else part
-            )
+            if not self._is_private(real):
+                return part
+            return f"{self._root}{part if self._is_private(part) else real}"
 
         return "".join(map(moved, re.split("([=:]/*(?=/))", text)))
 

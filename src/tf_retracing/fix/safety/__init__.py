@@ -25,31 +25,25 @@ __all__ = [
 ]
 
 _MOST_OF_A_KIND = 2  # A large program has dozens of callers, which would bury the other assumptions.
-_PLACE = re.compile(r"(?<=\()[^()]+:\d+(?=\))")
+_PLACE = re.compile(r"(?<=\()[^()]+:\d+(?=\))")  # As `Program.quoted` writes it, such as "(train.py:12)".
 
 
 def sharing_assumptions(
-    program: Program, wrapper: cst.BaseExpression, is_read_late: Callable[[cst.CSTNode], bool] | None
+    program: Program, wrapper: cst.BaseExpression, is_dynamic_size: Callable[[cst.CSTNode], bool] | None
 ) -> list[str]:
     """Return the assumptions of an edit that makes more calls of a `tf.function` share one graph.
 
-    `is_read_late` is None unless the edit lets sizes become unknown. It then says whether the edit has
+    `is_dynamic_size` is None unless the edit lets sizes become unknown. It then says whether the edit has
     rewritten a node to use `tf.shape`.
     """
-    traced = TraceChecker(program, is_read_late)
+    traced = TraceChecker(program, is_dynamic_size)
     traced.check_wrapper(wrapper)
     uses = uses_of_wrapper(program, wrapper)
     found = list(calling_path_assumptions(program, uses))
-    decorated = (
-        program.function_around(wrapper) if isinstance(program.parent(wrapper), cst.Decorator) else None
-    )
-    if not uses or (isinstance(decorated, cst.FunctionDef) and not is_called_by_name(program, decorated)):
+    decorated = program.file_of(wrapper).decorated_by(wrapper)
+    if not uses or (decorated and not is_called_by_name(program, decorated)):
         found.append("No caller catches this function's errors, or calls it inside another tf.function.")
-    return [
-        *traced.assumptions(),
-        *condensed(found),
-        *condensed(_hidden_changes(program)),
-    ]
+    return [*traced.assumptions(), *condensed(found), *condensed(_hidden_changes(program))]
 
 
 def condensed(assumptions: Iterable[str]) -> list[str]:
@@ -61,7 +55,7 @@ def condensed(assumptions: Iterable[str]) -> list[str]:
 
 
 def _hidden_changes(program: Program) -> Iterator[str]:
-    """Yield an assumption for each way in which the program could get round the other checks."""
+    """Yield an assumption for each way in which the program could bypass the other checks."""
     for name in program.unreadable:
         yield f"An unreadable file ({name}:1) neither calls this function nor changes what it reads."
     for node in program.nodes(cst.CSTNode):
@@ -71,6 +65,7 @@ def _hidden_changes(program: Program) -> Iterator[str]:
 
 
 def _is_hidden_change(program: Program, node: cst.CSTNode) -> bool:
+    """Return whether a node is reflection, a special method, a patch to a library or a global switch."""
     match node:
         case cst.ImportStar():
             return True
@@ -85,9 +80,8 @@ def _is_hidden_change(program: Program, node: cst.CSTNode) -> bool:
         case cst.Name() | cst.Attribute() if program.file_of(node).is_read(node):
             name = program.library_name(node)
             is_switch = understood.ANY_SWITCH.match(name) and last_name(node) not in understood.SWITCHES
-            return bool(is_switch or understood.REFLECTION.match(name)) and not _is_only_compared(
-                program, node
-            )
+            is_reflection = understood.REFLECTION.match(name)
+            return bool(is_switch or is_reflection) and not _is_only_compared(program, node)
     return False
 
 

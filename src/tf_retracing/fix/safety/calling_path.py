@@ -13,7 +13,7 @@ _CONSUMERS = {f"builtins.{name}" for name in ("sum", "min", "max", "list", "tupl
 
 
 def uses_of_wrapper(program: Program, wrapper: cst.BaseExpression) -> list[cst.BaseExpression]:
-    """Return the expressions that stand for a `tf.function`. Any that isn't called passes it on."""
+    """Return the expressions that stand for a `tf.function`, whether they call it or pass it on."""
     parent = program.parent(wrapper)
     if isinstance(parent, cst.Decorator):
         return program.uses(program.parent(parent))
@@ -25,7 +25,7 @@ def uses_of_wrapper(program: Program, wrapper: cst.BaseExpression) -> list[cst.B
 
 
 def calling_path_assumptions(program: Program, callees: Iterable[cst.CSTNode]) -> Iterator[str]:
-    """Follow the calls of some expressions outwards, as far as the top level of the program."""
+    """Yield the assumptions about the code that calls some expressions, as far out as the top level."""
     waiting = list(callees)
     for callee in waiting:
         call = program.call_of(callee)
@@ -41,6 +41,7 @@ def calling_path_assumptions(program: Program, callees: Iterable[cst.CSTNode]) -
 
 
 def _surroundings(program: Program, call: cst.Call, function: cst.CSTNode | None) -> Iterator[str]:
+    """Yield an assumption for each `except`, `with` or generator around a call, within its function."""
     for outer in program.file_of(call).ancestors(call):
         if outer is function:
             break
@@ -66,15 +67,14 @@ def _known_uses(program: Program, function: cst.FunctionDef | cst.Lambda) -> lis
     if isinstance(function, cst.Lambda) or function.asynchronous or any(find(function, cst.Yield)):
         return None
     decorators = {program.library_name(written.decorator) for written in function.decorators}
-    if decorators - {"builtins.staticmethod", "builtins.classmethod"} or not is_called_by_name(
-        program, function
-    ):
+    has_other_decorator = decorators - {"builtins.staticmethod", "builtins.classmethod"}
+    if has_other_decorator or not is_called_by_name(program, function):
         return None
     # With no use at all, the caller is outside the program, as a test runner or a web server is.
     return program.uses(function) or None
 
 
 def is_called_by_name(program: Program, function: cst.FunctionDef) -> bool:
-    """Return whether neither Python nor a base class calls a function by itself."""
+    """Return whether a function runs only where it is named, and never from Python or a base class."""
     owner = program.class_of(function)
     return owner is None or (program.is_plain(owner) and not function.name.value.startswith("__"))

@@ -52,13 +52,13 @@ def _can_run_again(program: Program, binding: cst.CSTNode, reader: cst.CSTNode) 
         if not (is_constructor and owner and program.is_plain(owner) and code(binding.value) == "self"):
             return True
     elif function and not (program.file_of(reader) is file and file.is_inside(reader, function)):
-        return True  # It is assigned through `global` or `nonlocal`.
+        return True  # The name is assigned through `global` or `nonlocal`.
     loops = (outer for outer in file.ancestors(binding) if isinstance(outer, LOOPS))
     return any(program.function_around(loop) is function for loop in loops)
 
 
 def _is_harmless_use(program: Program, use: cst.CSTNode, kind: ValueKind) -> bool:
-    """Return whether a use is known neither to change a mutable object nor to hand out a way to."""
+    """Return whether a use is known not to change a mutable object, nor to let other code change it."""
     parent, call = program.parent(use), program.call_taking(use)
     if program.file_of(use).is_written(use):
         return False

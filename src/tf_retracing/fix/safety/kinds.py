@@ -11,11 +11,13 @@ from tf_retracing.fix.source.file import code, keyword_argument, last_name
 
 
 class ValueKind(enum.Enum):
+    """What an expression is known to hold."""
+
     VALUE = enum.auto()  # A number, a string or anything else that is immutable.
     TENSOR = enum.auto()  # A tensor or a variable.
     ARRAY = enum.auto()
     CONTAINER = enum.auto()  # A list, a tuple or a dict that holds only values and tensors.
-    KERAS = enum.auto()  # A stock layer or optimizer.
+    KERAS = enum.auto()  # One of Keras's own layers or optimizers, with constant settings.
     UNKNOWN = enum.auto()
 
 
@@ -27,6 +29,7 @@ class ValueKinds:
         self._known: dict[cst.CSTNode, ValueKind] = {}
 
     def of(self, node: cst.CSTNode) -> ValueKind:
+        """Return the kind that an expression has in every run, or UNKNOWN."""
         if self._program.library_name(node) in understood.CONSTANTS:
             return ValueKind.VALUE
         match node:
@@ -46,18 +49,12 @@ class ValueKinds:
                 return ValueKind.UNKNOWN if ":" in code(node) else ValueKind.VALUE
             case cst.Subscript():
                 whole = self.of(node.value)
-                return (
-                    whole
-                    if whole in (ValueKind.VALUE, ValueKind.TENSOR, ValueKind.ARRAY)
-                    else ValueKind.UNKNOWN
-                )
+                return _only_if(whole in (ValueKind.VALUE, ValueKind.TENSOR, ValueKind.ARRAY), whole)
             case cst.Tuple() | cst.List() | cst.Dict():
                 items = {self.of(element.value) for element in node.elements}
                 if isinstance(node, cst.Tuple) and items <= {ValueKind.VALUE}:
                     return ValueKind.VALUE
-                return (
-                    ValueKind.CONTAINER if items <= {ValueKind.VALUE, ValueKind.TENSOR} else ValueKind.UNKNOWN
-                )
+                return _only_if(items <= {ValueKind.VALUE, ValueKind.TENSOR}, ValueKind.CONTAINER)
             case cst.Call():
                 return self._of_call(node)
         return ValueKind.UNKNOWN
@@ -89,20 +86,20 @@ class ValueKinds:
             return ValueKind.UNKNOWN if keyword_argument(call, "copy") else ValueKind.ARRAY
         if name in understood.LAYERS | understood.OPTIMIZERS:
             # A function or a schedule among the settings would bring code and state of its own.
-            return (
-                ValueKind.KERAS
-                if all(self.of(value) is ValueKind.VALUE for value in arguments)
-                else ValueKind.UNKNOWN
-            )
+            return _only_if(all(self.of(value) is ValueKind.VALUE for value in arguments), ValueKind.KERAS)
         if name in understood.SEQUENTIAL and arguments and isinstance(arguments[0], cst.List):
             layers = [element.value for element in arguments[0].elements]
-            is_stock = all(
+            are_stock = (
                 isinstance(layer, cst.Call) and self.of(layer) is ValueKind.KERAS for layer in layers
             )
-            return ValueKind.KERAS if is_stock else ValueKind.UNKNOWN
+            return _only_if(all(are_stock), ValueKind.KERAS)
         if last_name(call.func) == "gradient" and len(arguments) == 2:
-            return ValueKind.TENSOR if self.of(arguments[1]) is ValueKind.TENSOR else ValueKind.UNKNOWN
-        return ValueKind.TENSOR if self.of(call.func) is ValueKind.KERAS else ValueKind.UNKNOWN
+            return _only_if(self.of(arguments[1]) is ValueKind.TENSOR, ValueKind.TENSOR)
+        return _only_if(self.of(call.func) is ValueKind.KERAS, ValueKind.TENSOR)
+
+
+def _only_if(condition: bool, kind: ValueKind) -> ValueKind:
+    return kind if condition else ValueKind.UNKNOWN
 
 
 def _common(kinds: Iterable[ValueKind]) -> ValueKind:

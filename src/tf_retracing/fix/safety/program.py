@@ -1,18 +1,16 @@
-"""The user's source files, and what each name in them can stand for."""
+"""Reads the user's source files together, and finds what each name in them can stand for."""
 
 import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import libcst as cst
 
 from tf_retracing.fix.errors import NoEditError
 from tf_retracing.fix.source import Project, SourceFile
-from tf_retracing.fix.source.file import FUNCTIONS, code, find, last_name
+from tf_retracing.fix.source.file import FUNCTIONS, Node, code, find, last_name
 
-Node = TypeVar("Node", bound=cst.CSTNode)
 _SHOWN_CHARACTERS = 60
 _KERAS = re.compile(r"^(tensorflow\.keras|tf_keras)\b")
 
@@ -35,12 +33,15 @@ class Program:
         self._file_of = {node: file for file in self.files for node in find(file.module, cst.CSTNode)}
 
     def file_of(self, node: cst.CSTNode) -> SourceFile:
+        """Return the file that holds a node."""
         return self._file_of[node]
 
     def nodes(self, kind: type[Node]) -> Iterator[Node]:
+        """Yield the nodes of one kind in all the files."""
         return (node for node in self._file_of if isinstance(node, kind))
 
     def parent(self, node: cst.CSTNode) -> cst.CSTNode:
+        """Return a node's parent."""
         return self.file_of(node).parents[node]
 
     def function_around(self, node: cst.CSTNode) -> cst.FunctionDef | cst.Lambda | None:
@@ -131,12 +132,12 @@ class Program:
             case cst.Element() if isinstance(targets := self.parent(parent), cst.Tuple):
                 values = self.assigned_value(targets)
                 if isinstance(values, cst.Tuple) and not any(find(self.parent(values), cst.StarredElement)):
-                    return (
-                        dict(zip(targets.elements, values.elements, strict=False)).get(parent, parent).value
-                    )
+                    pairs = dict(zip(targets.elements, values.elements, strict=False))
+                    return pairs.get(parent, parent).value
         return None
 
     def is_global(self, binding: cst.CSTNode | None) -> bool:
+        """Return whether a binding is outside every function."""
         return binding is not None and self.function_around(binding) is None
 
     def class_of(self, definition: cst.CSTNode) -> cst.ClassDef | None:
@@ -146,7 +147,10 @@ class Program:
         return owner if isinstance(owner, cst.ClassDef) else None
 
     def is_plain(self, owner: cst.ClassDef) -> bool:
-        """Return whether only code that names a class's methods and attributes can reach them."""
+        """Return whether a class's methods and attributes can be reached only by code that names them.
+
+        That holds if it has no decorator, no base class but `tf.Module`, and its objects are never handed on.
+        """
         bases = {self.library_name(base.value) for base in (*owner.bases, *owner.keywords)}
         if owner.decorators or not bases <= {"builtins.object", "tensorflow.Module"}:
             return False

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import libcst as cst
 
@@ -20,23 +20,26 @@ _FUNCTIONS = (
     | understood.ITERATING_FUNCTIONS
     | understood.FUNCTION_OPTIONS
 )
+_CONSTRUCTS = (cst.BaseExpression, cst.BaseStatement, cst.BaseSmallStatement)  # Other nodes are their parts.
+_BRANCHES = (cst.If, cst.IfExp, cst.BooleanOperation, cst.For, cst.While, cst.ListComp)
 _NAMED_EXAMPLES = 3
+_SKIPPED = "{} can be skipped on most calls, since it runs only in a trace."
 
 
 class TraceChecker:
     """Collects what has to be assumed before a function's Python may run less often.
 
-    `is_read_late` is given only if sizes may become unknown. It says whether the edit has rewritten a node
-    to read its size when the graph runs.
+    `is_dynamic_size` is given only if sizes may become unknown. It says whether the edit has rewritten a node
+    to use `tf.shape`.
     """
 
-    def __init__(self, program: Program, is_read_late: Callable[[cst.CSTNode], bool] | None) -> None:
-        self._program, self._is_read_late = program, is_read_late
+    def __init__(self, program: Program, is_dynamic_size: Callable[[cst.CSTNode], bool] | None) -> None:
+        self._program, self._is_dynamic_size = program, is_dynamic_size
         self._followed: set[cst.CSTNode] = set()
         self._specific: dict[object, str] = {}  # One sentence for each subject.
-        self._unknown: list[cst.CSTNode] = []
+        self._unknown: list[cst.CSTNode] = []  # Code that isn't understood, and belongs to no library.
         self._branches: list[cst.CSTNode] = []
-        self._keras_objects: set[str] = set()  # Those that the code so far has called.
+        self._keras_objects: set[str] = set()  # The layers and optimizers called so far.
         self._libraries: dict[str, list[cst.CSTNode]] = defaultdict(list)
 
     def assumptions(self) -> Iterator[str]:
@@ -54,16 +57,16 @@ class TraceChecker:
 
     def check_wrapper(self, wrapper: cst.BaseExpression) -> None:
         """Check a `tf.function`, written as a decorator or as a call, with the function that it wraps."""
-        if isinstance(self._program.parent(wrapper), cst.Decorator):
-            self._follow(self._program.parent(self._program.parent(wrapper)))
+        if decorated := self._program.file_of(wrapper).decorated_by(wrapper):
+            self._follow(decorated)
         elif isinstance(wrapper, cst.Call) and wrapper.args and not wrapper.args[0].keyword:
             self._check_callee(wrapper.args[0].value)
             self._check_all(option.value for option in wrapper.args[1:])
         else:
             self._unknown.append(wrapper)
 
-    def _follow(self, definition: cst.CSTNode) -> None:
-        assert isinstance(definition, cst.FunctionDef | cst.Lambda)
+    def _follow(self, definition: Definition) -> None:
+        """Check a function's decorators, defaults and body, unless that has been done."""
         if definition in self._followed:
             return
         self._followed.add(definition)
@@ -73,13 +76,13 @@ class TraceChecker:
             else:
                 self._assume(decorator, "The decorator {} adds no state and no side effect.")
         for default in (parameter.default for parameter in find(definition.params, cst.Param)):
-            if default and ValueKinds(self._program).of(default) is not ValueKind.VALUE:
+            if default and self._kind_of(default) is not ValueKind.VALUE:
                 self._assume(default, "The default {} never changes between calls.")
             elif default:
                 self._check(default)
         self._check(definition.body)
 
-    def _check_all(self, nodes: Iterator[cst.CSTNode]) -> None:
+    def _check_all(self, nodes: Iterable[cst.CSTNode]) -> None:
         for node in nodes:
             self._check(node)
 
@@ -89,29 +92,23 @@ class TraceChecker:
             case cst.Raise():  # With no `try` on the calling path, the run ends here either way.
                 pass
             case cst.Attribute() | cst.Subscript() if file.is_written(node):
-                self._assume(
-                    file.statement_of(node), "{} can be skipped on most calls, since it runs only in a trace."
-                )
+                self._assume(file.statement_of(node), _SKIPPED)
             case cst.Name() | cst.Attribute():
                 self._check_name(node)
             case cst.Call():
                 self._check_call(node)
             case cst.Arg():
                 self._check(node.value)
-            case cst.BinaryOperation(operator=cst.Modulo()) if (
-                ValueKinds(self._program).of(node.left) is ValueKind.VALUE
-            ):
-                self._unknown.append(node)  # It may format a tensor as text.
-            case cst.BaseExpression() | cst.BaseStatement() | cst.BaseSmallStatement() if not isinstance(
-                node, understood.SYNTAX
-            ):
+            case cst.BinaryOperation(operator=cst.Modulo()) if self._kind_of(node.left) is ValueKind.VALUE:
+                self._unknown.append(node)  # This `%` may format a tensor as text.
+            case _ if isinstance(node, _CONSTRUCTS) and not isinstance(node, understood.SYNTAX):
                 self._unknown.append(node)
             case _:
-                if self._may_not_be_traced(node):
+                if isinstance(node, _BRANCHES) and not _only_raises(node):
                     self._branches.append(node)
-                    if self._is_read_late:
+                    if self._is_dynamic_size:
                         self._assume(node, "Every branch of {} works when a size is unknown.")
-                self._check_all(iter(node.children))
+                self._check_all(node.children)
 
     def _check_name(self, node: cst.Name | cst.Attribute) -> None:
         library_name = self._program.library_name(node)
@@ -136,7 +133,7 @@ class TraceChecker:
 
     def _check_size(self, read: cst.CSTNode, tensor: cst.BaseExpression) -> None:
         is_captured = isinstance(tensor, cst.Name) and not self._is_local(tensor)
-        if self._is_read_late and not (is_captured or self._is_read_late(read)):
+        if self._is_dynamic_size and not (is_captured or self._is_dynamic_size(read)):
             self._assume(self._program.parent(read), "{} still works when the size is None.")
         self._check(tensor)
 
@@ -146,41 +143,42 @@ class TraceChecker:
             self._check_size(call, call.args[0].value)
         elif name == "builtins.print":
             if not _TRACING.search(_constant_text(self._program, call) or ""):
-                self._assume(call, "{} can be skipped on most calls, since it runs only in a trace.")
+                self._assume(call, _SKIPPED)
         else:
             if name not in _FUNCTIONS:
                 self._check_callee(call.func)
-            self._check_all(iter(call.args))
+            self._check_all(call.args)
             options = call.args[understood.INPUTS_BEFORE_AXES.get(name, len(call.args)) :]
-            if self._is_read_late and any(any(find(option.value, cst.Name)) for option in options):
+            if self._is_dynamic_size and any(any(find(option.value, cst.Name)) for option in options):
                 self._assume(call, "{} works for all its options when the rank is unknown.")
 
     def _check_callee(self, callee: cst.BaseExpression) -> None:
+        """Follow a call into the user's function, or check that it is a known method or Keras object."""
         program = self._program
-        keras_object = (
+        called = (
             callee.value if isinstance(callee, cst.Attribute) and not program.bindings(callee) else callee
         )
-        if ValueKinds(program).of(keras_object) is ValueKind.KERAS:
-            self._keras_objects.add(code(keras_object))
+        if self._kind_of(called) is ValueKind.KERAS:
+            self._keras_objects.add(code(called))
         definition = callee if isinstance(callee, cst.Lambda) else program.binding(callee)
+        is_resolved = program.library_name(callee) or program.bindings(callee)
         if isinstance(definition, cst.FunctionDef | cst.Lambda) and self._has_one_meaning(callee, definition):
             self._follow(definition)
-        elif isinstance(callee, cst.Attribute) and not (
-            program.library_name(callee) or program.bindings(callee)
-        ):
+        elif isinstance(callee, cst.Attribute) and not is_resolved:
             if callee.attr.value not in understood.TRACED_METHODS or program.members(callee.attr.value):
                 self._note_unknown(callee)
             self._check(callee.value)
         else:
             self._check(callee)
             is_reported = program.library_name(callee) or code(callee) in self._specific
-            if not is_reported and (
-                self._is_local(callee) or ValueKinds(program).of(callee) is not ValueKind.KERAS
-            ):
+            if not is_reported and (self._is_local(callee) or self._kind_of(callee) is not ValueKind.KERAS):
                 self._unknown.append(callee)
 
+    def _kind_of(self, node: cst.CSTNode) -> ValueKind:
+        return ValueKinds(self._program).of(node)
+
     def _has_one_meaning(self, callee: cst.CSTNode, definition: Definition) -> bool:
-        """Return whether nothing can redefine the only definition of a name, as a `global` statement can."""
+        """Return whether a callee always means this definition. A `global` statement could redefine it."""
         if owner := self._program.class_of(definition):
             return self._program.is_plain(owner)
         outer = self._program.function_around(definition)
@@ -189,23 +187,10 @@ class TraceChecker:
     def _is_local(self, node: cst.CSTNode) -> bool:
         """Return whether a name is a parameter or a variable of a function that is being checked."""
         bindings = self._program.bindings(node) if isinstance(node, cst.Name) else []
-        return bool(bindings) and all(
-            self._program.function_around(binding) in self._followed for binding in bindings
-        )
-
-    def _may_not_be_traced(self, node: cst.CSTNode) -> bool:
-        """Return whether a node is a Python branch or loop, other than a branch that only raises."""
-        match node:
-            case cst.If(
-                body=cst.IndentedBlock(body=[cst.SimpleStatementLine(body=[cst.Raise()])]), orelse=None
-            ):
-                return False
-        return isinstance(
-            node, cst.If | cst.IfExp | cst.BooleanOperation | cst.For | cst.While | cst.ListComp
-        )
+        return bool(bindings) and set(map(self._program.function_around, bindings)) <= self._followed
 
     def _note_unknown(self, node: cst.Attribute) -> None:
-        """File a method or an attribute under the library that made its object, if one did."""
+        """Note an unknown method or attribute, under the library that made its object if one did."""
         origin: cst.CSTNode = node.value
         while isinstance(origin, cst.Call):
             origin = origin.func
@@ -228,10 +213,17 @@ class TraceChecker:
         return f"{named} and {rest} more" if rest > 0 else named
 
 
-def marker_pattern(program: Program, call: cst.Call) -> str | None:
-    """Return a pattern for the lines of a `print` that seems only to mark a trace, which a trial skips.
+def _only_raises(branch: cst.CSTNode) -> bool:
+    match branch:
+        case cst.If(body=cst.IndentedBlock(body=[cst.SimpleStatementLine(body=[cst.Raise()])]), orelse=None):
+            return True
+    return False
 
-    This decides what is compared. Unless its text is constant, such a `print` is still an assumption.
+
+def marker_pattern(program: Program, call: cst.Call) -> str | None:
+    """Return a pattern for the output of a `print` that seems only to announce a trace, or else None.
+
+    A trial doesn't compare those lines. Unless its text is constant, such a `print` is still an assumption.
     """
     if text := _constant_text(program, call):
         return re.escape(text)

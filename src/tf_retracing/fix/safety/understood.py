@@ -46,7 +46,7 @@ OPERATIONS = (
         softmax_cross_entropy_with_logits sparse_softmax_cross_entropy_with_logits"""
     )
 )
-# After so many inputs, these take options of which only some work when the rank is unknown.
+# How many inputs each takes. Only some values of its further arguments work when the rank is unknown.
 INPUTS_BEFORE_AXES = {
     **dict.fromkeys(_operations("softmax log_softmax norm"), 1),
     **dict.fromkeys(_operations("gather tensordot softmax_cross_entropy_with_logits"), 2),
@@ -105,7 +105,7 @@ REFLECTION = re.compile(
     r"|(importlib|inspect|gc|runpy|mock|unittest\.mock|__main__|sys\.modules|sys\._getframe)\b"
 )
 ANY_SWITCH = re.compile(r"(tensorflow|keras)\b.*\.(experimental_)?(set|enable|disable|run_functions)_\w+$")
-# Of TensorFlow's and Keras's switches for a whole process, these have no bearing on an understood trace.
+# ANY_SWITCH matches the process-wide settings of TensorFlow and Keras. These ones affect no understood trace.
 SWITCHES = (
     *("set_seed", "set_random_seed", "set_memory_growth", "set_visible_devices", "set_verbosity"),
     *("set_inter_op_parallelism_threads", "set_intra_op_parallelism_threads"),

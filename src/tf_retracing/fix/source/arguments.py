@@ -9,12 +9,13 @@ from tf_retracing.fix.source.draft import Draft
 from tf_retracing.fix.source.file import code, find, keyword_argument
 
 LINE_LENGTH = 100
-_PLAIN_STRING = re.compile(r"'([\w /.:-]*)'(?=:)")  # A key that can take the file's own quotes.
-_TIGHT = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
+_PLAIN_STRING = re.compile(r"'([\w /.:-]*)'(?=:)")  # A dict key that can take the file's own quotes.
+_EQUALS = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 
 
 def without_keywords(call: cst.Call, *names: str) -> cst.Call:
-    kept = [each for each in call.args if not (each.keyword and each.keyword.value in names)]
+    """Return a call without the keyword arguments of those names."""
+    kept = [argument for argument in call.args if not (argument.keyword and argument.keyword.value in names)]
     if kept and kept[-1] is not call.args[-1]:
         last = call.args[-1]
         kept[-1] = kept[-1].with_changes(comma=last.comma, whitespace_after_arg=last.whitespace_after_arg)
@@ -22,25 +23,26 @@ def without_keywords(call: cst.Call, *names: str) -> cst.Call:
 
 
 def with_keyword(draft: Draft, call: cst.Call, name: str, text: str, column: int) -> cst.Call:
-    """`column` is where the call starts. A value that would make the line too long is spread over several."""
+    """Return a call with the keyword argument `name` set to the expression `text`.
+
+    `column` is where the call starts. A value that would make the line too long is spread over several lines.
+    """
+    module = draft.file.module
     if column + len(code(call).splitlines()[-1] + name + text) > LINE_LENGTH:
-        module = draft.file.module
-        lines = _spread(
-            ast.parse(text, mode="eval").body, module.default_indent, LINE_LENGTH - column, force=True
-        )
+        literal = ast.parse(text, mode="eval").body
+        lines = _spread(literal, module.default_indent, LINE_LENGTH - column, force=True)
         text = module.default_newline.join(lines)
-    if sum(1 if each.quote[0] == '"' else -1 for each in find(draft.file.module, cst.SimpleString)) > 0:
+    quotes = [string.quote[0] for string in find(module, cst.SimpleString)]
+    if quotes.count('"') > quotes.count("'"):
         text = _PLAIN_STRING.sub(r'"\1"', text)
     value = draft.expression(text)
     if existing := keyword_argument(call, name):
-        return call.with_changes(
-            args=[each.with_changes(value=value) if each is existing else each for each in call.args]
-        )
-    return _appended(call, cst.Arg(value, cst.Name(name), _TIGHT))
+        return call.with_deep_changes(existing, value=value)
+    return _appended(call, cst.Arg(value, cst.Name(name), _EQUALS))
 
 
 def _appended(call: cst.Call, new: cst.Arg) -> cst.Call:
-    """Where the arguments have lines of their own, so does the new one, and a comment stays on its line."""
+    """Return a call with one more argument, on a line of its own if the others are. Comments don't move."""
     if not call.args:
         return call.with_changes(args=[new])
     *others, last = call.args
@@ -57,16 +59,14 @@ def _appended(call: cst.Call, new: cst.Arg) -> cst.Call:
 
 
 def _spread(node: ast.expr, indent: str, width: int, *, force: bool = False) -> list[str]:
-    """The lines of a literal, with an item on each."""
+    """Return the lines of a list, a tuple or a dict, with an item on each unless it all fits `width`."""
     text = ast.unparse(node)
     if not isinstance(node, ast.List | ast.Tuple | ast.Dict) or (len(text) <= width and not force):
         return [text]
-    items = node.values if isinstance(node, ast.Dict) else node.elts
-    keys = (
-        [f"{ast.unparse(key)}: " for key in node.keys if key]
-        if isinstance(node, ast.Dict)
-        else [""] * len(items)
-    )
+    if isinstance(node, ast.Dict):
+        keys, items = [f"{ast.unparse(key)}: " for key in node.keys if key], node.values
+    else:
+        keys, items = [""] * len(node.elts), node.elts
     lines = [text[0]]
     for key, item in zip(keys, items, strict=True):
         inner = _spread(item, indent, width - len(indent + key) - 1)

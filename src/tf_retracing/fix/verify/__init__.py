@@ -1,1 +1,1 @@
-"""Decides whether a run with an edit agrees with one without. Pure functions of the runs' plain data."""
+"""Decides whether a run with an edit agrees with a run without it. Nothing here runs the program."""

@@ -7,7 +7,7 @@ import numpy as np
 from tf_retracing.recorder.outcomes.summaries import in_blocks
 from tf_retracing.recording.calls import Value
 
-# Relative. Python's floats mostly come from float32 tensors.
+# These are relative tolerances. Python's float gets that of float32, since most come from float32 tensors.
 TOLERANCES = {
     "float64": 1e-9,
     "complex128": 1e-9,
@@ -21,12 +21,15 @@ _NEAR_ZERO_PERCENTILE = 25
 
 
 class Mismatch(NamedTuple):
+    """How two values differ beyond their tolerance."""
+
     text: str
-    distance: float = float("inf")  # The largest difference of the items that are out of tolerance.
-    size: float = 0.0  # That of a usual item.
+    distance: float = float("inf")  # The largest difference among the items that are out of tolerance.
+    size: float = 0.0  # The median magnitude of the items that differ.
 
 
 def mismatch(old: Value, new: Value, *, dtypes_may_differ: bool = False) -> Mismatch | None:
+    """Return how two values differ, or None if they agree to within rounding."""
     if old.shape != new.shape:
         return Mismatch(f"the shape {new.shape} in place of {old.shape}")
     are_numbers = old.numbers is not None and new.numbers is not None
@@ -41,27 +44,22 @@ def mismatch(old: Value, new: Value, *, dtypes_may_differ: bool = False) -> Mism
     if not distances.any():
         is_exact = old.dtype == new.dtype and old.dtype not in TOLERANCES
         return Mismatch(f"another {old.dtype} value", 1.0) if is_exact else None
-    sizes = np.nan_to_num(
-        np.abs(_wide(old.numbers)) if old.block_sizes is None else old.block_sizes, posinf=0
-    )
-    # An item near zero may be the difference of large ones. Equal items, such as a mask's, set no scale.
+    is_whole = old.block_sizes is None
+    sizes = np.nan_to_num(np.abs(_wide(old.numbers)) if is_whole else old.block_sizes, posinf=0)
+    # An item near zero may be the difference of two large ones, so it is judged on the scale of the others.
+    # Items that are equal in both runs, such as a mask's -1e9, don't count towards that scale.
     usual = float(np.percentile(sizes[distances > 0], _NEAR_ZERO_PERCENTILE, method="lower"))
-    allowed = TOLERANCES.get(old.dtype, 0.0) * np.maximum(sizes, usual) + np.nan_to_num(
-        2 * old.rounding, posinf=0
-    )
+    rounding = np.nan_to_num(2 * old.rounding, posinf=0)
+    allowed = TOLERANCES.get(old.dtype, 0.0) * np.maximum(sizes, usual) + rounding
     if not (is_out := distances > allowed).any():
         return None
     index = is_out.argmax()
-    text = (
-        f"{new.numbers[index]!s} in place of {old.numbers[index]!s}"
-        if old.block_sizes is None
-        else "other items"
-    )
+    text = f"{new.numbers[index]!s} in place of {old.numbers[index]!s}" if is_whole else "other items"
     return Mismatch(text, float(distances[is_out].max()), float(np.median(sizes[distances > 0])))
 
 
 def distance(old: Value, new: Value) -> float:
-    """The largest difference of two items, which is infinite if they can't be set side by side."""
+    """Return the largest difference between the items of two values, or infinity if they can't be paired."""
     if old.digest == new.digest and old.shape == new.shape:
         return 0.0
     if old.shape != new.shape or old.numbers is None or new.numbers is None:
@@ -70,6 +68,7 @@ def distance(old: Value, new: Value) -> float:
 
 
 def _alike(old: Value, new: Value) -> tuple[Value, Value]:
+    """Return two values in the same form: both whole, or both as weighted sums of blocks."""
     are_whole = old.block_sizes is None and new.block_sizes is None
     return (old, new) if are_whole else (in_blocks(old), in_blocks(new))
 

@@ -5,6 +5,7 @@ import shutil
 import signal
 import statistics
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,13 @@ COLUMNS = ["result", "params", "version", "started_at", "stats_number", "samples
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=30)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_retraces():
+    """Make TensorFlow forget earlier tests' calls, which would decide whether it warns in this test."""
+    if module := sys.modules.get("tensorflow.python.eager.polymorphic_function.polymorphic_function"):
+        module._frequent_tracing_detector_manager._detectors.clear()
 
 
 @pytest.fixture

@@ -91,6 +91,8 @@ def test_anything_else_in_the_traced_code_is_an_assumption(assumptions, body, na
         ("try:\n    step(1)\nexcept ValueError:\n    pass", "except ValueError"),
         ("def main():\n    step(1)\ntry:\n    main()\nexcept Exception:\n    pass", "except Exception"),
         ("import contextlib\nwith contextlib.suppress(ValueError):\n    step(1)", "suppress"),
+        ("for n in sizes:\n    try:\n        step(n)\n    finally:\n        continue", "finally:"),
+        (f"class A:\n    def set(self):\n        super().__setattr__('gain', 2)\n{LOOP}", "__setattr__"),
         ("list(map(step, sizes))", "receives `step`"),
         ("def handler(event):\n    return step(event)", "calls `handler`"),
         (f"globals()['RATE'] = 2\n{LOOP}", "globals()"),
@@ -100,6 +102,14 @@ def test_anything_else_in_the_traced_code_is_an_assumption(assumptions, body, na
 )
 def test_a_caller_or_a_change_that_the_source_hides_is_an_assumption(assumptions, rest, named):
     assert named in " ".join(assumptions(rest=rest))
+
+
+def test_an_array_made_from_unpacked_arguments_may_share_its_memory(assumptions):
+    def capturing(array):
+        return assumptions("x = x * view", f"raw = np.ones(3)\nview = {array}\n{LOOP}\n    raw[0] += 1")
+
+    assert capturing("np.array(raw)") == []
+    assert "view" in " ".join(capturing("np.array(raw, **{'copy': False})"))
 
 
 def test_assumptions_past_the_first_few_are_named_by_their_lines(assumptions):

@@ -1,4 +1,4 @@
-"""`tf-retracing fix`: try edits on a program, and print those that held up."""
+"""`tf-retracing fix`: try edits on a program, and print those that were verified."""
 
 import argparse
 import contextlib

@@ -71,7 +71,7 @@ def _is_hidden_change(program: Program, node: cst.CSTNode) -> bool:
             return True
         case cst.FunctionDef(name=cst.Name(method)) if method.startswith("__") and method.endswith("__"):
             return method not in understood.SPECIAL_METHODS
-        case cst.Attribute(value=cst.Call(func=cst.Name("super"))):
+        case cst.Attribute(value=cst.Call(func=cst.Name("super")), attr=cst.Name("__init__")):
             return False
         case cst.Attribute(attr=cst.Name(member)) if member.startswith("__"):
             return member not in understood.SPECIAL_ATTRIBUTES

@@ -41,7 +41,7 @@ def calling_path_assumptions(program: Program, callees: Iterable[cst.CSTNode]) -
 
 
 def _surroundings(program: Program, call: cst.Call, function: cst.CSTNode | None) -> Iterator[str]:
-    """Yield an assumption for each `except`, `with` or generator around a call, within its function."""
+    """Yield an assumption for each `try`, `with` or generator around a call, within its function."""
     for outer in program.file_of(call).ancestors(call):
         if outer is function:
             break
@@ -52,6 +52,8 @@ def _surroundings(program: Program, call: cst.Call, function: cst.CSTNode | None
                         f"{program.quoted(handler)} doesn't depend on this call's errors, which the edit may "
                         "change or remove."
                     )
+            if outer.finalbody:
+                yield f"{program.quoted(outer.finalbody)} doesn't hide this call's errors by leaving early."
         elif isinstance(outer, cst.With):
             for context in (item.item for item in outer.items):
                 if program.library_name(getattr(context, "func", context)) not in understood.CALLING_CONTEXTS:

@@ -81,6 +81,9 @@ class ValueKinds:
             return ValueKind.TENSOR
         if name in understood.PYTHON_FUNCTIONS:
             return ValueKind.VALUE
+        if any(argument.star for argument in call.args):
+            # The unpacked arguments could hold `copy=False`, or a layer's settings.
+            return _only_if(self.of(call.func) is ValueKind.KERAS, ValueKind.TENSOR)
         is_copy = last_name(call.func) == "astype" and len(arguments) == 1
         if name in understood.ARRAY_MAKERS or is_copy:
             return ValueKind.UNKNOWN if keyword_argument(call, "copy") else ValueKind.ARRAY

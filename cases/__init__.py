@@ -1,1 +1,1 @@
-"""One module a scenario. Each is plain TensorFlow that can be copied into your own program."""
+"""The cases, one module for each. A case is plain TensorFlow that you can copy into your own program."""

@@ -14,11 +14,14 @@ FEATURES = 24
 
 
 class Job(NamedTuple):
+    """A model, and the batches that it has to score."""
+
     model: keras.Model
     batches: list[np.ndarray]
 
 
 def scoring_job(widths: tuple[int, ...], lengths: Iterable[int]) -> Job:
+    """Return a job with one batch of each of the given lengths."""
     keras.utils.set_random_seed(0)
     rng = np.random.default_rng(0)
     batches = [rng.poisson(3, (rows, FEATURES)).astype("float32") for rows in lengths]
@@ -26,14 +29,17 @@ def scoring_job(widths: tuple[int, ...], lengths: Iterable[int]) -> Job:
 
 
 def make_job(lengths: int) -> Job:
+    """Return the small workload, in which no two batches have the same length."""
     return scoring_job((64, 64, 64), np.random.default_rng(0).permutation(lengths) + 1)
 
 
 def make_real_job(batches: int) -> Job:
+    """Return the real workload: a ranker, with batches of long-tailed lengths."""
     return scoring_job(RANKER_WIDTHS, long_tailed(batches, median=20, spread=1, longest=512))
 
 
 def expected_scores(job: Job) -> list[np.ndarray]:
+    """Compute the right scores in NumPy."""
     *hidden, (last_kernel, last_bias) = (layer.get_weights() for layer in job.model.layers)
     scores = []
     for x in job.batches:
@@ -61,13 +67,14 @@ case = Case(
 
 
 def pad(batch: np.ndarray, rows: int) -> np.ndarray:
+    """Add rows of zeros until the batch has `rows` rows."""
     padded = np.zeros((rows, *batch.shape[1:]), batch.dtype)
     padded[: len(batch)] = batch
     return padded
 
 
 def bucket(rows: int) -> int:
-    """The next power of two, from 32 up."""
+    """Return the next power of two, from 32 up."""
     return max(32, 1 << (rows - 1).bit_length())
 
 

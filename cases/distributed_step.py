@@ -17,7 +17,7 @@ REPLICAS = 2
 RATE = 0.00002
 ANY_ROWS = tf.TensorSpec([None, FEATURES])
 
-# Stands in for two GPUs. It is possible only before TensorFlow's first operation.
+# Two logical CPUs stand in for two GPUs. The CPU can be split only before TensorFlow's first operation.
 with contextlib.suppress(RuntimeError):
     tf.config.set_logical_device_configuration(
         tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * REPLICAS
@@ -25,11 +25,14 @@ with contextlib.suppress(RuntimeError):
 
 
 def squared_error(model: keras.Model, x: tf.Tensor) -> tf.Tensor:
+    """Return the model's loss on a batch."""
     return tf.reduce_sum(tf.square(model(x) - tf.sin(x[:, :1])))
 
 
 @dataclass(eq=False)
 class Job:
+    """A model under a strategy, and the batches to train it on."""
+
     strategy: tf.distribute.Strategy
     model: keras.Model
     optimizer: keras.optimizers.Optimizer
@@ -38,6 +41,7 @@ class Job:
     element_spec: Any
 
     def replica_step(self, x: tf.Tensor) -> tf.Tensor:
+        """Train on one replica's share of a batch."""
         with tf.GradientTape() as tape:
             loss = squared_error(self.model, x)
         variables = self.model.trainable_variables
@@ -45,10 +49,12 @@ class Job:
         return loss
 
     def step(self, batch: Any) -> tf.Tensor:
+        """Train on a distributed batch, and return the total loss."""
         return self.strategy.reduce("SUM", self.strategy.run(self.replica_step, (batch,)), axis=None)
 
 
 def new_job(widths: tuple[int, ...], rows_a_replica: Iterable[int]) -> Job:
+    """Return a job with one batch for each entry of `rows_a_replica`."""
     devices = tf.config.list_logical_devices("CPU")
     if len(devices) < REPLICAS:
         raise RuntimeError(
@@ -58,7 +64,7 @@ def new_job(widths: tuple[int, ...], rows_a_replica: Iterable[int]) -> Job:
     keras.utils.set_random_seed(0)
     with strategy.scope():
         model, optimizer = dense_net(FEATURES, widths, 1, "tanh"), keras.optimizers.SGD(RATE)
-        optimizer.jit_compile = False  # Keras 2 would turn it on, on a machine with a GPU.
+        optimizer.jit_compile = False  # Keras 2 would turn XLA on for a GPU.
         optimizer.build(model.trainable_variables)
     arrays = [normal(REPLICAS * rows, FEATURES, seed=i) for i, rows in enumerate(rows_a_replica)]
     dataset = tf.data.Dataset.from_generator(lambda: iter(arrays), output_signature=ANY_ROWS)
@@ -67,15 +73,17 @@ def new_job(widths: tuple[int, ...], rows_a_replica: Iterable[int]) -> Job:
 
 
 def make_job(lengths: int) -> Job:
+    """Return the small workload, in which no two batches have the same length."""
     return new_job((32,), np.random.default_rng(0).permutation(lengths) + 1)
 
 
 def make_real_job(steps: int) -> Job:
+    """Return the real workload: a ranker, with batches of long-tailed lengths."""
     return new_job(RANKER_WIDTHS, long_tailed(steps, median=20, spread=1, longest=256))
 
 
 def expected_losses(job: Job) -> list[np.ndarray]:
-    """Plain gradient descent on one device."""
+    """Compute the right losses by plain gradient descent on one device."""
     model = keras.models.clone_model(job.model)
     model.set_weights(job.model.get_weights())
     losses = []
@@ -108,6 +116,7 @@ case = Case(
 
 
 def train(job: Job, step: Callable[[Any], tf.Tensor]) -> Pass:
+    """Return a pass that calls `step` on every batch."""
     return lambda: [step(batch).numpy() for batch in job.batches]
 
 
@@ -130,7 +139,7 @@ def reduce_retracing(job: Job) -> Pass:
 
 
 def with_traced_loss(job: Job) -> Callable[[Any], tf.Tensor]:
-    """A step whose loss is a tf.function too, with a signature of its own."""
+    """Return a step whose loss is a tf.function too, with a signature of its own."""
     traced_loss = tf.function(lambda x: squared_error(job.model, x), input_signature=[ANY_ROWS])
 
     def replica_step(x: tf.Tensor) -> tf.Tensor:
@@ -145,7 +154,7 @@ def with_traced_loss(job: Job) -> Callable[[Any], tf.Tensor]:
 
 @case.variant("fix", traces=1 + REPLICAS)
 def nested_function(job: Job) -> Pass:
-    """The same signature, with a tf.function inside. That one traces once a replica, which is harmless."""
+    """Use the same signature, with a tf.function inside. That one harmlessly traces for each replica."""
     return train(job, tf.function(with_traced_loss(job), input_signature=[job.element_spec]))
 
 

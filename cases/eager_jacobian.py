@@ -14,27 +14,33 @@ Dynamics = Callable[[tf.Tensor], tf.Tensor]
 
 
 class Job(NamedTuple):
+    """A function, and the states at which its Jacobian is wanted."""
+
     dynamics: Dynamics
     outputs: int
     states: list[tf.Tensor]
 
 
 def fingertip(angles: tf.Tensor) -> tf.Tensor:
+    """Return the position of the tip of a jointed arm."""
     headings = tf.cumsum(angles)
     return tf.reduce_sum(tf.stack([tf.cos(headings), tf.sin(headings)]), axis=1)
 
 
 def make_job(calls: int) -> Job:
+    """Return the small workload: poses of the arm."""
     return Job(fingertip, 2, [tf.constant(pose) for pose in normal(calls, JOINTS)])
 
 
 def make_real_job(calls: int) -> Job:
+    """Return the real workload: states of a learnt dynamics model."""
     keras.utils.set_random_seed(0)
     model = dense_net(16, (256, 256), 12, "tanh")
     return Job(lambda state: model(state[None])[0], 12, [tf.constant(state) for state in normal(calls, 16)])
 
 
 def jacobian_row(dynamics: Dynamics, state: tf.Tensor, direction: tf.Tensor) -> tf.Tensor:
+    """Return one row of the Jacobian, from one backward pass."""
     with tf.GradientTape() as tape:
         tape.watch(state)
         output = dynamics(state)
@@ -42,6 +48,7 @@ def jacobian_row(dynamics: Dynamics, state: tf.Tensor, direction: tf.Tensor) -> 
 
 
 def expected_jacobians(job: Job) -> list[list[tf.Tensor]]:
+    """Compute the right Jacobians eagerly, row by row."""
     return [[jacobian_row(job.dynamics, state, row) for row in tf.eye(job.outputs)] for state in job.states]
 
 
@@ -63,6 +70,7 @@ case = Case(
 
 
 def jacobian(dynamics: Dynamics, state: tf.Tensor, use_pfor: bool = True) -> tf.Tensor:
+    """Return the Jacobian from tape.jacobian."""
     with tf.GradientTape(persistent=not use_pfor) as tape:
         tape.watch(state)
         output = dynamics(state)
@@ -76,6 +84,7 @@ def tape_jacobian(job: Job) -> Pass:
 
 
 def jacobian_by_rows(job: Job, state: tf.Tensor) -> tf.Tensor:
+    """Return the Jacobian from tf.vectorized_map over its rows."""
     return tf.vectorized_map(lambda row: jacobian_row(job.dynamics, state, row), tf.eye(job.outputs))
 
 

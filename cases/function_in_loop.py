@@ -15,23 +15,28 @@ Statistic = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 
 class Job(NamedTuple):
+    """A statistic, and the samples to compute it on."""
+
     statistic: Statistic
     samples: list[tuple[tf.Tensor, tf.Tensor]]
 
 
 def fit_line(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+    """Return the slope and the intercept of the least-squares line."""
     centred = x - tf.reduce_mean(x)
     slope = tf.reduce_sum(centred * y) / tf.reduce_sum(centred * centred)
     return tf.stack([slope, tf.reduce_mean(y - slope * x)])
 
 
 def make_job(calls: int) -> Job:
+    """Return the small workload: fitting a line to each sample."""
     xs = normal(calls, 200)
     ys = 2 * xs + normal(calls, 200, seed=1)
     return Job(fit_line, [(tf.constant(x), tf.constant(y)) for x, y in zip(xs, ys)])
 
 
 def make_real_job(calls: int) -> Job:
+    """Return the real workload: the validation loss of a convolutional net."""
     keras.utils.set_random_seed(0)
     model = conv_net()
 
@@ -43,6 +48,7 @@ def make_real_job(calls: int) -> Job:
 
 
 def expected_statistics(job: Job) -> list[np.ndarray]:
+    """Compute the right results eagerly."""
     return [job.statistic(x, y).numpy() for x, y in job.samples]
 
 
@@ -84,11 +90,14 @@ def wrap_each_call(job: Job) -> Pass:
 
 
 class Estimator:
+    """An object with a decorated method."""
+
     def __init__(self, statistic: Statistic) -> None:
         self.statistic = statistic
 
     @tf.function
     def fit(self, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+        """Return the statistic of one sample."""
         return self.statistic(x, y)
 
 

@@ -17,6 +17,8 @@ RATE = 0.001
 
 
 class Task(NamedTuple):
+    """A model, and the texts to train it on."""
+
     model: keras.Model
     batches: tf.data.Dataset  # Of word ids and targets. Each batch is as long as its longest text.
     longest: int
@@ -33,11 +35,13 @@ class TextModel(keras.Model):
         self(tf.ones([1, 2], tf.int32))  # Makes the weights.
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
+        """Return a score for each text."""
         is_word = ids > 0
         return self.head(self.pool(self.encode(self.embed(ids), is_word[:, None]), mask=is_word))
 
 
 def with_texts(model: keras.Model, lengths: list[int], epochs: int) -> Task:
+    """Return a task with one batch of texts for each length."""
     rows = np.repeat(lengths, BATCH)
     ids = np.random.default_rng(0).integers(1, VOCABULARY, rows.sum(), "int32")
     targets = np.sin(rows, dtype="float32")[:, None]
@@ -46,19 +50,21 @@ def with_texts(model: keras.Model, lengths: list[int], epochs: int) -> Task:
 
 
 def make_task(lengths: int) -> Task:
+    """Return the small workload: a model with no encoder."""
     keras.utils.set_random_seed(0)
     model = TextModel(8, lambda words, visible: words)
     return with_texts(model, [SHORTEST + i for i in range(lengths)], epochs=1)
 
 
 def make_real_task(batches: int) -> Task:
+    """Return the real workload: a transformer block, with long-tailed lengths."""
     keras.utils.set_random_seed(0)
     lengths = long_tailed(batches, median=60, spread=0.8, longest=400)
     return with_texts(TextModel(ENCODER_WIDTH, encoder_block()), lengths, epochs=3)
 
 
 def expected_predictions(task: Task) -> np.ndarray:
-    """Gradient descent, by hand."""
+    """Compute the right predictions by eager gradient descent."""
     variables = task.model.trainable_variables
     for ids, targets in task.batches.repeat(task.epochs):
         with tf.GradientTape() as tape:
@@ -87,7 +93,7 @@ case = Case(
 
 
 def model_traces(lengths: int, xla: bool) -> int:
-    """Keras 3 traces for the first length, and once more for all the others."""
+    """Return the model's traces. Keras 3 traces for the first length, and once more for the rest."""
     if not keras_at_least("3"):
         return 4 if xla else 2
     shapes = min(lengths, 2)
@@ -95,6 +101,7 @@ def model_traces(lengths: int, xla: bool) -> int:
 
 
 def fit_and_predict(task: Task, batches: tf.data.Dataset, **settings: bool) -> Pass:
+    """Compile the model with the given settings, and return a pass that fits and predicts."""
     optimizer = keras.optimizers.SGD(RATE)
     optimizer.jit_compile = False  # Keras 2's own XLA update, which a GPU would turn on.
     task.model.compile(optimizer, "mse", **settings)
@@ -120,7 +127,7 @@ def without_xla(task: Task) -> Pass:
 
 
 def padded(batches: tf.data.Dataset, sizes: list[int]) -> tf.data.Dataset:
-    """Each batch, padded with zeros to the first of the sizes that it fits in."""
+    """Pad each batch with zeros to the first of the sizes that it fits in."""
 
     def pad(ids: tf.Tensor, targets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         length = tf.shape(ids)[1]
@@ -134,6 +141,7 @@ BUCKETS = [16, 32, 64, 128, 256, 512]
 
 
 def bucket_count(n: int) -> int:
+    """Return how many buckets the small workload's `n` lengths fall into."""
     return len({np.searchsorted(BUCKETS, SHORTEST + i) for i in range(n)})
 
 

@@ -14,25 +14,31 @@ ROWS_A_MEGABYTE = 2000  # Of float32.
 
 
 class Search(NamedTuple):
+    """A table of item embeddings, and the queries to search it with."""
+
     table: np.ndarray  # An embedding for each item.
     queries: list[tf.Tensor]
 
 
 def with_queries(megabytes: int, calls: int, batch: int) -> Search:
+    """Return a search of a table of this many megabytes."""
     queries = [tf.constant(normal(batch, WIDTH, seed=1 + call)) for call in range(calls)]
     return Search(normal(megabytes * ROWS_A_MEGABYTE, WIDTH), queries)
 
 
 def make_search(megabytes: int) -> Search:
+    """Return the small workload, with one query in each call."""
     return with_queries(megabytes, case.calls, batch=1)
 
 
 def make_real_search(megabytes: int) -> Search:
+    """Return the real workload, with eight queries in each call."""
     assert case.real
     return with_queries(megabytes, case.real.calls, batch=8)
 
 
 def expected_scores(search: Search) -> list[np.ndarray]:
+    """Compute the right scores in NumPy."""
     return [(queries.numpy() @ search.table.T).max(axis=1) for queries in search.queries]
 
 
@@ -56,10 +62,12 @@ case = Case(
 
 
 def best_scores(queries: tf.Tensor, table: np.ndarray | tf.Tensor) -> tf.Tensor:
+    """Return the score of the best item for each query."""
     return tf.reduce_max(tf.matmul(queries, table, transpose_b=True), axis=1)
 
 
 def serve(search: Search, score: Callable[[tf.Tensor], tf.Tensor]) -> Pass:
+    """Return a pass that calls `score` on every batch of queries."""
     return lambda: [score(queries).numpy() for queries in search.queries]
 
 
@@ -92,7 +100,7 @@ def numpy_argument(search: Search) -> Pass:
 
 @case.variant("myth", traces=1)
 def constant_inside(search: Search) -> Pass:
-    """Call tf.constant on the array inside the function. That is what TensorFlow did already."""
+    """Call tf.constant on the array inside the function. TensorFlow was already doing that."""
     return serve(search, tf.function(lambda queries: best_scores(queries, tf.constant(search.table))))
 
 

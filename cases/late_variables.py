@@ -14,23 +14,27 @@ STEPS = 5
 
 
 class Ensemble(NamedTuple):
+    """Several models with their optimizers, and the data to train them on."""
+
     members: list[tuple[keras.Model, keras.optimizers.Optimizer]]  # None of them has its variables yet.
     x: tf.Tensor
     y: tf.Tensor
 
 
 def make_ensemble(models: int) -> Ensemble:
+    """Return models and optimizers that haven't made their variables yet."""
     members = []
     for seed in range(models):
         start = keras.initializers.Constant(0.1 * (1 + seed))
         optimizer = keras.optimizers.Adam(0.01)
-        optimizer.jit_compile = False  # Keras 2 would turn it on, on a machine with a GPU.
+        optimizer.jit_compile = False  # Keras 2 would turn XLA on for a GPU.
         members.append((keras.Sequential([keras.layers.Dense(1, kernel_initializer=start)]), optimizer))
     x = normal(32, 8)
     return Ensemble(members, tf.constant(x), tf.constant(np.sin(x[:, :1])))
 
 
 def train_step(model: keras.Model, optimizer: keras.optimizers.Optimizer, x: tf.Tensor, y: tf.Tensor) -> None:
+    """Take one training step."""
     with tf.GradientTape() as tape:
         loss = tf.reduce_mean(tf.square(model(x) - y))
     variables = model.trainable_variables
@@ -50,6 +54,7 @@ def train(ensemble: Ensemble, steps: list[Callable[..., Any]]) -> Pass:
 
 
 def expected_weights(ensemble: Ensemble) -> list[list[np.ndarray]]:
+    """Compute the right weights eagerly."""
     return train(ensemble, [train_step] * len(ensemble.members))()
 
 
@@ -63,7 +68,7 @@ case = Case(
     reference=expected_weights,
 )
 
-FIRST_CALL = 2  # One that makes variables is traced twice.
+FIRST_CALL = 2  # A first call that makes variables is traced twice.
 UNBUILT_FIRST_CALL = 3 if keras_at_least("3") else 2  # Keras 3 initialises a layer's weights in a third.
 
 

@@ -29,7 +29,7 @@ class Agent:
         self.optimizer.build(self.model.trainable_variables)  # Before any trace, or each one is doubled.
 
     def learn(self, states: tf.Tensor, actions: tf.Tensor, returns: tf.Tensor) -> None:
-        """One policy-gradient step."""
+        """Take one policy-gradient step."""
         with tf.GradientTape() as tape:
             surprise = tf.nn.sparse_softmax_cross_entropy_with_logits(actions, self.model(states))
             loss = tf.reduce_mean(surprise * returns)
@@ -37,7 +37,7 @@ class Agent:
         self.optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables))
 
     def state(self) -> list[tf.Variable]:
-        """Every variable that a step reads or writes."""
+        """Return every variable that a step reads or writes."""
         moments = self.optimizer.variables
         if callable(moments):  # Keras 2, which also leaves out the learning rate.
             return [*self.model.variables, *moments(), self.optimizer.learning_rate]
@@ -45,11 +45,15 @@ class Agent:
 
 
 class League(NamedTuple):
+    """The agents that will join the team, and the rollouts to train them on."""
+
     agents: list[Agent]
     rollouts: list[tuple[tf.Tensor, ...]]  # One for each step between two changes.
 
 
 class WidePolicy(keras.Model):
+    """A subclassed policy network."""
+
     def __init__(self, observations: int) -> None:
         super().__init__()
         self.hidden = [keras.layers.Dense(512, activation="tanh") for _ in range(2)]
@@ -57,6 +61,7 @@ class WidePolicy(keras.Model):
         self(tf.zeros([1, observations]))  # Makes the weights.
 
     def call(self, states: tf.Tensor) -> tf.Tensor:
+        """Return the logits of the actions."""
         for layer in self.hidden:
             states = layer(states)
         return self.head(states)
@@ -65,12 +70,12 @@ class WidePolicy(keras.Model):
 def new_league(
     policies: list[Callable[[], keras.Model]], size: int, states: np.ndarray, rate: float
 ) -> League:
-    """Agents take turns among the policies. `states` is (steps, rows, observations)."""
+    """Return agents that use the policies in turn. `states` is (steps, rows, observations)."""
     keras.utils.set_random_seed(0)
     agents = []
     for i in range(size):
         optimizer = keras.optimizers.Adam(rate * (1 + i % 3))
-        optimizer.jit_compile = False  # Keras 2 would turn it on, on a machine with a GPU.
+        optimizer.jit_compile = False  # Keras 2 would turn XLA on for a GPU.
         agents.append(Agent(i % len(policies), policies[i % len(policies)](), optimizer))
     actions = np.random.default_rng(0).integers(ACTIONS, size=states.shape[:2])
     rollouts = zip(states, actions, np.sin(states[..., 0]) ** 2)
@@ -78,6 +83,7 @@ def new_league(
 
 
 def make_league(models: int) -> League:
+    """Return the small workload: two kinds of tiny policy."""
     policies = [
         lambda: dense_net(8, (32, 32), ACTIONS, "tanh"),
         lambda: dense_net(8, (48, 24, 12), ACTIONS, "tanh"),
@@ -86,6 +92,7 @@ def make_league(models: int) -> League:
 
 
 def make_real_league(models: int) -> League:
+    """Return the real workload: a Sequential policy and a subclassed one."""
     policies = [lambda: dense_net(64, (256, 256), ACTIONS, "tanh"), lambda: WidePolicy(64)]
     return new_league(policies, models, normal(30, 64, 64), rate=0.0001)
 
@@ -107,6 +114,8 @@ def play(league: League, update_for: Callable[[list[Agent]], Callable[..., Any]]
 
 
 def call_each(steps: list[Callable[..., Any]]) -> Callable[..., None]:
+    """Return an update that calls each of the steps in a Python loop."""
+
     def update(states: tf.Tensor, actions: tf.Tensor, returns: tf.Tensor) -> None:
         for step in steps:
             step(states, actions, returns)
@@ -115,7 +124,7 @@ def call_each(steps: list[Callable[..., Any]]) -> Callable[..., None]:
 
 
 def expected_weights(league: League) -> list[list[np.ndarray]]:
-    """Agents don't interact, so train each alone for as many rounds as it is on the team."""
+    """Compute the right weights. Agents don't interact, so each is trained alone."""
     for i, agent in enumerate(league.agents):
         for rollout in league.rollouts * (len(league.agents) - i + (i > 0)):
             agent.learn(*rollout)
@@ -163,7 +172,7 @@ def restoring(variables: list[tf.Variable]) -> Iterator[None]:
 
 
 def shared_step(template: Agent, state_of: Callable[[Agent], list[tf.Variable]]) -> Callable[..., None]:
-    """A step for any agent like the template: load its variables, learn, and store them back."""
+    """Return a step for any agent like the template. It loads the variables, learns and stores them."""
     scratch = state_of(template)
 
     @tf.function(autograph=False)  # Variables of the same shapes share one trace.
@@ -189,6 +198,7 @@ class Trainer:
         self._steps: dict[Hashable, Callable[..., None]] = {}
 
     def update_for(self, team: list[Agent]) -> Callable[..., None]:
+        """Return the function that trains this team."""
         for agent in team:
             if agent.kind not in self._steps:
                 self._steps[agent.kind] = shared_step(agent, self._state_of)
@@ -203,7 +213,7 @@ class Trainer:
 
 @case.variant("fix", traces=lambda n: min(n, ARCHITECTURES))
 def state_as_arguments(league: League) -> Pass:
-    """One function for each architecture, which takes an agent's variables as arguments."""
+    """Use one function for each architecture, which takes an agent's variables as arguments."""
     return play(league, Trainer().update_for)
 
 

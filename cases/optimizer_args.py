@@ -14,17 +14,21 @@ EPSILON = 1.5e-4  # As in Atari agents. With the default, Adam amplifies roundin
 
 
 class Training(NamedTuple):
+    """A Q-network, its learning rate, and the batches to train it on."""
+
     network: keras.Model
     rate: float
     replay: list[tuple[np.ndarray, np.ndarray, np.ndarray]]  # States, actions and target values.
 
 
 def make_training(steps: int) -> Training:
+    """Return the small workload: a network with six variables."""
     keras.utils.set_random_seed(0)
     return with_replay(dense_net(4, (32, 32), 2, "tanh"), steps, rate=0.01)
 
 
 def make_atari_training(steps: int) -> Training:
+    """Return the real workload: the Atari DQN."""
     keras.utils.set_random_seed(0)
     network = keras.Sequential(
         [
@@ -41,6 +45,7 @@ def make_atari_training(steps: int) -> Training:
 
 
 def with_replay(network: keras.Model, steps: int, rate: float) -> Training:
+    """Return a training run with one random batch for each step."""
     states = normal(steps, 32, *network.input_shape[1:])
     actions = np.random.default_rng(0).integers(network.output_shape[-1], size=(steps, 32))
     targets = np.sin(states.reshape(steps, 32, -1)[..., 0])
@@ -48,11 +53,12 @@ def with_replay(network: keras.Model, steps: int, rate: float) -> Training:
 
 
 def action_values(training: Training) -> np.ndarray:
-    """What the network has learnt, on the first batch."""
+    """Return what the network has learnt: its values for the first batch."""
     return training.network(training.replay[0][0]).numpy()
 
 
 def gradients(network: keras.Model, states: tf.Tensor, actions: Any, targets: tf.Tensor) -> list[tf.Tensor]:
+    """Return the gradients of the Q-learning loss on one batch."""
     with tf.GradientTape() as tape:
         values = network(states)
         values = tf.reduce_sum(values * tf.one_hot(actions, values.shape[1]), axis=1)
@@ -61,7 +67,7 @@ def gradients(network: keras.Model, states: tf.Tensor, actions: Any, targets: tf
 
 
 def expected_values(training: Training) -> np.ndarray:
-    """Adam in NumPy."""
+    """Compute the right values with Adam written in NumPy."""
     weights = training.network.get_weights()
     means, squares = ([np.zeros_like(weight) for weight in weights] for _ in range(2))
     for step, batch in enumerate(training.replay, start=1):
@@ -97,6 +103,7 @@ UPDATES = 6 * PER_VARIABLE  # The small network has six variables.
 
 
 def adam(training: Training, variables: list[tf.Variable], xla_update: bool = True) -> keras.optimizers.Adam:
+    """Return an Adam optimizer that is built for these variables."""
     optimizer = keras.optimizers.Adam(training.rate, epsilon=EPSILON)
     # Keras 2 turns its XLA update on wherever there is a GPU. Only the attribute turns it on for a CPU.
     optimizer.jit_compile = xla_update
@@ -105,6 +112,8 @@ def adam(training: Training, variables: list[tf.Variable], xla_update: bool = Tr
 
 
 def train(training: Training, step: Callable[..., Any]) -> Pass:
+    """Return a pass that calls `step` on every batch."""
+
     def run() -> np.ndarray:
         for batch in training.replay:
             step(*batch)
@@ -114,6 +123,7 @@ def train(training: Training, step: Callable[..., Any]) -> Pass:
 
 
 def dqn_step(training: Training, xla_update: bool = True) -> Callable[..., None]:
+    """Return an eager training step, with a new optimizer of its own."""
     variables = training.network.trainable_variables
     optimizer = adam(training, variables, xla_update)
 
@@ -131,7 +141,7 @@ def eager_apply(training: Training) -> Pass:
 
 @case.variant("bad", traces=lambda n: n)
 def list_of_numbers(training: Training) -> Pass:
-    """A list that does retrace: the actions, as Python ints."""
+    """Pass the actions to a tf.function as a list of Python ints. Each new list traces."""
     step = tf.function(dqn_step(training, xla_update=False))
     return train(training, lambda states, actions, targets: step(states, actions.tolist(), targets))
 
@@ -156,7 +166,7 @@ def zip_argument(training: Training) -> Pass:
     correct=False,
 )
 def new_optimizer(training: Training) -> Pass:
-    """What does leak: a new optimizer on each step, which also forgets Adam's moments."""
+    """Make a new optimizer on each step. That leaks memory, and forgets Adam's moments."""
     return train(training, lambda *batch: dqn_step(training)(*batch))
 
 
@@ -167,6 +177,7 @@ def traced_step(training: Training) -> Pass:
 
 
 def train_with_traced_update(training: Training, xla_update: bool) -> Pass:
+    """Return a pass that finds the gradients eagerly and applies them in a tf.function."""
     variables = training.network.trainable_variables
     optimizer = adam(training, variables, xla_update)
 
@@ -184,10 +195,12 @@ def traced_update(training: Training) -> Pass:
 
 
 def pack(tensors: list[tf.Tensor]) -> tf.Tensor:
+    """Join tensors into one flat tensor."""
     return tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], axis=0)
 
 
 def unpack(flat: tf.Tensor, like: list[tf.Variable]) -> list[tf.Tensor]:
+    """Split a flat tensor into tensors with the shapes of `like`."""
     parts = tf.split(flat, [int(np.prod(variable.shape)) for variable in like])
     return [tf.reshape(part, variable.shape) for part, variable in zip(parts, like)]
 
@@ -249,5 +262,5 @@ def packed_gradients(training: Training) -> Pass:
 
 @case.variant("baseline", traces=0)
 def eager(training: Training) -> Pass:
-    """Eager with Keras 2's XLA update off. On Keras 3 this is the same as eager_apply."""
+    """Stay eager, with Keras 2's XLA update off. On Keras 3 this is the same as eager_apply."""
     return train(training, dqn_step(training, xla_update=False))

@@ -15,6 +15,8 @@ Weights = list[np.ndarray]
 
 
 class Search(NamedTuple):
+    """A population of models, the data that scores them, and the mutations to come."""
+
     build: Callable[[], keras.Model]
     models: list[keras.Model]
     x: np.ndarray
@@ -23,10 +25,12 @@ class Search(NamedTuple):
 
 
 def small_policy() -> keras.Model:
+    """Return a tiny network of Dense layers."""
     return dense_net(8, (32, 32), 1)
 
 
 def convolutional_policy() -> keras.Model:
+    """Return a convolutional network with BatchNormalization and Dropout."""
     return keras.Sequential(
         [
             keras.Input((42, 42, 4)),
@@ -43,10 +47,12 @@ def convolutional_policy() -> keras.Model:
 
 
 def replaced(models: int) -> int:
+    """Return how many members each generation replaces."""
     return max(1, models // 5)
 
 
 def new_search(build: Callable[[], keras.Model], size: int, rows: int, generations: int) -> Search:
+    """Return a search over `size` models that `build` makes."""
     keras.utils.set_random_seed(0)
     models = [build() for _ in range(size)]
     x = normal(rows, *models[0].input_shape[1:])
@@ -60,10 +66,12 @@ def new_search(build: Callable[[], keras.Model], size: int, rows: int, generatio
 
 
 def make_search(size: int) -> Search:
+    """Return the small workload."""
     return new_search(small_policy, size, rows=256, generations=GENERATIONS)
 
 
 def make_real_search(size: int) -> Search:
+    """Return the real workload."""
     return new_search(convolutional_policy, size, rows=64, generations=5)
 
 
@@ -83,6 +91,7 @@ def evolve(search: Search, predict_all: Callable[[], Any], replace: Callable[[in
 
 
 def expected_errors(search: Search) -> list[np.ndarray]:
+    """Compute the right errors by calling each model eagerly."""
     return evolve_models(search, lambda model: model(search.x, training=False))()
 
 
@@ -104,11 +113,12 @@ case = Case(
 
 
 def models_scored(n: int) -> int:
+    """Return how many different models a search of `n` members scores."""
     return n + (GENERATIONS - 1) * replaced(n)
 
 
 def dataset_traces(n: int) -> int:
-    """predict builds a tf.data pipeline on every call, and traces three functions for it."""
+    """Return the traces of tf.data: three for the pipeline that each predict call builds."""
     return 3 * GENERATIONS * n
 
 
@@ -176,14 +186,16 @@ class Population:
             self.set_weights(member, model.get_weights())
 
     def get_weights(self, member: int) -> Weights:
+        """Return a copy of one member's weights."""
         return [stack[member].copy() for stack in self.weights]
 
     def set_weights(self, member: int, weights: Weights) -> None:
+        """Replace one member's weights."""
         for stack, weight in zip(self.weights, weights):
             stack[member] = weight
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        """Every member's output for a batch of any length, as (members, rows, outputs)."""
+        """Return every member's output for a batch of any length, as (members, rows, outputs)."""
         if self._graph is None:  # A subclassed model doesn't know its input's shape, so wait for one.
             specs = tf.TensorSpec(self._rows.shape), tf.TensorSpec([None, *x.shape[1:]])
             self._graph = tf.function(self._predict, autograph=False).get_concrete_function(*specs)
@@ -195,6 +207,8 @@ class Population:
 
 
 def any_layers(template: keras.Model, weights: list[tf.Tensor], x: tf.Tensor) -> tf.Tensor:
+    """Run every member of any architecture, by vectorizing the template's call."""
+
     def predict(member: list[tf.Tensor]) -> tf.Tensor:
         # Variables that aren't weights, such as Dropout's seed, keep the template's values.
         with keras.StatelessScope(list(zip(template.weights, member))):
@@ -211,6 +225,7 @@ def vectorized(search: Search) -> Pass:
 
 
 def dense_layers(template: keras.Model, weights: list[tf.Tensor], x: tf.Tensor) -> tf.Tensor:
+    """Run every member of a Dense network, with one batched matmul for each layer."""
     if not all(isinstance(layer, keras.layers.Dense) and layer.use_bias for layer in template.layers):
         raise ValueError("dense_layers needs a Sequential model of Dense layers with biases")
     for layer, kernels, biases in zip(template.layers, weights[::2], weights[1::2]):
@@ -242,7 +257,7 @@ def eager(search: Search) -> Pass:
 
 @case.variant("baseline", traces=0, skip_real="it handles only Dense layers")
 def numpy(search: Search) -> Pass:
-    """The stacked matmuls in NumPy."""
+    """Run the stacked matmuls in NumPy."""
     population = Population(search.models, dense_layers)
 
     def predict_all() -> np.ndarray:

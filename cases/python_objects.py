@@ -15,19 +15,24 @@ VOLATILITY = 0.2
 
 
 class Book(NamedTuple):
+    """Simulated price shocks, and the strikes of the options to price."""
+
     shocks: tf.Tensor  # (paths, days)
     strikes: list[float]  # One for each call. Only two values occur.
 
 
 def make_book(calls: int, paths: int = 2000, days: int = 1) -> Book:
+    """Return a book whose options alternate between two strikes."""
     return Book(tf.constant(normal(paths, days)), [(0.9, 1.1)[call % 2] for call in range(calls)])
 
 
 def make_real_book(calls: int) -> Book:
+    """Return the real workload."""
     return make_book(calls, paths=20_000, days=63)
 
 
 def expected_prices(book: Book) -> list[np.ndarray]:
+    """Compute the right prices in NumPy."""
     variance = VOLATILITY**2 / book.shocks.shape[1]
     average = np.exp(np.cumsum(variance**0.5 * book.shocks.numpy() - variance / 2, axis=1)).mean(axis=1)
     return [np.maximum(average - strike, 0).mean() for strike in book.strikes]
@@ -52,17 +57,20 @@ case = Case(
 
 @dataclass(frozen=True)
 class Option:
+    """An option's terms, as a frozen dataclass."""
+
     strike: float
     volatility: float = VOLATILITY
 
 
 def average_price(shocks: tf.Tensor, volatility: float) -> tf.Tensor:
-    """Along each simulated path."""
+    """Return the average price along each simulated path."""
     variance = volatility**2 / shocks.shape[1]
     return tf.reduce_mean(tf.exp(tf.cumsum(variance**0.5 * shocks - variance / 2, axis=1)), axis=1)
 
 
 def option_price(shocks: tf.Tensor, option: Any) -> tf.Tensor:
+    """Return the Monte Carlo price of an option."""
     return tf.reduce_mean(tf.nn.relu(average_price(shocks, option.volatility) - option.strike))
 
 
@@ -88,6 +96,8 @@ def new_lambda(book: Book) -> Pass:
 
 
 class OptionTuple(NamedTuple):
+    """An option's terms, as a NamedTuple."""
+
     strike: np.float32
     volatility: float = VOLATILITY
 
@@ -108,6 +118,8 @@ def reuse_objects(book: Book) -> Pass:
 
 
 class OptionTensors(tf.experimental.ExtensionType):
+    """An option's terms, as an ExtensionType."""
+
     strike: tf.Tensor
     volatility: float = VOLATILITY
 
@@ -126,16 +138,21 @@ class ByValue(tf.types.experimental.TraceType):
     value: Any
 
     def is_subtype_of(self, other: Any) -> bool:
+        """Return whether the graph that was traced for `other` serves this value too."""
         return self == other
 
     def most_specific_common_supertype(self, others: Sequence[Any]) -> "ByValue | None":
+        """Return this type if all the others equal it, and otherwise None."""
         return self if all(self == other for other in others) else None
 
     def placeholder_value(self, context: Any = None) -> Any:
+        """Return the object that the function receives while it is traced."""
         return self.value
 
 
 class TracedOption(Option):
+    """An option that TensorFlow compares by value."""
+
     def __tf_tracing_type__(self, context: Any) -> ByValue:
         return ByValue(self)
 
@@ -159,6 +176,8 @@ def reduce_retracing(book: Book) -> Pass:
 
 
 class Settings:
+    """An option's terms, as an object that can be changed."""
+
     strike = 1.0
     volatility = VOLATILITY
 

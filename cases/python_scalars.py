@@ -17,27 +17,31 @@ CONTEXT = 64
 
 @dataclass(eq=False)
 class Job:
+    """A decoder, its context, and the temperatures to sample at."""
+
     decoder: Callable[[tf.Tensor], tf.Tensor]  # From a context to the next word's logits.
     context: tf.Tensor
     temperatures: list[float]
 
     def sample(self, context: tf.Tensor, temperature: tf.Tensor | float) -> tf.Tensor:
-        """The next word's probabilities, among the likeliest few."""
+        """Return the next word's probabilities, among the likeliest few."""
         logits = self.decoder(context)
         cutoff = tf.math.top_k(logits, TOP_K).values[:, -1:]
         return tf.nn.softmax(tf.where(logits < cutoff, -np.inf, logits / temperature))
 
 
 def cooling(values: int) -> list[float]:
+    """Return a falling schedule of temperatures."""
     return np.linspace(1.0, 0.2, values).tolist()
 
 
 def make_job(values: int) -> Job:
-    """No decoder: the context is the logits."""
+    """Return the small workload, which has no decoder: the context is the logits."""
     return Job(tf.identity, tf.constant(normal(4, 256)), cooling(values))
 
 
 def make_real_job(values: int) -> Job:
+    """Return the real workload: a transformer decoder."""
     keras.utils.set_random_seed(0)
     embedding, head = keras.layers.Embedding(VOCABULARY, ENCODER_WIDTH), keras.layers.Dense(VOCABULARY)
     blocks = [encoder_block(), encoder_block()]
@@ -55,6 +59,7 @@ def make_real_job(values: int) -> Job:
 
 
 def expected_probabilities(job: Job) -> list[np.ndarray]:
+    """Compute the right probabilities in NumPy."""
     logits = job.decoder(job.context).numpy()
     kept = logits >= np.sort(logits)[:, [-TOP_K]]
     weights = [np.exp(logits / temperature) * kept for temperature in job.temperatures]
@@ -125,7 +130,7 @@ def variable(job: Job) -> Pass:
 
 @case.variant("fix", traces=lambda n: min(n, 2))
 def python_flag(job: Job) -> Pass:
-    """A tensor for the number, and a Python bool for the branch: one trace a branch."""
+    """Pass a tensor for the number, and a Python bool for the branch. Each branch traces once."""
 
     @tf.function
     def sample(context: tf.Tensor, temperature: tf.Tensor, rescale: bool) -> tf.Tensor:

@@ -17,6 +17,8 @@ Weights = list[np.ndarray]
 
 
 class Run(NamedTuple):
+    """One training run: its starting weights and its data."""
+
     start: Weights
     x: np.ndarray
     y: np.ndarray
@@ -24,31 +26,39 @@ class Run(NamedTuple):
     predictions: int  # How often the held-out rows are predicted.
 
     def batches(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return the batches of all the epochs, in order."""
         return [(self.x[i : i + BATCH], self.y[i : i + BATCH]) for i in range(0, len(self.x), BATCH)] * EPOCHS
 
 
 class Study(NamedTuple):
+    """A way to build the model, and the runs to train it in."""
+
     build: Callable[[], keras.Model]
     runs: list[Run]
 
 
 class Regressor(keras.Model):
+    """A tiny subclassed model."""
+
     def __init__(self) -> None:
         super().__init__()
         self.hidden = keras.layers.Dense(16, activation="tanh")
         self.head = keras.layers.Dense(1)
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
+        """Return a prediction for each row."""
         return self.head(self.hidden(x))
 
 
 def regressor() -> keras.Model:
+    """Return a Regressor that already has its weights."""
     model = Regressor()
     model(np.zeros((1, 8), "float32"))
     return model
 
 
 def new_model(study: Study, start: Weights, run_eagerly: bool = False) -> keras.Model:
+    """Build and compile a model with the given starting weights."""
     model = study.build()
     model.set_weights(start)
     compile_model(model, run_eagerly)
@@ -56,6 +66,7 @@ def new_model(study: Study, start: Weights, run_eagerly: bool = False) -> keras.
 
 
 def compile_model(model: keras.Model, run_eagerly: bool = False) -> None:
+    """Compile the model with a new optimizer, and with XLA off."""
     optimizer = keras.optimizers.Adam(0.001)
     optimizer.jit_compile = False  # Keras would turn XLA on, here and below, on a machine with a GPU.
     model.compile(optimizer, "mse", run_eagerly=run_eagerly, jit_compile=False)
@@ -63,11 +74,12 @@ def compile_model(model: keras.Model, run_eagerly: bool = False) -> None:
 
 
 def predictions(run: int) -> int:
-    """The first two runs are looked at twice, which is what makes it "6 out of the last 8"."""
+    """Return how often a run predicts. The first two do so twice, which gives "6 out of the last 8"."""
     return 2 if run < 2 else 1
 
 
 def make_study(rebuilds: int) -> Study:
+    """Return the small workload."""
     keras.utils.set_random_seed(0)
     x, held_out = normal(2 * BATCH, 8), normal(BATCH, 8, seed=1)
     starts = [regressor().get_weights() for _ in range(rebuilds)]
@@ -76,6 +88,7 @@ def make_study(rebuilds: int) -> Study:
 
 
 def make_cross_validation(folds: int) -> Study:
+    """Return the real workload: one run for each fold."""
     keras.utils.set_random_seed(0)
     images = normal(max(folds, 2), 10 * BATCH, *IMAGE)
     runs = []
@@ -86,6 +99,7 @@ def make_cross_validation(folds: int) -> Study:
 
 
 def train_step(model: keras.Model, x: tf.Tensor, y: tf.Tensor) -> None:
+    """Take one training step."""
     with tf.GradientTape() as tape:
         loss = tf.reduce_mean(tf.square(model(x, training=True) - y))
     variables = model.trainable_variables
@@ -93,6 +107,7 @@ def train_step(model: keras.Model, x: tf.Tensor, y: tf.Tensor) -> None:
 
 
 def expected_predictions(study: Study) -> list[list[np.ndarray]]:
+    """Compute the right predictions by training eagerly."""
     results = []
     for run in study.runs:
         model = new_model(study, run.start)
@@ -125,12 +140,12 @@ MODEL_TRACES = 3 if keras_at_least("3") and not keras_at_least("3.16") else 2
 
 
 def on_batch_traces(n: int) -> int:
-    """Before Keras 3.7, Keras 3's train_on_batch passed on a new generator, and retraced, on every call."""
+    """Return the traces of train_on_batch, which retraced on every call in Keras 3 before 3.7."""
     return 2 + 2 * EPOCHS * n if keras_at_least("3") and not keras_at_least("3.7") else 2
 
 
 def dataset_traces(n: int) -> int:
-    """fit and predict each build a tf.data pipeline on every call, and trace three functions for it."""
+    """Return the traces of tf.data: three for the pipeline that each fit or predict call builds."""
     return sum(3 + 3 * predictions(run) for run in range(n))
 
 
@@ -151,7 +166,7 @@ def rebuild(study: Study) -> Pass:
 
 
 def optimizer_variables(model: keras.Model) -> list[tf.Variable]:
-    """With the learning rate, which a callback may cut."""
+    """Return the optimizer's variables, with the learning rate, which a callback may cut."""
     variables = model.optimizer.variables
     if callable(variables):  # Keras 2, which leaves the rate out.
         return [*variables(), model.optimizer.learning_rate]

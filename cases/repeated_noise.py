@@ -12,13 +12,13 @@ SHAPE = (64,)
 
 
 def make_scales(steps: int) -> list[float]:
-    """Noise that decays, as in exploration and annealing."""
+    """Return a decaying scale for the noise, as in exploration and annealing."""
     keras.utils.set_random_seed(0)
     return np.linspace(1, 0.1, steps).tolist()
 
 
 def distinct(draws: Iterable[tf.Tensor]) -> int:
-    """Counted by their signs, which no scale changes."""
+    """Count the different draws. They are compared by their signs, which no scale changes."""
     return len({tuple(np.sign(draw)) for draw in draws})
 
 
@@ -34,6 +34,7 @@ case = Case(
 
 
 def noise(scale: tf.Tensor | float) -> tf.Tensor:
+    """Draw normal noise from the global stream of random numbers."""
     return scale * tf.random.normal(SHAPE)
 
 

@@ -15,6 +15,8 @@ FEATURES = 16
 
 
 class Scorer(tf.Module):
+    """A tiny scoring model."""
+
     spec = tf.TensorSpec([None, FEATURES], name="x")
 
     def __init__(self) -> None:
@@ -22,16 +24,20 @@ class Scorer(tf.Module):
         self.head = tf.Variable(0.3 * normal(32, 1))
 
     def score(self, x: tf.Tensor) -> tf.Tensor:
+        """Return a score for each row."""
         return tf.sigmoid(tf.tanh(x @ self.hidden) @ self.head)
 
 
 class TextEncoder(tf.Module):
+    """A transformer block that encodes texts."""
+
     spec = tf.TensorSpec([None, None, ENCODER_WIDTH], name="x")
 
     def __init__(self) -> None:
         self.block = encoder_block()
 
     def score(self, x: tf.Tensor) -> tf.Tensor:
+        """Return one vector for each text."""
         return tf.reduce_mean(self.block(x), axis=1)
 
 
@@ -50,26 +56,32 @@ def export_and_load(model: Scorer | TextEncoder) -> Any:
 
 @dataclass
 class Service:
+    """A model, its exported and loaded copy, and the requests to serve."""
+
     original: Scorer | TextEncoder
     requests: list[tf.Tensor]
     loaded: Any
 
 
 def new_service(model: Scorer | TextEncoder, requests: list[np.ndarray]) -> Service:
+    """Export and load the model, and return it with its requests."""
     return Service(model, [tf.constant(x) for x in requests], export_and_load(model))
 
 
 def make_service(shapes: int) -> Service:
+    """Return the small workload, in which no two requests have the same shape."""
     order = np.random.default_rng(1).permutation(shapes)
     return new_service(Scorer(), [normal(n + 1, FEATURES, seed=n) for n in order])
 
 
 def make_real_service(requests: int) -> Service:
+    """Return the real workload: texts of long-tailed lengths."""
     keras.utils.set_random_seed(0)
     return new_service(TextEncoder(), texts(requests, sequences=1))
 
 
 def expected_scores(service: Service) -> list[np.ndarray]:
+    """Compute the right scores with the original model, eagerly."""
     return [service.original.score(x).numpy() for x in service.requests]
 
 

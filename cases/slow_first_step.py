@@ -14,12 +14,15 @@ CLASSES = 10
 
 
 class Task(NamedTuple):
+    """A model, its optimizer, and the batches to train it on."""
+
     model: keras.Model
     optimizer: keras.optimizers.Optimizer
     batches: list[tuple[tf.Tensor, tf.Tensor]]
 
 
 def block(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    """Apply one residual block."""
     mean, variance = tf.nn.moments(x, axes=[1], keepdims=True)
     return x + tf.nn.gelu((x - mean) * tf.math.rsqrt(variance + 1e-5) @ kernel, approximate=True)
 
@@ -34,23 +37,27 @@ class Tower(keras.Model):
         self(tf.zeros([1, WIDTH]))
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
+        """Return the logits of the classes."""
         for kernel in self.kernels:
             x = self.block(x, tf.convert_to_tensor(kernel))
         return x[:, :CLASSES]
 
 
 def with_batches(model: keras.Model, rate: float, calls: int, shape: tuple[int, ...]) -> Task:
+    """Return a task with one batch for each call."""
     labels = tf.range(shape[0]) % CLASSES
     batches = [(tf.constant(normal(*shape, seed=call)), labels) for call in range(calls)]
     return Task(model, keras.optimizers.Adam(rate), batches)
 
 
 def make_task(blocks: int) -> Task:
+    """Return the small workload: a tower of this many blocks."""
     keras.utils.set_random_seed(0)
     return with_batches(Tower(blocks), 1e-3, case.calls, (8, WIDTH))
 
 
 def make_real_task(images: int) -> Task:
+    """Return the real workload: MobileNetV2, with this many images in a batch."""
     assert case.real
     keras.utils.set_random_seed(0)
     shape = (32, 32, 3)

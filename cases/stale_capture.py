@@ -9,16 +9,20 @@ from tf_retracing.case import Case, Pass
 
 
 class Tuning(NamedTuple):
+    """Scores, and the thresholds to try on them."""
+
     scores: tf.Tensor
     thresholds: list[float]
 
 
 def make_tuning(updates: int) -> Tuning:
+    """Return random scores and rising thresholds."""
     scores = tf.constant(np.random.default_rng(0).random(1000), tf.float32)
     return Tuning(scores, np.linspace(0.1, 0.9, updates).tolist())
 
 
 def expected_shares(tuning: Tuning) -> list[np.ndarray]:
+    """Compute the right shares in NumPy."""
     return [np.mean(tuning.scores.numpy() > np.float32(threshold)) for threshold in tuning.thresholds]
 
 
@@ -34,6 +38,7 @@ case = Case(
 
 
 def share_above(scores: tf.Tensor, threshold: tf.Tensor | float) -> tf.Tensor:
+    """Return the share of the scores that exceed the threshold."""
     return tf.reduce_mean(tf.cast(scores > threshold, tf.float32))
 
 
@@ -57,11 +62,14 @@ def changed_global(tuning: Tuning) -> Pass:
 
 
 class Detector:
+    """An object whose decorated method reads one of its attributes."""
+
     def __init__(self, threshold: tf.Variable | float) -> None:
         self.threshold = threshold
 
     @tf.function
     def flagged(self, scores: tf.Tensor) -> tf.Tensor:
+        """Return the share of the scores that exceed this detector's threshold."""
         return share_above(scores, self.threshold)
 
 

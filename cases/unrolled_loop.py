@@ -13,12 +13,15 @@ RATE = 0.05
 
 
 class Task(NamedTuple):
+    """A recurrent cell, and the batches to train it on."""
+
     cell: keras.layers.Layer
     start: list[tf.Tensor]  # The cell's state before the first time step.
     batches: list[tf.Tensor]  # Each has the shape (sequences, time steps, features).
 
 
 def with_batches(cell: keras.layers.Layer, states: int, calls: int, shape: tuple[int, int, int]) -> Task:
+    """Return a task with one batch for each call."""
     sequences, _, features = shape
     start = [tf.zeros([sequences, cell.units])] * states
     cell(tf.zeros([sequences, features]), start)  # Makes the weights.
@@ -26,11 +29,13 @@ def with_batches(cell: keras.layers.Layer, states: int, calls: int, shape: tuple
 
 
 def make_task(time_steps: int) -> Task:
+    """Return the small workload: a tiny SimpleRNN cell."""
     keras.utils.set_random_seed(0)
     return with_batches(keras.layers.SimpleRNNCell(8), 1, case.calls, (4, time_steps, 4))
 
 
 def make_real_task(time_steps: int) -> Task:
+    """Return the real workload: an LSTM cell."""
     assert case.real
     keras.utils.set_random_seed(0)
     return with_batches(keras.layers.LSTMCell(128), 2, case.real.calls, (32, time_steps, 32))
@@ -52,6 +57,7 @@ def train(task: Task, last_output: Callable[[tf.Tensor], tf.Tensor], wrap: Calla
 
 
 def over_range(task: Task, batch: tf.Tensor) -> tf.Tensor:
+    """Return the cell's last output, from a Python loop."""
     state = task.start
     for time in range(batch.shape[1]):
         _, state = task.cell(batch[:, time], state)
@@ -59,6 +65,7 @@ def over_range(task: Task, batch: tf.Tensor) -> tf.Tensor:
 
 
 def train_eagerly(task: Task) -> Pass:
+    """Return a pass that trains with no tf.function."""
     return train(task, lambda batch: over_range(task, batch), wrap=lambda step: step)
 
 
@@ -94,6 +101,7 @@ def keras_unroll(task: Task) -> Pass:
 
 
 def over_tf_range(task: Task, batch: tf.Tensor) -> tf.Tensor:
+    """Return the cell's last output, from a loop that AutoGraph puts in the graph."""
     state = task.start
     for time in tf.range(batch.shape[1]):
         _, state = task.cell(batch[:, time], state)
@@ -114,7 +122,7 @@ def keras_rnn(task: Task) -> Pass:
 
 @case.variant("myth", traces=1)
 def reduce_retracing(task: Task) -> Pass:
-    """Pass reduce_retracing=True. There is only one trace, and it stays as long."""
+    """Pass reduce_retracing=True. There is only one trace, and this doesn't shorten it."""
     return train(task, lambda batch: over_range(task, batch), wrap=tf.function(reduce_retracing=True))
 
 

@@ -16,41 +16,48 @@ SHORTEST = 3
 
 @dataclass(eq=False)
 class Corpus:
+    """An encoder, and the batches of sentences to encode."""
+
     encode: Callable[..., tf.Tensor]  # Takes words and, optionally, which of them may be attended to.
     batches: list[np.ndarray]  # Each is (sequences, length, width).
 
     def pool(self, words: tf.Tensor) -> tf.Tensor:
-        """One vector for each sequence."""
+        """Return one vector for each sequence."""
         return tf.reduce_mean(self.encode(words), axis=1)
 
     def masked_pool(self, words: tf.Tensor, is_word: tf.Tensor) -> tf.Tensor:
-        """The mask has to reach both the attention and the mean."""
+        """Return one vector for each padded sequence. Both the attention and the mean need the mask."""
         weights = tf.cast(is_word, tf.float32)[:, None]
         return tf.reduce_sum(self.encode(words, is_word[None, None]) * weights, axis=1) / tf.reduce_sum(
             weights
         )
 
     def any_length(self) -> tf.TensorSpec:
+        """Return the spec of a batch of any length."""
         sequences, _, width = self.batches[0].shape
         return tf.TensorSpec([sequences, None, width])
 
 
 def self_attention(words: tf.Tensor, visible: tf.Tensor | None = None) -> tf.Tensor:
+    """Mix each word with the words that it may attend to."""
     scores = tf.matmul(words, words, transpose_b=True) / WIDTH
     return tf.nn.softmax(scores if visible is None else tf.where(visible, scores, -1e9)) @ words
 
 
 def make_corpus(lengths: int) -> Corpus:
+    """Return the small workload, in which no two sentences have the same length."""
     order = np.random.default_rng(0).permutation(lengths)
     return Corpus(self_attention, [normal(1, SHORTEST + n, WIDTH, seed=n) for n in order])
 
 
 def make_real_corpus(batches: int) -> Corpus:
+    """Return the real workload: a transformer block, with long-tailed lengths."""
     keras.utils.set_random_seed(0)
     return Corpus(encoder_block(), texts(batches, sequences=8))
 
 
 def expected_vectors(corpus: Corpus) -> list[np.ndarray]:
+    """Compute the right vectors eagerly."""
     return [corpus.encode(tf.constant(words)).numpy().mean(axis=1) for words in corpus.batches]
 
 
@@ -86,19 +93,22 @@ def without_xla(corpus: Corpus) -> Pass:
 
 
 def pad(words: np.ndarray, length: int) -> np.ndarray:
+    """Pad the sentences with zeros to this length."""
     return np.pad(words, [(0, 0), (0, length - words.shape[1]), (0, 0)])
 
 
 def bucket(length: int) -> int:
-    """The next power of two, from 16 up."""
+    """Return the next power of two, from 16 up."""
     return max(16, 1 << (length - 1).bit_length())
 
 
 def bucket_count(n: int) -> int:
+    """Return how many buckets the small workload's `n` lengths fall into."""
     return len({bucket(SHORTEST + i) for i in range(n)})
 
 
 def padded_with_mask(words: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the padded sentences, and a mask of their real words."""
     return pad(words, length), np.arange(length) < words.shape[1]
 
 

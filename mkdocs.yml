@@ -19,7 +19,7 @@ nav:
       - Does this retrace?: does-this-retrace.md
       - Advice that doesn't work: advice.md
       - Across versions: versions.md
-  - Reference:
+  - Manual:
       - Method: method.md
       - Run the suite: suite.md
       - Track your own code: your-code.md

@@ -1,4 +1,4 @@
-"""Works out after how many calls the bad variant's costly graph has repaid the time that it took to build."""
+"""Works out after how many calls the bad variant's costly graph has repaid the time spent building it."""
 
 import math
 from statistics import fmean
@@ -21,10 +21,10 @@ class Trade(NamedTuple):
 
     @property
     def flip(self) -> Interval | None:
-        """The number of calls at which the two have taken equally long, or None if no saving is shown.
+        """Return the number of calls at which both have taken equally long, or None if nothing is saved.
 
-        The estimate is infinite unless the samples show a cost. The low end is then the earliest flip that
-        they allow.
+        If the samples show no cost for each call, the estimate is infinite, and the low end is the earliest
+        flip that the samples allow.
         """
         if self.saving.low <= 0:
             return None

@@ -7,24 +7,24 @@ from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Difference, Interv
 from tf_retracing.bench.metrics import Metric, Timing
 from tf_retracing.bench.results import CaseResult, Cell
 
-NEAR_THE_FASTEST = 1.25
-A_TIE = 1.05
-TAIL = 0.025
+NEAR_THE_FASTEST = 1.25  # A simpler fix is preferred while it takes at most this multiple of the best time.
+A_TIE = 1.05  # Dropping tf.function is preferred while it takes at most this multiple of the best time.
+TAIL = 0.025  # The chance of error on each side of a 95% confidence interval.
 
 
 def contenders(case: CaseInfo) -> list[VariantInfo]:
-    """The fixes, simplest first as the module lists them, and the baselines."""
+    """Return the fixes and baselines in the module's order, which puts the simplest fix first."""
     return [variant for variant in case.variants if variant.role in ("fix", "baseline")]
 
 
 def leading_variants(case: CaseInfo) -> list[VariantInfo]:
-    """The first bad variant, the recommended fix and a baseline."""
+    """Return the first bad variant, the recommended fix and a baseline."""
     baseline = [variant for variant in case.variants if variant.role == "baseline"][:1]
     return [case.first_bad, case.recommended, *baseline]
 
 
 def deserving(case: CaseInfo, small: CaseResult, real: CaseResult | None) -> VariantInfo:
-    """The variant that should carry the badge."""
+    """Return the variant that the results say should be recommended."""
 
     def is_right(variant: VariantInfo) -> bool:
         return all(result.cell(variant.name, Metric.CORRECT).value for result in (small, real) if result)
@@ -45,7 +45,7 @@ def deserving(case: CaseInfo, small: CaseResult, real: CaseResult | None) -> Var
 
 
 def _ratio(own: Cell, other: Cell, timing: str, tail: float) -> Interval:
-    """Without pairs, both ends are the ratio of the medians."""
+    """Return the ratio of two times. Without paired samples, both ends are the ratio of the medians."""
     if timing != Timing.PAIRED or min(len(own.samples), len(other.samples)) < MIN_SAMPLES:
         assert own.value
         assert other.value

@@ -1,4 +1,4 @@
-"""The results that the site shows: the committed reference run, and the reader's own."""
+"""Loads the results that the site shows: the committed reference run, and the reader's own."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ Step = tuple[CaseInfo, CaseResult, CaseResult]  # A case on one version and on t
 
 
 class Measured(NamedTuple):
-    """A case on one version. Times are compared within a workload, so each may have its own machine."""
+    """A case's results on one TensorFlow version. The two workloads may come from different machines."""
 
     small: CaseResult
     real: CaseResult | None
@@ -28,21 +28,28 @@ class Measured(NamedTuple):
 
     @property
     def workloads(self) -> list[CaseResult]:
+        """Return the real workload's result, if there is one, and then the small workload's."""
         return [self.real, self.small] if self.real else [self.small]
 
 
 @dataclass(frozen=True)
 class Source:
+    """One set of results, with the label that the site shows it under."""
+
     label: str
     folder: Path
     results: list[CaseResult]
 
     @classmethod
     def load(cls, label: str, folder: Path) -> "Source":
+        """Read the results in a folder."""
         return cls(label, folder, load_results(folder))
 
     def by_version(self, case: CaseInfo) -> list[CaseResult]:
-        """The default size on each version. Times from another machine than the newest's are left out."""
+        """Return the small workload's result on each version, oldest first.
+
+        Times that were taken on another machine than the newest version's are left out.
+        """
         found = current_results(self.results, case).values()
         results = [sizes[case.default_size] for sizes in found if case.default_size in sizes]
         return [
@@ -50,13 +57,15 @@ class Source:
         ]
 
     def timed(self, case: CaseInfo) -> list[CaseResult]:
+        """Return the results of `by_version` that have times."""
         return [result for result in self.by_version(case) if result.sample_count]
 
     def steps(self, cases: Iterable[CaseInfo]) -> list[Step]:
+        """Return each case's results on every two consecutive versions."""
         return [(case, old, new) for case in cases for old, new in pairwise(self.by_version(case))]
 
     def shown(self, case: CaseInfo, story: Story) -> list[Measured]:
-        """The newest release. If the case is about Keras 2, the last version with that comes first."""
+        """Return the results for a case's page: the newest release's, after Keras 2's if it needs those."""
         results = self.timed(case) or self.by_version(case)
         newest = ([result for result in results if "dev" not in result.tensorflow] or results)[-1:]
         keras_2 = [
@@ -65,6 +74,7 @@ class Source:
         return [self._beside(case, result) for result in keras_2[-1:] + newest]
 
     def headline(self, case: CaseInfo, story: Story) -> Measured | None:
+        """Return the results that lead a case's page, or None if the case wasn't measured."""
         return next(iter(self.shown(case, story)), None)
 
     def _beside(self, case: CaseInfo, small: CaseResult) -> Measured:
@@ -73,7 +83,7 @@ class Source:
         return Measured(small, real, list(current_results(alike, case)[small.tensorflow].values()))
 
     def overhead(self) -> dict[str, float]:
-        """The latest figure of each benchmark in benchmarks/overhead.py."""
+        """Return the latest figure of each benchmark in benchmarks/overhead.py."""
         rows = [row for path in result_paths(self.folder) for row in read_rows(path)]
         rows = [row for row in rows if row.name.startswith("overhead.")]
         rows.sort(key=lambda row: row.started_at)
@@ -81,11 +91,12 @@ class Source:
 
 
 def has_keras_2(result: CaseResult) -> bool:
+    """Return whether a result was measured with Keras 2."""
     return result.runtime.get("keras", "").startswith("2.")
 
 
 def in_shared_rounds(results: list[CaseResult]) -> list[CaseResult]:
-    """Without the further rounds that only some versions had, in which the machine had another speed."""
+    """Keep only the rounds that all the results had. The machine's speed differed in the others."""
     if not all(result.shares_a_run_with(results[-1]) for result in results):
         return results
 
@@ -100,7 +111,7 @@ def in_shared_rounds(results: list[CaseResult]) -> list[CaseResult]:
 
 
 def load_sources(published: bool) -> list[Source]:
-    """A published site shows the reference alone, and must have something to show for every case."""
+    """Return the reference and the reader's run. A published site has only the reference."""
     reference = Source.load("Reference", REFERENCE_RESULTS)
     if not published:
         return [reference, Source.load("Your run", DEFAULT_FOLDER)]
@@ -112,26 +123,34 @@ def load_sources(published: bool) -> list[Source]:
 
 
 def provenance(results: list[CaseResult]) -> str:
-    """Where figures come from, and how far to trust them."""
+    """Return the small print that says how and where the results were measured."""
     text = _method(results)
     if len({result.machine for result in results}) > 1:
-        workloads = sorted({result.workload for result in results})
+        by_workload: dict[str, list[CaseResult]] = {}
+        for result in results:
+            by_workload.setdefault(result.workload, []).append(result)
         text = " ".join(
-            f"*{workload.capitalize()} workload.* {_method([r for r in results if r.workload == workload])}"
-            for workload in workloads
+            f"*{workload.capitalize()} workload.* {_method(alike)}" for workload, alike in by_workload.items()
         )
+    if any(result.timing == Timing.PAIRED and result.sample_count >= MIN_SAMPLES for result in results):
+        text = f"Ranges in brackets are 95% confidence intervals. {text}"
     return f"{text}\n{{ .provenance }}"
+
+
+def chart_provenance(results: list[CaseResult]) -> str:
+    """Return the small print for a line chart of the results."""
+    return f"Points are medians, and error bars span the quartiles. {_method(results)}\n{{ .provenance }}"
 
 
 def _method(results: list[CaseResult]) -> str:
     counts = sorted({result.sample_count for result in results})
-    samples = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
-    method = f"Medians of {samples} samples; spread is the interquartile range"
-    if all(result.timing == Timing.PAIRED for result in results) and counts[-1] >= MIN_SAMPLES:
-        method += "; ratios are from samples taken together, with 95% intervals"
+    method = (
+        f"Based on {counts[0]} to {counts[-1]} samples"
+        if len(counts) > 1
+        else f"Based on {counts[0]} samples"
+    )
     if counts[-1] <= 1:
-        label = "A sweep with" if any(result.sweep for result in results) else "**Quick profile:**"
-        method = f"{label} one sample, so no spread, and a time can be off by a factor of two"
+        method = "**Based on one sample,** so a time can be off by a factor of two"
     runtime = results[-1].runtime
     if len({result.tensorflow for result in results}) > 1:
         runtime = {key: runtime[key] for key in ("cpu", "threads", "timing") if key in runtime}

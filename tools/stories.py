@@ -1,4 +1,4 @@
-"""The front matter of each case's page: what the site and the reference run need beyond its module."""
+"""Reads the front matter of the cases' pages, which holds what a case's module doesn't say."""
 
 import math
 from dataclasses import dataclass, field, fields
@@ -12,7 +12,7 @@ from tools.paths import DOCS
 
 @dataclass(frozen=True)
 class Story:
-    """docs/suite.md describes the fields."""
+    """The front matter of a case's page. docs/suite.md describes the fields."""
 
     title: str = ""
     order: float = math.inf
@@ -22,10 +22,15 @@ class Story:
     harmless: str = ""
     about_functions: str = ""
     keras_2: bool = False
+    cures: dict[str, str] = field(default_factory=dict)  # Each fix's bad variant, where that isn't the first.
+    captions: dict[str, str] = field(
+        default_factory=dict
+    )  # Shown over "before" and "after" instead of counts.
+    notebook_size: int = 0  # The size that the notebook runs, if not the case's `demo_size`.
 
 
 def load_stories() -> dict[str, Story]:
-    """By case, in reading order."""
+    """Return each case's front matter by the case's name, in reading order."""
     stories = {}
     for name in all_cases():
         page = DOCS / "cases" / f"{name}.md"

@@ -1,4 +1,4 @@
-"""What changed in a case from one TensorFlow version to another, and how much of that may be noise."""
+"""Works out what changed in a case between two TensorFlow versions, and whether that may be noise."""
 
 import math
 from collections.abc import Sequence
@@ -16,20 +16,26 @@ _TAIL = (1 - CONFIDENCE) / 2
 
 
 class TimeChange(NamedTuple):
+    """The factor by which a time changed."""
+
     factor: float
     interval: Interval | None  # None without enough samples in pairs.
 
     @property
     def is_noise(self) -> bool:
+        """Return whether the samples are consistent with no change."""
         return self.interval is None or self.interval.holds(1)
 
 
 class MemoryChange(NamedTuple):
+    """The number of bytes by which memory grew."""
+
     bytes: float
     is_noise: bool
 
 
 def time_change(old: CaseResult, new: CaseResult, variant: str) -> TimeChange | None:
+    """Return the change in a variant's cold time, or None if the two times can't be compared."""
     was, now = (result.cell(variant, Metric.COLD) for result in (old, new))
     if not (was.value and now.value) or (old.machine, old.timing) != (new.machine, new.timing):
         return None
@@ -39,11 +45,12 @@ def time_change(old: CaseResult, new: CaseResult, variant: str) -> TimeChange | 
 
 
 def paired_change(was: Sequence[float], now: Sequence[float]) -> TimeChange:
+    """Return the change between two lists of times that were taken in pairs."""
     return _as_factors(Difference.of_logarithms(was, now, paired=True).interval(_TAIL))
 
 
 def pooled(changes: Sequence[TimeChange]) -> TimeChange | None:
-    """Each case counts as one sample, so the interval also covers how the cases differ."""
+    """Average several cases' changes. Each is one sample, so the interval covers how the cases differ."""
     logarithms = [math.log(change.factor) for change in changes if change.interval]
     if len(logarithms) < MIN_SAMPLES:
         return None
@@ -52,6 +59,7 @@ def pooled(changes: Sequence[TimeChange]) -> TimeChange | None:
 
 
 def memory_change(old: CaseResult, new: CaseResult, variant: str) -> MemoryChange | None:
+    """Return the change in a variant's memory, or None if either version lacks a figure."""
     was, now = (result.cell(variant, Metric.MEMORY) for result in (old, new))
     if was.value is None or now.value is None:
         return None
@@ -62,6 +70,7 @@ def memory_change(old: CaseResult, new: CaseResult, variant: str) -> MemoryChang
 
 
 def exact_change(old: CaseResult, new: CaseResult, variant: str) -> str:
+    """Describe how a variant's counts or output changed, or return nothing if they didn't."""
     was, now = (result.cell(variant, Metric.TRACES).state for result in (old, new))
     if was != now:
         return f"{was} → {now}".replace("measured", "runs") if "not measured" not in (was, now) else ""
@@ -74,12 +83,13 @@ def exact_change(old: CaseResult, new: CaseResult, variant: str) -> str:
 
 
 def build_cost(case: CaseInfo, result: CaseResult) -> Cell:
-    """Of one trace or compile, in a case whose bad variant has one for each unit of its size."""
+    """Return the time of one trace or compile, where the bad variant makes one for each unit of size."""
     cold, steady = (result.cell(case.first_bad.name, metric) for metric in (Metric.COLD, Metric.STEADY))
     return Cell("not measured") if steady.value is None else _for_each_unit(result, cold, less=steady.value)
 
 
 def hit_cost(case: CaseInfo, result: CaseResult) -> Cell:
+    """Return the time of one call that finds its graph in the cache."""
     return _for_each_unit(result, result.cell(case.first_bad.name, Metric.STEADY), less=0)
 
 

@@ -1,4 +1,5 @@
-// The box on the "Paste your warning" page. It answers from the table below it, and writes only text nodes.
+// The box on the "Paste your warning" page. It takes its answers from the table below it.
+// Pasted text is written only as text nodes, so it can never become markup.
 (() => {
   const box = document.getElementById("paste-box");
   if (!box) return;
@@ -20,7 +21,7 @@
   const harmless = (text) => element("p", element("strong", "Often harmless. "), text);
 
   function libraryFunction(name, known) {
-    const links = rows.filter((row) => namesOf(row).some((each) => known.includes(each))).flatMap((row) => [...row.querySelectorAll("a")]);
+    const links = rows.filter((row) => namesOf(row).some((rowName) => known.includes(rowName))).flatMap((row) => [...row.querySelectorAll("a")]);
     const causes = checks.filter((check) => links.some((link) => link.href === check.querySelector("a").href));
     const excuses = causes.map((cause) => cause.dataset.harmless).join(" ").trim();
     const items = causes.map((cause) => {
@@ -35,7 +36,7 @@
   function ownFunctions(names) {
     const codes = names.flatMap((name) => [", ", element("code", name)]).slice(1);
     return [
-      element("p", ...codes, ": yours or another library's. A name can't show the cause, so check each of these:"),
+      element("p", ...codes, ": this is from your own code or another library. A name can't show the cause, so check each of these:"),
       list(checks.filter((check) => "own" in check.dataset)),
       harmless("A few shapes, flags or objects that keep coming back cost one trace each, as does each replica of a strategy."),
     ];
@@ -55,7 +56,7 @@
     const found = readWarnings(input.value, rows.flatMap(namesOf));
     const shown = found.slice(0, MOST_ANSWERS);
     const own = shown.filter(({ name, known }) => name && !known.length);
-    const nodes = shown.filter((each) => !own.includes(each)).flatMap(answer);
+    const nodes = shown.filter((message) => !own.includes(message)).flatMap(answer);
     if (own.length) nodes.push(...ownFunctions(own.map(({ name }) => name)));
     if (shown.some(({ name, isCut }) => name && isCut)) {
       nodes.unshift(element("p", element("strong", "The name may be cut off. "), "Paste the whole line to be sure."));

@@ -1,6 +1,6 @@
 // Finds the functions named in pasted retracing warnings. Knows nothing about the page.
 
-// What Ray, Docker Compose, syslog, loggers and mail put before every line. They can be stacked.
+// Matches what Ray, Docker Compose, syslog, loggers and mail put before every line. A line can have several prefixes.
 const LINE_PREFIX = new RegExp(
   "^(?:[ \\t]*(?:" +
     [
@@ -33,7 +33,7 @@ function squeeze(text) {
 
 const comparable = (name) => `.${name}`.replace(/<?locals>?/gi, "").replace(/[_<>]/g, "").replace(/\.+/g, ".").toLowerCase();
 
-// The known names that `name` could be. `startLost` says that its first parts may be missing.
+// Returns the known names that `name` could be. `startLost` says that its first parts may be missing.
 function matchingNames(name, knownNames, startLost) {
   const path = comparable(name);
   const maker = path.slice(path.lastIndexOf(".", path.length - 2));
@@ -44,7 +44,7 @@ function matchingNames(name, knownNames, startLost) {
   });
 }
 
-// The known names that `name` could be the start of.
+// Returns the known names that `name` could be the start of.
 function completions(name, knownNames) {
   const start = comparable(name.replace(/<[locals]*$/, "")).replace(/^\.(?:model|(?:tensorflow)?trainer|baseoptimizer)(?=\.)/, "");
   const begun = start.length > 3 ? knownNames.filter((known) => comparable(known).startsWith(start)) : [];
@@ -67,7 +67,7 @@ function readWarnings(pasted, knownNames) {
   const start = String.raw`outofthelast\d+calls(?:to|(?=triggered|$))|^(?=<function)|(?=<function(?:(?!<function).){1,300}?>triggered)`;
   const message = new RegExp(String.raw`(?:${start})(.{0,400}?)(at0x[\da-f]*|triggered|of<|(?=WARNING:|\d+outofthelast)|$)`, "gi");
   const lines = pasted.split(/\n|\\n/).map(squeeze);
-  // For each name, whether the message stops within it, as at the edge of a terminal.
+  // This maps each name to whether the message stops within it, as at the edge of a terminal.
   const names = new Map(
     [...text.matchAll(message)].map(([, subject, ending]) => {
       const own = ending && NAME.test(subject) ? subject : withoutLaterLines(subject, lines);

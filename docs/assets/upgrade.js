@@ -11,7 +11,7 @@ for (const picker of document.querySelectorAll(".upgrade")) {
     picker.dataset.code = code.value;
     const pair = chosen();
     const text = await comparison();
-    if (pair === chosen()) picker.querySelector(".comparison").innerHTML = text; // Replies can overtake.
+    if (pair === chosen()) picker.querySelector(".comparison").innerHTML = text; // A late reply may be for an earlier choice.
   };
   // The address holds the choices, so that they survive a reload and can be shared.
   const selects = Object.entries({ from, to, code });

@@ -65,12 +65,12 @@ play("TTTTT")
 play("T.T.TTTT")
 
 # %% [markdown]
-# N is the calls that traced, and the warning needs five of them. M is those calls and the cache hits
-# between them. The count is kept for the function's *code*, not for the `tf.function` object, so new
-# wrappers around one `def` add to one count. That is how [five Keras models](cases/rebuilt_model.md) set it
-# off with one trace each.
+# N is the number of calls that traced, and the warning needs five of them. M also counts the cache hits
+# between those calls. The count is kept for the function's *code*, not for the `tf.function` object, so new
+# wrappers around one `def` add to one count. That is how [five Keras models](cases/rebuilt_model.md) trigger
+# the warning with one trace each.
 #
-# ## It stops after two
+# ## TensorFlow warns only twice
 
 # %%
 play("T" * 30)

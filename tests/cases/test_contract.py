@@ -114,7 +114,7 @@ def test_a_costly_graph_grows_with_the_size_and_the_recommended_fix_builds_less(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("case", "variant"), [each for each in VARIANTS if each.values[0].real])
+@pytest.mark.parametrize(("case", "variant"), [param for param in VARIANTS if param.values[0].real])
 def test_variant_serves_the_real_model(case, variant):
     try:
         found = counts(case, variant.name, REAL_SIZE, "real")

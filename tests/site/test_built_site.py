@@ -133,10 +133,10 @@ def test_a_name_stays_in_view_while_a_table_scrolls_on_a_phone(page):
 
 
 @pytest.mark.parametrize("name", all_cases())
-def test_the_first_screen_has_the_answer_and_both_scripts(page, name):
+def test_the_first_screen_has_the_answer_the_gain_and_both_scripts(page, name):
     page.set_viewport_size({"width": 1280, "height": 720})
     page.goto(f"cases/{name}/")
-    for part in (".answer", ".before .highlight", ".after .highlight"):
+    for part in (".answer", ".gain", ".before .highlight", ".after .highlight"):
         expect(page.locator(part).first).to_be_in_viewport()
     assert page.locator(".after .hll").count() > 0
 
@@ -159,15 +159,13 @@ def test_the_reader_picks_two_versions_and_gets_the_answer_and_the_net_change(pa
     page.goto("versions/")
     picker = page.locator(".upgrade").first
     row = picker.get_by_role("row", name="Gradient lists")
-    expect(picker.locator(".answer")).to_contain_text(
-        re.compile(r"Tracing .*2\.15.*One trace .* ms on 2\.15")
-    )
+    expect(picker.locator(".answer")).to_contain_text(re.compile(r"Tracing .*2\.15"))
     expect(row).to_contain_text("→ 0")
     expect(row).to_contain_text(" MB")
     picker.get_by_label("Code").select_option("fix")
     expect(row).not_to_contain_text("→ 0")
     picker.get_by_label("From").select_option("2.21.0")
-    expect(picker.locator(".answer")).to_contain_text("ms on 2.21")
+    expect(picker.locator(".answer")).to_contain_text("2.21")
     picker.get_by_label("From").select_option("2.22.1")
     expect(picker.locator(".comparison")).to_have_text("Choose two different versions.")
 
@@ -176,21 +174,23 @@ def test_after_back_the_answer_is_for_the_chosen_versions(page):
     page.goto("versions/")
     picker = page.locator(".upgrade").first
     picker.get_by_label("From").select_option("2.21.0")
-    expect(picker.locator(".answer")).to_contain_text("ms on 2.21")
+    expect(picker.locator(".answer")).to_contain_text("2.21")
     picker.get_by_role("link").first.click()
     page.wait_for_url(re.compile("/cases/"))
     page.go_back()
     expect(picker.get_by_label("From")).to_have_value("2.21.0")
-    expect(picker.locator(".answer")).to_contain_text("ms on 2.21")
+    expect(picker.locator(".answer")).to_contain_text("2.21")
 
 
 def test_the_chosen_versions_survive_a_reload(page):
     page.goto("versions/")
     picker = page.locator(".upgrade").first
     picker.get_by_label("From").select_option("2.21.0")
-    page.goto(page.url)
+    page.reload()
+    expect(picker.locator(".answer")).to_contain_text("2.21")
+    page.goto(page.url)  # As a shared link would.
     expect(picker.get_by_label("From")).to_have_value("2.21.0")
-    expect(picker.locator(".answer")).to_contain_text("ms on 2.21")
+    expect(picker.locator(".answer")).to_contain_text("2.21")
 
 
 @pytest.mark.parametrize("address", ["explain/", "fix/", "warning/"])

@@ -33,7 +33,7 @@ def measure(write_result):
         sides = ((OLD, MACHINE, 0, {}), (NEW, slower, extra_bytes, newer))
         for count, (tensorflow, times, extra, options) in zip(traces, sides, strict=True):
             figures = {Metric.TRACES: count, Metric.XLA_COMPILES: compiles, Metric.COLD: times}
-            figures |= {Metric.STEADY: [1e-9] * 5, Metric.MEMORY: [2e7 * each + extra for each in JITTER]}
+            figures |= {Metric.STEADY: [1e-9] * 5, Metric.MEMORY: [2e7 * jitter + extra for jitter in JITTER]}
             metrics = {metric.value: {bad: value} for metric, value in figures.items()}
             write_result(metrics, tensorflow=tensorflow, case=case, timing="paired", **options)
 
@@ -54,7 +54,7 @@ def read(tmp_path):
     [
         ([1.2, 1.22, 1.18, 1.21], "Tracing is slower on 2.22 than on 2.15. The time changes by +20%"),
         ([0.8, 0.81, 0.79, 0.8], "Tracing is faster on 2.22 than on 2.15."),
-        ([1.3, 0.8, 1.1, 0.9], "Tracing on 2.22 is within the noise of 2.15."),
+        ([1.3, 0.8, 1.1, 0.9], "Tracing shows no clear change from 2.15 to 2.22."),
         ([1.5, 1.5], "Too few cases"),
     ],
 )
@@ -62,7 +62,6 @@ def test_the_answer_on_tracing_needs_cases_that_agree(measure, read, factors, ve
     for case, factor in zip(TRACING, factors, strict=False):
         measure(case, factor)
     assert verdict in read()
-    assert re.search(r"One trace of a small function takes [\d.]+ ms on 2.15 and [\d.]+ ms on 2.22", read())
 
 
 def test_fewer_traces_and_slower_compiles_are_not_taken_for_the_speed_of_tracing(measure, read):
@@ -71,7 +70,8 @@ def test_fewer_traces_and_slower_compiles_are_not_taken_for_the_speed_of_tracing
     measure("rebuilt_model", 0.2, traces=(40, 8))
     measure("xla_shapes", 2, compiles=4)
     assert "over the 3 cases" in read()
-    assert re.search(r"XLA\. The time of the same compiles: [^;]*\+100% \(\+9\d to \+1\d\d\)\.", read())
+    assert f"XLA's compiles take longer in: {load_stories()['xla_shapes'].title}." in read()
+    assert len(re.findall(r"\+100% \(\+9\d to \+1\d\d\)", read())) == 1
     assert f"differ in: {load_stories()['rebuilt_model'].title}." in read()
 
 
@@ -80,7 +80,6 @@ def test_times_from_separate_runs_are_marked_as_noise_and_give_no_answer(measure
         measure(case, 1.5, run="another")
     assert "Too few cases" in read()
     assert read().count('<span class="noise">≈ +47%</span>') == len(TRACING)
-    assert "a difference that may be noise" in read()
     assert "Memory shows" not in read()
     assert "slower" not in read('heat_map("bad")')
     assert "faster" not in read('heat_map("bad")')
@@ -89,14 +88,15 @@ def test_times_from_separate_runs_are_marked_as_noise_and_give_no_answer(measure
 def test_the_heat_map_tints_a_change_and_greys_noise(measure, read):
     measure("python_scalars", 2)
     measure("batch_shapes", 1.005)
-    cells = re.findall(r'class="(\w+)"[^>]*>([\d.]+)<', read('heat_map("bad")'))
-    assert [cell for cell in cells if cell[0] != "noise"] == [("faster", "0.50")]
+    cells = re.findall(r'class="(\w+)"[^>]*>([^<]+)<', read('heat_map("bad")'))
+    assert [cell for cell in cells if cell[0] != "noise"] == [("slower", "+100%")]
 
 
 def test_memory_is_named_only_where_it_changed_by_much(measure, read):
     measure("python_scalars", 1, extra_bytes=5e7)
     measure("batch_shapes", 1, extra_bytes=1e5)
-    assert f"Memory differs in: {load_stories()['python_scalars'].title} (bad code), +50 MB." in read()
+    assert f"Memory differs in: {load_stories()['python_scalars'].title}." in read()
+    assert "<td>+50 MB</td>" in read()
 
 
 def test_versions_are_set_side_by_side_only_in_the_rounds_that_all_had(write_result, tmp_path):

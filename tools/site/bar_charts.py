@@ -1,4 +1,4 @@
-"""Charts with a labelled bar for each variant or case."""
+"""Draws charts with a labelled bar for each variant or case."""
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -6,37 +6,49 @@ from matplotlib.figure import Figure
 from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.compare.intervals import Interval
 from tf_retracing.bench.metrics import Metric
-from tf_retracing.bench.plots.style import GRID, INK, ROLE_COLOURS, points
+from tf_retracing.bench.plots.style import GRID, INK, ROLE_COLOURS
 from tf_retracing.bench.results import CaseResult, Cell
 from tf_retracing.bench.text import ratio, seconds
 from tools.recommendation import contenders
 from tools.site.chart_style import PHASE_COLOURS, log_ticks, new_chart
+from tools.speed_ups import typical_time
+from tools.stories import Story
 
-_BAR = 0.3  # Of a row. The rest is for its label, which goes above so that long names fit a phone.
+# A bar's share of its row. The rest is for the label, which goes above so that long names fit a phone.
+_BAR = 0.3
 
 
-def cold_times(case: CaseInfo, result: CaseResult) -> Figure:
-    """Draw the first bad variant and its rivals, each stacked by phase if all of their phases are known."""
+def cold_times(case: CaseInfo, story: Story, result: CaseResult, rounds: int) -> Figure:
+    """Draw the first bad variant and those rated against it, stacked by phase if all phases are known.
+
+    Every bar comes from the same first `rounds` rounds, so a variant with fewer rounds is left out.
+    """
     myths = [variant for variant in case.variants if case.calls and variant.role == "myth"]
-    rivals = (case.first_bad, *contenders(case), *myths)
-    variants = [variant for variant in rivals if result.cell(variant.name, Metric.COLD).value]
-    cells = [result.cell(variant.name, Metric.COLD) for variant in variants]
-    medians, errors = points(cells)
+    times = {
+        variant: typical_time(result, variant.name, Metric.COLD, rounds)
+        for variant in (case.first_bad, *contenders(case), *myths)
+        if variant.name not in story.cures
+    }
+    variants = [variant for variant, cell in times.items() if cell.value and cell.sample_count >= rounds]
+    cells = [times[variant] for variant in variants]
+    lengths = [cell.value or 0 for cell in cells]
     is_stacked = all(cell.phases for cell in cells)
     figure, axes = _rows(len(variants), margin_inches=1.35 if is_stacked else 0.6)
     for row, variant in enumerate(variants):
         is_leading = variant in (case.first_bad, case.recommended)
-        label = f"{variant.name} ({'recommended' if variant.best else variant.role}): {seconds(medians[row])}"
+        label = f"{variant.name} ({'recommended' if variant.best else variant.role}): {seconds(lengths[row])}"
         _label(axes, row, label, weight="bold" if is_leading else "normal")
         if not is_stacked:
             colour = ROLE_COLOURS[variant.role]
-            axes.barh(row, medians[row], _BAR, color=colour, alpha=1 if is_leading else 0.55)
+            axes.barh(row, lengths[row], _BAR, color=colour, alpha=1 if is_leading else 0.55)
     if is_stacked:
         _stack(axes, cells)
         figure.legend(loc="outside upper left", ncols=2, handlelength=1)
-    axes.errorbar(medians, range(len(variants)), xerr=errors, fmt="none", ecolor=INK, elinewidth=1)
+    for row, cell in enumerate(cells):
+        if cell.quartiles:
+            axes.hlines(row, *cell.quartiles, color=INK, linewidth=1)
     axes.set_xlim(left=0)
-    axes.set_xlabel("Seconds for the whole job, cold")
+    axes.set_xlabel(f"Cold seconds, on the {result.workload} workload")
     return figure
 
 
@@ -51,23 +63,38 @@ def _stack(axes: Axes, cells: list[Cell]) -> None:
 
 
 def speed_ups(rows: list[tuple[str, Interval, Interval]]) -> Figure:
-    """Each row is a title, with its speed-up on the real workload and on the small one."""
+    """Draw each case's speed-up, from its title and its intervals on the real and the small workload."""
     figure, axes = _rows(len(rows), margin_inches=0.95)
-    titles, real, small = zip(*rows, strict=True)
+    _draw_speed_ups(axes, rows, _BAR)
+    for row, (title, real, _) in enumerate(rows):
+        _label(axes, row, f"{title}: {ratio(real.estimate)}")
+    figure.legend(reverse=True, loc="outside upper left", ncols=2)
+    return figure
+
+
+def wide_speed_ups(rows: list[tuple[str, Interval, Interval]]) -> Figure:
+    """Draw the same as `speed_ups` with the titles beside the bars, so that it fits one wide screen."""
+    figure = Figure(figsize=(8.4, 0.6 + 0.2 * len(rows)), layout="constrained")
+    axes = figure.add_subplot()
+    _draw_speed_ups(axes, rows, 0.65)
+    axes.set_yticks(range(len(rows)), [f"{title}: {ratio(real.estimate)}" for title, real, _ in rows])
+    axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.legend(reverse=True, loc="lower right")
+    return figure
+
+
+def _draw_speed_ups(axes: Axes, rows: list[tuple[str, Interval, Interval]], thickness: float) -> None:
+    _, real, small = zip(*rows, strict=True)
     places, widths = range(len(rows)), [gain.estimate - 1 for gain in real]
-    axes.barh(places, widths, _BAR, left=1, color=ROLE_COLOURS["fix"], label="real workload")
+    axes.barh(places, widths, thickness, left=1, color=ROLE_COLOURS["fix"], label="real workload")
     axes.hlines(places, [gain.low for gain in real], [gain.high for gain in real], color=INK, linewidth=1.2)
     dots = [gain.estimate for gain in small]
     axes.plot(dots, places, "o", color=INK, markerfacecolor=GRID, label="small workload")
-    for row, title in enumerate(titles):
-        _label(axes, row, f"{title}: {ratio(real[row].estimate)}")
     ends = [*dots, *(end for gain in real for end in gain)]
-    axes.set_xlim(0.95 * min(1, *ends), 1.2 * max(ends))
+    axes.set_xlim(0.9 * min(1, *ends), 1.2 * max(ends))
     log_ticks(axes, axes.xaxis, lambda value: f"{value:g}×")
     axes.xaxis.grid(False)
-    axes.set_xlabel("Speed-up of the whole job, cold")
-    figure.legend(reverse=True, loc="outside upper left", ncols=2)
-    return figure
+    axes.set_xlabel("Speed-up of the whole job")
 
 
 def _rows(count: int, margin_inches: float) -> tuple[Figure, Axes]:

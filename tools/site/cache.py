@@ -18,25 +18,29 @@ CACHE = Path(".cache/site")
 
 
 @dataclass(frozen=True)
-class Job:
-    """Something to run in a process of its own, which starts with TensorFlow already imported."""
+class CachedRun:
+    """A program that the site runs in a new process, and whose output is cached."""
 
     name: str
     code: str  # All that its output depends on, besides the library.
-    run: Callable[[], str]  # Picklable.
+    run: Callable[[], str]  # It is sent to the new process, so it must be picklable.
 
     @property
     def path(self) -> Path:
+        """Return the file that caches the output."""
         return CACHE / f"{hashlib.sha256((_environment() + self.code).encode()).hexdigest()[:24]}.txt"
 
     def output(self) -> str:
+        """Return the program's output, running the program first if that isn't cached."""
         run_side_by_side([self])
         return self.path.read_text(encoding="utf-8")
 
 
-def run_side_by_side(jobs: Iterable[Job]) -> None:
+def run_side_by_side(jobs: Iterable[CachedRun]) -> None:
+    """Run the programs whose output isn't cached, as many at once as there are cores."""
     CACHE.mkdir(parents=True, exist_ok=True)
-    for job, outcome in in_new_processes({j: j.run for j in jobs if not j.path.exists()}, at_once=CORES):
+    missing = {job: job.run for job in jobs if not job.path.exists()}
+    for job, outcome in in_new_processes(missing, at_once=CORES):
         if isinstance(outcome, Exception):
             raise UsageError(f"{job.name} failed: {outcome}")
         write_atomically(job.path, outcome)
@@ -44,6 +48,7 @@ def run_side_by_side(jobs: Iterable[Job]) -> None:
 
 @cache
 def _environment() -> str:
+    """Return the library's source and the installed versions, on which every output depends."""
     package, here = Path(tf_retracing.__file__).parent, Path(__file__).parent
     paths = [*package.rglob("*.py"), *CASES_DIR.glob("_*.py"), here / "running.py"]
     library = [path.read_text(encoding="utf-8") for path in sorted(paths)]

@@ -1,187 +1,227 @@
-"""The generated sentences of a case's page."""
+"""Writes the generated sentences of a case's page."""
 
 from collections.abc import Callable
 from functools import partial
 
-from tf_retracing.bench.catalog import CaseInfo, VariantInfo
+from tf_retracing.bench.catalog import VariantInfo
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult
-from tf_retracing.bench.text import figure, seconds, short_version, speed_up_text
+from tf_retracing.bench.text import ratio, seconds, short_version
 from tf_retracing.explain.render import work_done
 from tf_retracing.recording.phases import BUILDING
 from tools.site.bar_charts import cold_times
 from tools.site.builder import Builder, fenced, plain
 from tools.sources import Measured, Source, provenance
-from tools.stories import Story
+from tools.speed_ups import SpeedUp, compare_times, speed_up, typical_time
 
-CLEARLY_SLOWER = 1.1
+CLEARLY_SLOWER = 1.1  # A smaller loss isn't worth a sentence.
+ONE_SAMPLE_NOISE = 2  # A single time can be off by this factor.
 
 
 def badge(variant: VariantInfo) -> str:
+    """Return the coloured label of a variant's role."""
     return f'<span class="role role-{variant.role}">{"recommended" if variant.best else variant.role}</span>'
 
 
+def keras_label(result: CaseResult) -> str:
+    """Name the major version of Keras that a result was measured with, such as "Keras 2"."""
+    return f"Keras {result.runtime['keras'][0]}"
+
+
+def terms(build: Builder) -> str:
+    """Define the words that the figures on a case's page use."""
+    case = build.case
+    sentences = ["Times are *cold*: they cover the whole job in a new process, tracing included."]
+    if case.real:
+        sentences.append(
+            "The *real workload* is a job of the kind and size that people run: "
+            f"here, {plain(case.real.summary)} ({case.real.size} {case.real.unit})."
+        )
+    sentences.append(
+        f"The *small workload* is a tiny job ({case.default_size} {case.unit}), "
+        "in which the cost of building graphs stands out."
+    )
+    return f"{' '.join(sentences)}\n\n{build.define_sources() if build.has_own_run else ''}"
+
+
+def gain_in_brief(build: Builder) -> str:
+    """State the recommended fix's gain on the page's first screen, in words that need no definition."""
+    case = build.case
+    for source in build.sources:
+        sentences = []
+        for measured in source.shown(case, build.story):
+            result = measured.workloads[0]
+            if found := _recommended_gain(build, result):
+                version = f" on {keras_label(result)}" if build.story.keras_2 else ""
+                times = f"{seconds(found.seconds_after)} instead of {seconds(found.seconds_before)}"
+                sentences.append(f"**{ratio(found.factor)} as fast**{version} ({times})")
+        if sentences:
+            job = plain(case.real.summary) if case.real and result.workload == "real" else "a tiny job"
+            who = "We" if source is build.sources[0] else "You"
+            return (
+                f"**Gain:** the fix makes the job {', and '.join(sentences)}. "
+                f"{who} [measured that](#what-it-gains) on {job}.\n{{ .gain }}"
+            )
+    return ""
+
+
 def gain(build: Builder) -> str:
-    """What the recommended fix gains over the whole job, in a sentence and a chart."""
+    """Show what the recommended fix gains over the whole job, in sentences and a chart."""
     case = build.case
 
     def render(source: Source) -> str | None:
-        shown = [each for each in source.shown(case, build.story) if each.small.recommended_speed_up(case)]
-        if not shown:
-            return None
-        charted = shown[0].workloads[0]
-        sentences = [_gain_sentences(case, build.story, measured) for measured in shown]
-        alt = f"Cold time of each variant on the {charted.workload} workload. {_comparison(case, charted)}"
-        chart = build.chart(cold_times(case, charted), alt.replace("*", "").replace("`", ""))
-        return "\n\n".join([sentences[0], chart, provenance([charted]), *sentences[1:]])
+        parts = []
+        for measured in source.shown(case, build.story):
+            gains = [(result, _recommended_gain(build, result)) for result in measured.workloads]
+            rated = [(result, found) for result, found in gains if found]
+            if not rated:
+                continue
+            if build.story.keras_2:
+                parts.append(version_title(measured.small))
+            sentences = [_gain_sentences(build, result, found) for result, found in rated]
+            charted, found = rated[0]
+            alt = f"Cold time of each variant. The recommended fix's speed-up is {found.text}."
+            chart = build.chart(cold_times(case, build.story, charted, found.rounds), alt)
+            parts += [sentences[0], chart, *sentences[1:], provenance([result for result, _ in rated])]
+        return "\n\n".join(parts)
 
-    return build.for_each_source(render, f"make CASES={case.name}")
-
-
-def _gain_sentences(case: CaseInfo, story: Story, measured: Measured) -> str:
-    small, real = measured.small, measured.real
-    version = f"**Keras {small.runtime['keras'][0]}** (TensorFlow {short_version(small.tensorflow)}). "
-    parts = [version.rstrip()] if story.keras_2 else []
-    on_small = f"On the small workload, {small.size} {case.unit}"
-    if real and case.real and real.recommended_speed_up(case):
-        parts += [f"The real workload is {plain(case.real.summary)}: {real.size} {case.real.unit}."]
-        parts += [_comparison(case, real), _source_of_gain(case, real)]
-        parts += [f"{on_small}, the speed-up is {speed_up_text(case, small, case.recommended.name)}."]
-    else:
-        parts += [f"{on_small}:", _comparison(case, small), _source_of_gain(case, small)]
-    return " ".join(filter(None, parts))
+    return f"{terms(build)}\n\n{build.for_each_source(render, f'make CASES={case.name}')}"
 
 
-def _comparison(case: CaseInfo, result: CaseResult) -> str:
-    fix, bad = (_cost(result, variant) for variant in (case.recommended, case.first_bad))
-    speed_up, _, bounds = speed_up_text(case, result, case.recommended.name).partition(" ")
-    claim = f"**{speed_up} as fast** {bounds}".rstrip()
-    return f"`{case.recommended.name}`, the fix above, takes {fix} instead of {bad}: {claim}."
+def version_title(result: CaseResult) -> str:
+    """Return the title of the figures from one version of Keras."""
+    return f"**{keras_label(result)} (TensorFlow {short_version(result.tensorflow)})**"
 
 
-def _cost(result: CaseResult, variant: VariantInfo) -> str:
-    time, work = seconds(result.cell(variant.name, Metric.COLD).value or 0), _work(result, variant)
-    return f"{time} ({work})" if work else time
+def _recommended_gain(build: Builder, result: CaseResult) -> SpeedUp | None:
+    return speed_up(build.case, build.story, result, build.case.recommended)
 
 
-def _source_of_gain(case: CaseInfo, result: CaseResult) -> str:
-    """Say whether there is a gain, and how much of each side's time goes on building graphs."""
-    interval = result.speed_up_interval(case, case.recommended.name)
-    if (result.recommended_speed_up(case) or 0) <= 1:
+def _gain_sentences(build: Builder, result: CaseResult, found: SpeedUp) -> str:
+    fix, bad = build.case.recommended.name, found.against
+    factor, _, bounds = found.text.partition(" ")
+    claim = f"**{factor} as fast** {bounds}".rstrip()
+    sentences = [
+        f"On the {result.workload} workload, `{fix}` takes {seconds(found.seconds_after)} "
+        f"instead of {seconds(found.seconds_before)}: {claim}.",
+        _doubt(found),
+    ]
+    if result.never_traces(bad):
+        sentences.append("The bad code doesn't trace here, so none of the difference comes from retracing.")
+    elif work(result, fix) and work(result, fix) != work(result, bad):
+        sentences.append(f"The bad code makes {work(result, bad)}, and the fix makes {work(result, fix)}.")
+    splits = [typical_time(result, name, Metric.COLD, found.rounds).phases for name in (bad, fix)]
+    if all(splits):
+        before, after = (sum(split[phase] for phase in BUILDING) for split in splits)
+        change = f"{seconds(before)} before the fix, and {seconds(after) if after else 'no time'} after it"
+        sentences.append(f"[Building graphs](../method.md#phases) takes {change}.")
+    return " ".join(filter(None, sentences))
+
+
+def _doubt(found: SpeedUp) -> str:
+    """Return a sentence of warning if a speed-up is no gain, or may be noise."""
+    if found.factor <= 1:
         return "That is no gain."
-    if interval and interval.low <= 1:
-        return "That may be noise."
-    if result.never_traces(case.first_bad.name):
-        return "The bad variant doesn't trace here, so none of that comes from retracing."
-    splits = [result.cell(variant.name, Metric.COLD).phases for variant in (case.first_bad, case.recommended)]
-    if not all(splits):
+    may_be_noise = found.interval.low <= 1 if found.interval else found.factor < ONE_SAMPLE_NOISE
+    return "That may be noise." if may_be_noise else ""
+
+
+def work(result: CaseResult, variant: str) -> str:
+    """Format a variant's traces and XLA compiles, or return nothing if they weren't counted."""
+    traces, compiles = (result.cell(variant, metric).value for metric in (Metric.TRACES, Metric.XLA_COMPILES))
+    if traces is None:
         return ""
-    bad, fix = (sum(split[phase] for phase in BUILDING) for split in splits)
-    change = f"{seconds(bad)} before the fix, and {seconds(fix) if fix else 'no time'} after it"
-    return f"[Building graphs](../method.md#phases) takes {change}."
+    return work_done(int(traces), int(compiles or 0)).replace(", ", " with ")
 
 
-def _work(result: CaseResult, variant: VariantInfo) -> str:
-    traces, compiles = (result.cell(variant.name, m).value for m in (Metric.TRACES, Metric.XLA_COMPILES))
-    return "" if traces is None else work_done(int(traces), int(compiles or 0))
+def _labelled(build: Builder, describe: Callable[[Measured], str]) -> list[str]:
+    """Describe each source's results. Running text has no tabs, so each line names its source and Keras."""
+    lines = []
+    for source in build.sources:
+        for measured in source.shown(build.case, build.story):
+            labels = [source.label] if build.has_own_run else []
+            labels += [keras_label(measured.small)] if build.story.keras_2 else []
+            if text := describe(measured):
+                lines.append(f"{', '.join(labels)}: {text}" if labels else text)
+    return lines
 
 
-def _labelled(build: Builder, describe: Callable[[Source], str]) -> list[str]:
-    """What each source shows. Running text has no tabs, so it says whose figures they are."""
-    measured = [source for source in build.sources if source.headline(build.case, build.story)]
-    is_labelled = measured != build.sources[:1]
-    texts = {source.label: describe(source) for source in measured}
-    return [f"{label}: {text}" if is_labelled else text for label, text in texts.items() if text]
-
-
-def _by_source(build: Builder, describe: Callable[[list[CaseResult]], str]) -> list[str]:
-    return _labelled(build, lambda source: describe(source.shown(build.case, build.story)[0].workloads))
-
-
-def _figures(build: Builder, describe: Callable[[list[CaseResult]], str]) -> str:
-    return f'<span class="figures">{" · ".join(_by_source(build, describe))}</span>'
+def _figures(build: Builder, describe: Callable[[Measured], str]) -> str:
+    """Return the lines of small figures that follow a variant's name in a list."""
+    return "".join(f'<span class="figures">{line}</span><br>' for line in _labelled(build, describe))
 
 
 def _name(build: Builder, variant: VariantInfo) -> str:
-    """It leads to the variant's code, and is the place that links to the variant lead to."""
+    """Return a variant's name and badge. The name links to its code, and is the anchor for links to it."""
     code = f"../../notebooks/{build.case.name}/#{variant.name}"
     return f'<a id="{variant.name}" href="{code}"><code>{variant.name}</code></a> {badge(variant)}'
 
 
 def variant(build: Builder, name: str) -> str:
-    """The start of a list item about a fix or a baseline: its name and its speed-ups."""
+    """Start a list item about a fix or a baseline, with its name and its speed-ups."""
     info = build.case.variant(name)
-    return f"{_name(build, info)} {_figures(build, partial(_speed_ups, build.case, info))}<br>"
+    return f"{cure(build, name)}{_figures(build, partial(_speed_ups, build, info))}"
 
 
-def _speed_ups(case: CaseInfo, variant: VariantInfo, workloads: list[CaseResult]) -> str:
+def cure(build: Builder, name: str) -> str:
+    """Start a list item about a fix, with its name and any bad variant that the page says it cures."""
+    cured = f" cures `{build.story.cures[name]}`" if name in build.story.cures else ""
+    return f"{_name(build, build.case.variant(name))}{cured}<br>"
+
+
+def _speed_ups(build: Builder, variant: VariantInfo, measured: Measured) -> str:
     figures = []
-    for result in workloads:
-        if speed_up := speed_up_text(case, result, variant.name):
-            figures.append(f"{result.workload} {speed_up}")
+    for result in measured.workloads:
+        if found := speed_up(build.case, build.story, result, variant):
+            figures.append(f"{found.text} on the {result.workload} workload")
         elif result.workload == "real" and variant.skip_real:
-            figures.append("can't run the real model")
+            figures.append("can't run the real workload")
     return ", ".join(figures)
 
 
-def cure(build: Builder, name: str, leak: str) -> str:
-    """The start of a list item about the fix for one bad variant: what each leaves at the largest size."""
-    case = build.case
-
-    def outcome(source: Source) -> str:
-        result = source.shown(case, build.story)[0].sizes[-1]
-        cured, leaking = (_leavings(result, case.variant(each)) for each in (name, leak))
-        where = f"{result.size} {case.unit} on TensorFlow {short_version(result.tensorflow)}"
-        return f"{cured} after {where}, against {leaking}" if cured and leaking else ""
-
-    figures = " · ".join(_labelled(build, outcome))
-    return f'{_name(build, case.variant(name))} for `{leak}` <span class="figures">{figures}</span><br>'
-
-
-def _leavings(result: CaseResult, variant: VariantInfo) -> str:
-    work, memory = _work(result, variant), result.cell(variant.name, Metric.MEMORY).value
-    return f"{figure(Metric.MEMORY, memory)} ({work})" if work and memory is not None else work
-
-
 def myths_and_traps(build: Builder) -> str:
+    """List the advice that doesn't work, each piece with its measured outcome."""
     case = build.case
 
-    def outcome(myth: VariantInfo, workloads: list[CaseResult]) -> str:
-        result = next((each for each in workloads if _work(each, myth)), None)
+    def outcome(myth: VariantInfo, measured: Measured) -> str:
+        result = next((result for result in measured.workloads if work(result, myth.name)), None)
         if result is None:
             return ""
         if result.is_wrong(myth.name):
             return "wrong answer"
         if case.calls:  # The fault is one costly graph, so a count of traces says nothing.
-            return _speed_ups(case, myth, workloads)
-        return f"{_work(result, myth)}, against the bad variant's {_work(result, case.first_bad)}"
+            return _speed_ups(build, myth, measured)
+        own, bad = work(result, myth.name), work(result, case.first_bad.name)
+        against = "the same as the bad code" if own == bad else f"where the bad code makes {bad}"
+        return f"{own} on the {result.workload} workload, {against}"
 
     return "\n".join(
-        f"- {_name(build, each)} {_figures(build, partial(outcome, each))}<br>{plain(each.summary)}"
-        for each in case.variants
-        if each.role in ("myth", "trap")
+        f"- {_name(build, myth)}<br>{_figures(build, partial(outcome, myth))}{plain(myth.summary)}"
+        for myth in case.variants
+        if myth.role in ("myth", "trap")
     )
 
 
 def losses(build: Builder) -> str:
-    """Where the measurements show the recommended fix slower than the bad variant or a baseline."""
+    """Say where the recommended fix was measured to be slower than the bad variant or a baseline."""
     case = build.case
-    rivals = [case.first_bad, *(each for each in case.variants if each.role == "baseline")]
+    rivals = [case.first_bad, *(variant for variant in case.variants if variant.role == "baseline")]
 
-    def describe(workloads: list[CaseResult]) -> str:
-        found = []
-        for result in workloads:
-            for rival in (rival for rival in rivals if not result.is_wrong(rival.name)):
-                fix, other = (result.cell(each.name, Metric.COLD).value for each in (case.recommended, rival))
-                if fix and other and fix > CLEARLY_SLOWER * other:
-                    times = f"{figure(Metric.COLD, fix)} against {figure(Metric.COLD, other)}"
-                    found.append(f"to `{rival.name}` on the {result.workload} workload ({times})")
-        return f"The recommended fix loses {', and '.join(found)}." if found else ""
+    def describe(measured: Measured) -> str:
+        lost = []
+        for result in measured.workloads:
+            for rival in rivals:
+                lead = compare_times(result, rival.name, case.recommended.name, Metric.COLD)
+                is_clear = lead and lead.factor > CLEARLY_SLOWER and not _doubt(lead)
+                if is_clear and not result.is_wrong(rival.name):
+                    lost.append(f"than `{rival.name}` on the {result.workload} workload")
+        return f"The recommended fix is slower {', and '.join(lost)}." if lost else ""
 
-    return " ".join(_by_source(build, describe))
+    return "<br>".join(_labelled(build, describe))
 
 
 def reproduce(build: Builder) -> str:
+    """Show the command that measures the case, and link to its notebook."""
     case = build.case
     command = f"tf-retracing run {case.name}{' --workload real' if case.real else ''}"
     notebook = build.relative(f"notebooks/{case.name}.ipynb")

@@ -26,7 +26,7 @@ from tools.site import (
     xla_page,
 )
 from tools.site.builder import Builder
-from tools.site.cache import Job
+from tools.site.cache import CachedRun
 
 DIRECTIVE = re.compile(r"(^ +)?\{\{ (\w+\(.*?\)) \}\}", re.MULTILINE)
 _FUNCTIONS: list[Callable[..., str]] = [
@@ -36,12 +36,15 @@ _FUNCTIONS: list[Callable[..., str]] = [
     programs.output,
     programs.retrace_table,
     before_after.before_and_after,
+    case_page.terms,
+    case_page.gain_in_brief,
     case_page.gain,
     case_page.variant,
     case_page.cure,
     case_page.losses,
     case_page.myths_and_traps,
     case_page.reproduce,
+    case_tables.cure_table,
     case_tables.memory_curves,
     case_tables.measurements,
     flip_page.break_even,
@@ -71,10 +74,12 @@ FUNCTIONS = {function.__name__: function for function in _FUNCTIONS}
 
 
 def expand(markdown: str, build: Builder) -> str:
+    """Replace every directive in a page with its Markdown."""
     return DIRECTIVE.sub(lambda match: textwrap.indent(call(match[2], build), match[1] or ""), markdown)
 
 
 def call(directive: str, build: Builder) -> str:
+    """Return the Markdown of one directive, such as `variant("eager")`."""
     name = directive.partition("(")[0]
     if name not in FUNCTIONS:
         raise UsageError(f"{build.page} uses {name}(), which is not one of: {', '.join(FUNCTIONS)}.")
@@ -84,8 +89,8 @@ def call(directive: str, build: Builder) -> str:
     return FUNCTIONS[name](build, *map(ast.literal_eval, parsed.args), **keywords)
 
 
-def jobs(build: Builder) -> list[Job]:
-    """What the directives will need run, so that it can run side by side before the pages are built."""
+def jobs(build: Builder) -> list[CachedRun]:
+    """Return the programs that the directives will need, so that they can run side by side beforehand."""
     pages = "".join(page.read_text(encoding="utf-8") for page in DOCS.rglob("*.md"))
     commands = re.findall(r'\{\{ output\("(.*)"\) \}\}', pages)
     scripts = [programs.RETRACE_TABLE, *(path for case in build.cases for path in before_after.scripts(case))]

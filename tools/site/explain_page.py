@@ -1,4 +1,4 @@
-"""The recorded figures about `explain` itself."""
+"""Shows the recorded figures about `explain` itself."""
 
 import json
 from typing import Any
@@ -10,6 +10,7 @@ from tools.site.builder import Builder
 
 
 def estimates(build: Builder) -> str:
+    """Tabulate the time that `explain` reports as lost, beside the time that each fix really saves."""
     if not EXPLAIN_COSTS.exists():
         return "Not measured."
     found = json.loads(EXPLAIN_COSTS.read_bytes())
@@ -27,6 +28,7 @@ def estimates(build: Builder) -> str:
 
 
 def growth(build: Builder) -> str:
+    """Tabulate how the memory, disk space and time that `explain` needs grow with a program."""
     if not EXPLAIN_COSTS.exists():
         return "Not measured."
     found = json.loads(EXPLAIN_COSTS.read_bytes())
@@ -40,16 +42,28 @@ def growth(build: Builder) -> str:
         for row in found["growth"]
     ]
     table = markdown(
-        [["Program", "Its memory", "Added to that", "Recording", "Time to report"], *rows], left=1
+        [
+            [
+                "Program",
+                "Memory alone",
+                "Memory that explain adds",
+                "Size of the recording",
+                "Time to report",
+            ],
+            *rows,
+        ],
+        left=1,
     )
     return (
         f"`explain` adds {figure(Metric.COLD, found['start_up_seconds'])} to a run, and "
-        f"{figure(Metric.COLD, found['child_seconds'])} to a child that never imports TensorFlow. "
-        f"Its other costs grow with traces, and not with calls:\n\n{table}\n\n{_provenance(found)}"
+        f"{figure(Metric.COLD, found['child_seconds'])} to a child process that never imports TensorFlow. "
+        f"The other costs of `explain` grow with the number of traces, "
+        f"and not with calls:\n\n{table}\n\n{_provenance(found)}"
     )
 
 
 def recording_costs(build: Builder) -> str:
+    """Tabulate the CPU time that recording adds to whole programs."""
     if not RECORDING_COSTS.exists():
         return "Not measured."
     found = json.loads(RECORDING_COSTS.read_bytes())
@@ -57,7 +71,7 @@ def recording_costs(build: Builder) -> str:
         [row["job"], figure(Metric.COLD, row["cpu_seconds"]), f"{row['ratio'] - 1:+.1%}"]
         for row in found["jobs"]
     ]
-    table = markdown([["Job", "Its CPU time", "Added to that"], *rows], left=1)
+    table = markdown([["CachedRun", "CPU time alone", "Extra with explain"], *rows], left=1)
     method = (
         "Each job ran with and without `explain` at once, on one core, and includes importing TensorFlow. "
         "Pairs of runs for each job: {rounds}. "

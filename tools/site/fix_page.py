@@ -1,4 +1,4 @@
-"""The tables of the page on how `fix` checks an edit."""
+"""Shows the tables of the page on how `fix` checks an edit."""
 
 import json
 
@@ -10,6 +10,7 @@ from tools.site.builder import Builder
 
 
 def tolerances(build: Builder) -> str:
+    """Tabulate how far results of each dtype may differ and still count as the same."""
     rows = [
         ["Python's `float`" if dtype == "float" else f"`{dtype}`", f"{tolerance:.0e}".replace("e-0", "e-")]
         for dtype, tolerance in TOLERANCES.items()
@@ -18,6 +19,7 @@ def tolerances(build: Builder) -> str:
 
 
 def fix_costs(build: Builder) -> str:
+    """Tabulate how long `fix` takes, against one plain run of the program."""
     if not FIX_COSTS.exists():
         return "Not measured."
     found = json.loads(FIX_COSTS.read_bytes())
@@ -32,7 +34,17 @@ def fix_costs(build: Builder) -> str:
         for row in found["programs"]
     ]
     table = markdown(
-        [["One finding", "The program alone", "Runs", "Time of `fix`", "CPU time"], *rows], left=1
+        [
+            [
+                "Program with one finding",
+                "One plain run",
+                "Runs that `fix` makes",
+                "Time of `fix` ÷ one run",
+                "CPU time ÷ one run",
+            ],
+            *rows,
+        ],
+        left=1,
     )
     method = f"Medians of {found['rounds']} pairs of whole commands, from `make fix-costs`."
     return f"{table}\n\n{method} TensorFlow {found['tensorflow']}, {found['cpu']}.\n{{ .provenance }}"

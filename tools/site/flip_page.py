@@ -1,4 +1,4 @@
-"""The part of a case's page that says after how many calls the choice flips."""
+"""Shows after how many calls a costly graph repays the time spent building it."""
 
 import math
 
@@ -10,7 +10,12 @@ from tools.site.builder import Builder
 from tools.site.line_charts import against_calls
 from tools.sources import Source, provenance
 
-HEADINGS = ["Variant", "Flips after, in calls", "Saves at the start", "Adds to each call"]
+HEADINGS = [
+    "Variant",
+    "Calls until the bad code catches up",
+    "Time saved at the start",
+    "Time added to each call",
+]
 
 
 def break_even(build: Builder) -> str:
@@ -19,10 +24,10 @@ def break_even(build: Builder) -> str:
 
     def render(source: Source) -> str | None:
         measured = source.headline(case, build.story)
-        results = [result for result in measured.workloads if trades(case, result)] if measured else []
+        results = [result for result in measured.workloads if _trades(build, result)] if measured else []
         if not results:
             return None
-        note = "[How the flip is worked out](../method.md#when-a-choice-flips)."
+        note = "[How these figures are worked out](../method.md#when-a-choice-flips)."
         return "\n\n".join(
             [*(_workload(build, result) for result in results), f"{note} {provenance(results)}"]
         )
@@ -30,11 +35,17 @@ def break_even(build: Builder) -> str:
     return build.for_each_source(render, f"make bench WORKLOAD=both CASES={case.name}")
 
 
+def _trades(build: Builder, result: CaseResult) -> dict[str, Trade]:
+    """Return the trades against the first bad variant, less those of fixes that cure another one."""
+    found = trades(build.case, result)
+    return {name: trade for name, trade in found.items() if name not in build.story.cures}
+
+
 def _workload(build: Builder, result: CaseResult) -> str:
-    case, found = build.case, trades(build.case, result)
+    case, found = build.case, _trades(build, result)
     bad = next(iter(found.values()))
     sentences = [
-        f"**{result.workload.capitalize()} workload.** `{case.first_bad.name}` "
+        f"**{result.workload.capitalize()} workload.** The bad code, `{case.first_bad.name}`, "
         f"takes {seconds(bad.bad_start)} to start, and then {seconds(bad.bad_call)} a call."
     ]
     flips = {name: trade.flip for name, trade in found.items() if trade.flip}
@@ -44,7 +55,7 @@ def _workload(build: Builder, result: CaseResult) -> str:
         if math.isfinite(flip.estimate)
     ]
     listed = " and ".join(filter(None, [", ".join(passed[:-1]), *passed[-1:]]))
-    sentences.append(f"It overtakes {listed}." if passed else "No flip is shown.")
+    sentences.append(f"It catches up with {listed}." if passed else "The samples don't show it catching up.")
     text = " ".join(sentences)
     alt = f"Speed-up against the number of calls. {text.replace('*', '').replace('`', '')}"
     rows = [[f"`{name}`", *_cells(trade)] for name, trade in found.items()]
@@ -67,10 +78,10 @@ def _cells(trade: Trade) -> list[str]:
 
 def _shown(difference: Interval) -> str:
     if difference.holds(0):
-        return "none shown"
+        return "within the noise"
     return ("\N{MINUS SIGN}" if difference.estimate < 0 else "") + seconds(abs(difference.estimate))
 
 
 def _calls(count: float) -> str:
-    """Round to two digits, and to no less than one call."""
+    """Format a number of calls with two digits, and as at least one call."""
     return f"{max(float(f'{count:.2g}'), 1):,.0f}"

@@ -43,6 +43,7 @@ def _clear_errors() -> Iterator[None]:
 
 @_clear_errors()
 def on_config(config: MkDocsConfig) -> None:
+    """Load the results and the cases, and list the cases in the navigation."""
     global _build
     if ROOT not in sys.path:  # mkdocs has put the path back, and the worker processes need it.
         sys.path.append(ROOT)
@@ -56,8 +57,9 @@ def on_config(config: MkDocsConfig) -> None:
 @event_priority(100)  # Before mkdocs-jupyter looks for notebooks, which it can only read from real files.
 @_clear_errors()
 def on_files(files: Files, config: MkDocsConfig) -> None:
+    """Run the notebooks and the example programs, and add the notebooks to the site."""
     sources = {
-        f"notebooks/{case.name}.ipynb": notebooks.case_notebook(case, _build.stories[case.name].title)
+        f"notebooks/{case.name}.ipynb": notebooks.case_notebook(case, _build.stories[case.name])
         for case in _build.cases
     }
     sources |= {
@@ -73,7 +75,8 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 
 @_clear_errors()
 def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
-    if page.file.src_uri.startswith("notebooks/"):  # They repeat their case's page.
+    """Expand a page's directives, and keep the cases' notebooks out of the search."""
+    if page.file.src_uri.startswith("notebooks/"):  # A notebook repeats its case's page.
         page.meta["search"] = {"exclude": True}
         page.meta["title"] = f"Notebook: {_build.stories[page.file.name].title}"
     if not page.file.src_uri.endswith(".md"):
@@ -83,6 +86,7 @@ def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
 
 
 def on_page_content(html: str, page: Page, files: Files, **_: Any) -> str:
+    """Remove the markup that a rendered page doesn't need."""
     if not page.file.src_uri.endswith(".ipynb"):
         # A plain name has the colour of the text around it, and its markup is an eighth of a long page.
         return re.sub(r'<span class="n">(\w+)</span>', r"\1", html)
@@ -91,6 +95,7 @@ def on_page_content(html: str, page: Page, files: Files, **_: Any) -> str:
 
 @_clear_errors()
 def on_post_build(config: MkDocsConfig) -> None:
+    """Write the charts and the package's wheel into the built site."""
     for uri, text in _build.files.items():
         path = Path(config.site_dir, uri)
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Line charts: a few variants against size, TensorFlow version or the number of calls."""
+"""Draws line charts: a few variants against size, TensorFlow version or the number of calls."""
 
 import math
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from tf_retracing.bench.catalog import CaseInfo, VariantInfo
 from tf_retracing.bench.metrics import Metric
@@ -18,7 +19,12 @@ from tools.recommendation import leading_variants
 from tools.site.chart_style import log_seconds, log_ticks, new_chart
 from tools.sources import has_keras_2
 
-AXIS_LABELS = {Metric.COLD: "Cold time", Metric.STEADY: "Steady time", Metric.MEMORY: "Memory growth (MB)"}
+AXIS_LABELS = {
+    Metric.COLD: "Cold time",
+    Metric.MEMORY: "Memory growth (MB)",
+    Metric.TRACES: "Traces",
+    Metric.XLA_COMPILES: "XLA compiles",
+}
 _MARKERS = "os^Dv"
 _DASHES = ("-", "--", ":", "-.")
 _LABEL_GAP = 0.085  # The least distance between two labels, as a share of the axis.
@@ -28,17 +34,21 @@ _MOST_VERSION_TICKS = 6
 def against_size(
     case: CaseInfo, variants: list[VariantInfo], results: list[CaseResult], metric: Metric
 ) -> Figure:
+    """Draw one metric of each variant against the size of the workload."""
     sizes = [result.size for result in results]
     figure, axes = _variant_lines(variants, sizes, results, metric)
-    if metric != Metric.MEMORY:  # A leak is a straight line only on linear axes.
+    if metric == Metric.COLD:  # The others keep linear axes, on which steady growth is a straight line.
         axes.set_xscale("log")
         axes.set_xticks(sizes, [str(size) for size in sizes])
         axes.set_xticks([], minor=True)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(nbins="auto", integer=True))
     axes.set_xlabel(case.unit.capitalize())
     return figure
 
 
 def against_version(case: CaseInfo, results: list[CaseResult], metric: Metric) -> Figure:
+    """Draw one metric of the leading variants against the TensorFlow version."""
     figure, axes = _variant_lines(leading_variants(case), range(len(results)), results, metric)
     _label_versions(axes, results)
     return figure
@@ -67,7 +77,7 @@ def against_calls(case: CaseInfo, trades: dict[str, Trade]) -> Figure:
 
 
 def unit_costs(results: list[CaseResult], cells: list[Cell], label: str) -> Figure:
-    """One derived time for each version, on an axis from zero."""
+    """Draw one time for each version, on an axis that starts at zero."""
     figure, axes = new_chart(2.4)
     medians, errors = points(cells, scale=1e3)
     axes.errorbar(range(len(results)), medians, errors, color=INK, marker="o", capsize=3)
@@ -81,7 +91,8 @@ def unit_costs(results: list[CaseResult], cells: list[Cell], label: str) -> Figu
 def _label_versions(axes: Axes, results: list[CaseResult]) -> None:
     """Put one version at each whole x, and mark the change to Keras 3."""
     rotation = 90 if len(results) > _MOST_VERSION_TICKS else 0
-    axes.set_xticks(range(len(results)), [short_version(r.tensorflow) for r in results], rotation=rotation)
+    versions = [short_version(result.tensorflow) for result in results]
+    axes.set_xticks(range(len(results)), versions, rotation=rotation)
     axes.set_xlim(-0.5, len(results) - 0.5)
     axes.set_xlabel("TensorFlow")
     on_keras_2 = sum(map(has_keras_2, results))
@@ -109,7 +120,7 @@ def _variant_lines(
             axes.errorbar(xs, medians, errors, color=colour, marker=marker, markersize=4.5, elinewidth=1)
             ends.append((drawn[-1], variant.name, colour))
     axes.set_ylabel(AXIS_LABELS[metric])
-    if metric == Metric.MEMORY:
+    if metric != Metric.COLD:
         axes.set_ylim(bottom=0)
         axes.yaxis.grid(True)
     else:

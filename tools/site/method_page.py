@@ -1,4 +1,4 @@
-"""Figures about the measuring itself, and the thresholds that pages quote from the code."""
+"""Shows figures about the measuring itself, and the thresholds that pages quote from the code."""
 
 import json
 import statistics
@@ -38,7 +38,7 @@ _MODULES = {
 
 
 def setting(build: Builder, name: str, style: str = ",g") -> str:
-    """A constant such as "rule.FEW", in a format of Python's, or as "bytes" or "seconds"."""
+    """Quote a constant such as "rule.FEW". `style` is a Python format, "bytes" or "seconds"."""
     module, constant = name.split(".")
     value = getattr(_MODULES[module], constant)
     units = {"bytes": Metric.MEMORY, "seconds": Metric.COLD}
@@ -46,18 +46,20 @@ def setting(build: Builder, name: str, style: str = ",g") -> str:
 
 
 def noise(build: Builder) -> str:
+    """Say how far Python calls and memory differ between runs of the same code."""
     if not NOISE.exists():
         return "Not measured."
     found = json.loads(NOISE.read_bytes())
     return (
         f"Over {found['rounds']} runs of each of {found['variants']} variants on the small workload, "
         f"Python calls differed by at most {found['python_calls']:.2%}, and memory by at most "
-        f"{figure(Metric.MEMORY, found['memory_bytes'])}, which is its noise floor.\n\n"
+        f"{figure(Metric.MEMORY, found['memory_bytes'])}, which is the noise floor for memory.\n\n"
         f"From `make noise`. {describe(found['runtime'])}.\n{{ .provenance }}"
     )
 
 
 def phase_cost(build: Builder) -> str:
+    """Say what share of a cold pass goes on measuring its phases."""
     if not PHASE_COST.exists():
         return "The cost of measuring phases is not measured."
     found = json.loads(PHASE_COST.read_bytes())
@@ -66,14 +68,16 @@ def phase_cost(build: Builder) -> str:
     costliest = max(shares, key=shares.get)
     return (
         f"The hooks that measure phases are timed directly, in {len(shares)} variants on the small workload. "
-        f"They take {statistics.median(shares.values()):.2%} of the median cold pass, "
-        f"and more than {PHASE_BUDGET:.0%} in {over_budget} of them. "
-        f"The most is {shares[costliest]:.2%}, in `{costliest}`.\n\n"
+        f"The hooks' median share of a cold pass is {statistics.median(shares.values()):.2%}, "
+        f"and the share exceeds {PHASE_BUDGET:.0%} in {over_budget} of the variants. "
+        f"The largest share is {shares[costliest]:.2%}, in `{costliest}`.\n\n"
         f"From `make phase-cost`. {describe(found['runtime'])}.\n{{ .provenance }}"
     )
 
 
 def overhead(build: Builder) -> str:
+    """Tabulate the time that the recorder adds to a cache hit and to tracing."""
+
     def table(source: Source) -> str | None:
         rows = [[OVERHEADS.get(name, name), f"{value - 1:+.1%}"] for name, value in source.overhead().items()]
         return markdown([["With the recorder on", "Extra time"], *rows], left=1) if rows else None

@@ -16,6 +16,7 @@ UNWANTED = (
 
 
 def tidy(html: str, page: Page, files: Files, address: str) -> str:
+    """Return a notebook's HTML with the site's own styles, relative links and a download button."""
     soup = BeautifulSoup(html, "html.parser")
     for element in soup.select(UNWANTED):
         element.extract()

@@ -1,4 +1,4 @@
-"""The method page's figures on paired timing: its bias, and how often the gate is right."""
+"""Shows the figures on paired timing: its bias, and how often the gate is right."""
 
 from typing import Any
 
@@ -9,14 +9,15 @@ from tools.site.builder import Builder
 
 
 def gate_figures(build: Builder) -> str:
+    """Tabulate the gate's verdicts on edits whose effect is known."""
     gate = read_figures(GATE_CHECK)
     if "edits" not in gate:
         return "Not measured."
-    rows = [["Edit", "Threshold", "Verdicts", "Cold ratio found", "Seconds: median, longest", "Load"]]
+    rows = [["Edit", "Threshold", "Verdicts", "Cold ratio found", "Seconds (median, longest)", "Load"]]
     for edit in gate["edits"].values():
         verdicts = ", ".join(f"{count} {verdict}" for verdict, count in edit["verdicts"].items())
         seconds = f"{edit['median_seconds']}, {edit['longest_seconds']}"
-        load = f"{edit['busy_processes']} busy; {edit['load_average']}"
+        load = f"{edit['busy_processes']} busy, load {edit['load_average']}"
         rows.append(
             [edit["label"], f"{edit['threshold']}%", verdicts, f"{edit['cold_ratio']:.3f}", seconds, load]
         )
@@ -29,10 +30,13 @@ def gate_figures(build: Builder) -> str:
 
 
 def bias_figures(build: Builder) -> str:
+    """Tabulate ratios that were timed in pairs, beside the same ratios timed in turn."""
     if not (bias := read_figures(BIAS_CHECK)):
         return "Not measured."
-    ratios = [["Pair", "In pairs", "In turn", "Bias", "Spread of one ratio: in pairs, in turn"]]
-    seconds = [["Pair", "Seconds when sharing ÷ alone", "Spread of one time: sharing, by the wall clock"]]
+    ratios = [["Variants", "Ratio in pairs", "Ratio in turn", "Bias", "Spread in pairs", "Spread in turn"]]
+    seconds = [
+        ["Case", "Time on a shared core ÷ alone", "Spread on a shared core", "Spread by the wall clock"]
+    ]
     for pair in bias["pairs"]:
         paired, in_turn = pair["paired"], pair["in_turn"]
         ratios.append(
@@ -41,18 +45,19 @@ def bias_figures(build: Builder) -> str:
                 _with_margin(paired),
                 _with_margin(in_turn),
                 f"{paired['ratio'] / in_turn['ratio'] - 1:+.1%}",
-                f"{paired['spread']:.1%}, {in_turn['spread']:.1%}",
+                f"{paired['spread']:.1%}",
+                f"{in_turn['spread']:.1%}",
             ]
         )
-        spreads = f"{pair['spread_of_seconds']:.0%}, {pair['spread_of_wall_seconds']:.0%}"
-        seconds.append([pair["label"], _with_margin(pair["seconds_shared_over_alone"]), spreads])
+        spreads = (f"{pair[key]:.0%}" for key in ("spread_of_seconds", "spread_of_wall_seconds"))
+        seconds.append([pair["label"], _with_margin(pair["seconds_shared_over_alone"]), *spreads])
     setting = (
         f"{bias['rounds']} rounds, at a load average of {bias['load_average']} on {bias['cores']} cores. "
-        f"A spread is a standard deviation. {describe(bias['runtime'])}."
+        f"A spread is the standard deviation of one sample. {describe(bias['runtime'])}."
     )
     parts = [
         markdown(ratios, left=1),
-        "And for the seconds of each pair's first variant:",
+        "The next table makes the same comparison for the time of each pair's first variant.",
         markdown(seconds, left=1),
     ]
     return "\n\n".join([*parts, f"{setting}\n{{ .provenance }}"])

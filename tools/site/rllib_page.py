@@ -1,4 +1,4 @@
-"""The table of what an opponent costs in RLlib."""
+"""Shows what an opponent costs in RLlib."""
 
 from statistics import median
 
@@ -10,15 +10,17 @@ from tools.site.builder import Builder
 
 
 def rllib_costs(build: Builder) -> str:
+    """Tabulate the traces, memory and time of each way to add an opponent."""
     if not (found := read_figures(RLLIB_COSTS)):
         return "Not measured."
-    rows = [["For each opponent", "Traces", "Memory", "Time, with one iteration"]]
+    rows = [["Way to add an opponent", "Traces", "Memory", "Time to add it and train once"]]
     for way, cost in found["ways"].items():
         times = cost["seconds"]
         time = f"{seconds(median(times))} ({seconds(min(times))} to {seconds(max(times))})"
         rows.append([f"`{way}`", f"{cost['traces']:.2g}", figure(Metric.MEMORY, cost["bytes"]), time])
     method = (
-        f"Medians and ranges of {found['rounds']} leagues of {found['opponents']} opponents, "
+        f"Figures are for each opponent: medians and ranges "
+        f"of {found['rounds']} leagues of {found['opponents']} opponents, "
         f"timed in turn by the wall clock, from `make rllib-costs`. {found['machine']}."
     )
     return f"{markdown(rows, left=1)}\n\n{method}\n{{ .provenance }}"

@@ -1,6 +1,6 @@
-"""Runs a script, a command or a notebook's cells in this process, and returns what a reader would see.
+"""Runs a script, a command or a notebook's cells, and returns what a reader would see.
 
-Each needs a process to itself. None imports more than it must: that time is paid again for every one.
+Each run needs a process to itself, so this module imports little: every run pays for the imports again.
 """
 
 import contextlib
@@ -23,7 +23,7 @@ _START_UP_NOISE = ("I0000 ", "W0000 ", "E0000 ", "WARNING: All log messages", "T
 
 
 def run_script(path: Path) -> str:
-    """JSON: its output, its retracing warnings, the error that ended it if any, and its report."""
+    """Run a script, and return JSON with its output, retracing warnings, final error and report."""
     error = ""
     with _captured() as streams, tf_retracing.record() as report:
         try:
@@ -35,6 +35,7 @@ def run_script(path: Path) -> str:
 
 
 def run_command(command: str, folder: Path) -> str:
+    """Run a command in a folder, and return its output without TensorFlow's start-up messages."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         shlex.split(command),
@@ -51,7 +52,7 @@ def run_command(command: str, folder: Path) -> str:
 
 
 def run_cells(cells: list[str]) -> str:
-    """JSON: each cell's outputs, in a notebook's own form."""
+    """Run a notebook's cells, and return JSON with each cell's outputs in the notebook format."""
     from IPython.core.interactiveshell import InteractiveShell
     from traitlets.config import Config
 
@@ -79,15 +80,18 @@ def run_cells(cells: list[str]) -> str:
 
 
 def _warnings(log: str) -> list[str]:
-    """A method's warning holds its object's repr, which can run to pages."""
+    """Find the retracing warnings in a log, without a method's object, whose repr can run to pages."""
     return [
-        re.sub(r"(?s) of \w+\(.*\)> triggered", " of …> triggered", each) for each in WARNING.findall(log)
+        re.sub(r"(?s) of \w+\(.*\)> triggered", " of …> triggered", line) for line in WARNING.findall(log)
     ]
 
 
 @contextlib.contextmanager
 def _captured() -> Iterator[dict[str, str]]:
-    """Both streams, filled in when the block ends. By descriptor, since TensorFlow's logger holds its own."""
+    """Capture stdout and stderr into a dict, which is filled in when the block ends.
+
+    The file descriptors are redirected, because TensorFlow's logger keeps its own reference to the stream.
+    """
     streams: dict[str, str] = {}
     with tempfile.TemporaryFile() as errors, tempfile.TemporaryFile() as output:
         os.dup2(errors.fileno(), 2)

@@ -1,4 +1,7 @@
-"""The sentences that say what a move from one TensorFlow version to another changes."""
+"""Says in sentences what a move from one TensorFlow version to another changes.
+
+Each case's own figures are in the table below the sentences, so the sentences only name the cases.
+"""
 
 import html
 import math
@@ -6,31 +9,37 @@ import math
 from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult
-from tf_retracing.bench.text import seconds, short_version
+from tf_retracing.bench.text import short_version
 from tools.site.builder import Builder
-from tools.sources import Step, in_shared_rounds
-from tools.upgrades import TimeChange, build_cost, exact_change, memory_change, pooled, time_change
-
-ONE_TRACE = "python_scalars"
+from tools.sources import Step
+from tools.upgrades import TimeChange, exact_change, memory_change, pooled, time_change
 
 
 def answer(build: Builder, steps: list[Step]) -> str:
-    """As HTML: first on tracing, and then on what else changed."""
+    """Return HTML that says whether tracing got faster, and then what else changed."""
     others = [_compiles(build, steps), _counts(build, steps), _memory(build, steps)]
     items = "".join(f"<li>{text}</li>" for text in others if text)
-    return f'<p class="answer">{_tracing(steps)} {_one_trace(steps)}</p><ul>{items}</ul>'
+    return f'<p class="answer">{_tracing(steps)}</p><ul>{items}</ul>'
 
 
 def case_link(build: Builder, case: CaseInfo) -> str:
+    """Return an HTML link from the versions page to a case's page."""
     return f'<a href="../cases/{case.name}/">{html.escape(build.stories[case.name].title)}</a>'
 
 
 def signed(value: int, unit: str = "") -> str:
+    """Format a change with its sign."""
     return f"{value:+d}{unit}".replace("-", "\N{MINUS SIGN}") if value else f"0{unit}"
 
 
+def percent_change(factor: float) -> str:
+    """Format a factor such as 1.2 as "+20%"."""
+    return signed(round(100 * (factor - 1)), "%")
+
+
 def change_text(change: TimeChange) -> str:
-    text = signed(round(100 * (change.factor - 1)), "%")
+    """Format a change in percent, with its confidence interval if it has one."""
+    text = percent_change(change.factor)
     if not change.interval:
         return text
     low, _, high = (100 * (end - 1) for end in change.interval)
@@ -38,14 +47,15 @@ def change_text(change: TimeChange) -> str:
 
 
 def _work(case: CaseInfo, result: CaseResult) -> tuple[float, float]:
+    """Return the traces and the XLA compiles of the case's bad variant."""
     traces, compiles = (
-        result.cell(case.first_bad.name, m).value for m in (Metric.TRACES, Metric.XLA_COMPILES)
+        result.cell(case.first_bad.name, metric).value for metric in (Metric.TRACES, Metric.XLA_COMPILES)
     )
     return traces or 0, compiles or 0
 
 
 def _tracing(steps: list[Step]) -> str:
-    """From the bad variants that trace as often on both sides, and compile nothing."""
+    """Judge tracing's speed by the bad variants that compile nothing and trace as often on both sides."""
     changes = [
         change
         for case, old, new in steps
@@ -55,40 +65,30 @@ def _tracing(steps: list[Step]) -> str:
     ]
     before, after = (short_version(result.tensorflow) for result in steps[0][1:])
     if not (overall := pooled(changes)):
-        return f"Too few cases were timed in pairs on {before} and {after} to say whether tracing is faster."
+        return f"Too few cases were timed together on {before} and {after} to say whether tracing is faster."
     direction = "slower" if overall.factor > 1 else "faster"
     verdict = f"Tracing is {direction} on {after} than on {before}"
     if overall.is_noise:
-        verdict = f"Tracing on {after} is within the noise of {before}"
+        verdict = f"Tracing shows no clear change from {before} to {after}"
     return (
         f"<strong>{verdict}.</strong> The time changes by {change_text(overall)}, "
-        f"over the {len(changes)} cases whose bad code retraces as often on both."
+        f"on average over the {len(changes)} cases whose bad code makes as many traces on both versions."
     )
 
 
-def _one_trace(steps: list[Step]) -> str:
-    for case, *results in (step for step in steps if step[0].name == ONE_TRACE):
-        costs = [(build_cost(case, each).value, each) for each in in_shared_rounds(results)]
-        known = [f"{seconds(cost)} on {short_version(each.tensorflow)}" for cost, each in costs if cost]
-        if len(known) == len(results):
-            change = time_change(results[0], results[1], case.first_bad.name)
-            doubt = "" if change and not change.is_noise else ", a difference that may be noise"
-            return f"One trace of a small function takes {' and '.join(known)}{doubt}."
-    return ""
-
-
 def _compiles(build: Builder, steps: list[Step]) -> str:
-    changes = {
-        case: change
-        for case, old, new in steps
-        if _work(case, old)[1] == _work(case, new)[1] > 0
-        if (change := time_change(old, new, case.first_bad.name))
-    }
-    parts = [
-        f"{case_link(build, case)}, {change_text(change)}{', which may be noise' if change.is_noise else ''}"
-        for case, change in changes.items()
-    ]
-    return f"<strong>XLA.</strong> The time of the same compiles: {'; '.join(parts)}." if parts else ""
+    """Name the cases whose bad variant makes the same XLA compiles, by how their time changed."""
+    cases: dict[str, list[str]] = {}
+    for case, old, new in steps:
+        change = time_change(old, new, case.first_bad.name)
+        if change and _work(case, old)[1] == _work(case, new)[1] > 0:
+            direction = "take longer" if change.factor > 1 else "take less time"
+            verdict = "show no clear change" if change.is_noise else direction
+            cases.setdefault(verdict, []).append(case_link(build, case))
+    return " ".join(
+        f"<strong>XLA's compiles</strong> {verdict} in: {'; '.join(links)}."
+        for verdict, links in cases.items()
+    )
 
 
 def _counts(build: Builder, steps: list[Step]) -> str:
@@ -103,18 +103,14 @@ def _counts(build: Builder, steps: list[Step]) -> str:
 
 def _memory(build: Builder, steps: list[Step]) -> str:
     changes = [
-        (case, role, change)
+        (case, change)
         for case, old, new in steps
         if old.shares_a_run_with(new)
-        for role, variant in (("bad code", case.first_bad), ("fix", case.recommended))
+        for variant in (case.first_bad, case.recommended)
         if (change := memory_change(old, new, variant.name))
-    ]
-    parts = [
-        f"{case_link(build, case)} ({role}), {signed(round(change.bytes / 1e6), ' MB')}"
-        for case, role, change in changes
-        if not change.is_noise
     ]
     if not changes:
         return ""
-    outcome = f"differs in: {'; '.join(parts)}" if parts else "shows no change beyond the noise"
+    changed = dict.fromkeys(case_link(build, case) for case, change in changes if not change.is_noise)
+    outcome = f"differs in: {'; '.join(changed)}" if changed else "shows no clear change"
     return f"<strong>Memory</strong> {outcome}."

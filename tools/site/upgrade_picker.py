@@ -1,4 +1,4 @@
-"""What changed between two versions that the reader picks. docs/assets/upgrade.js loads the chosen pair."""
+"""Compares every two TensorFlow versions. docs/assets/upgrade.js loads the pair that the reader picks."""
 
 from itertools import permutations
 
@@ -9,30 +9,38 @@ from tf_retracing.bench.text import short_version
 from tf_retracing.versions import minor_version
 from tools.environments import locked_keras
 from tools.site.builder import Builder
-from tools.site.upgrade_answer import answer, case_link, change_text, signed
+from tools.site.upgrade_answer import answer, case_link, change_text, percent_change, signed
 from tools.site.versions_page import COMMAND
 from tools.sources import Source, Step
 from tools.upgrades import memory_change, time_change
 
-_HEADINGS = ("Case", "Cold time", "Traces", "Python calls", "Memory")
-_CODE = {"bad": "The bad variant", "fix": "The recommended fix"}
+_HEADINGS = ("Case", "Cold time", "Traces", "Python calls", "Memory growth")
+_CODE = {"bad": "The bad code", "fix": "The recommended fix"}
 
 
 def upgrade_picker(build: Builder) -> str:
+    """Store the comparison of every pair, and show the menus, set to the move from Keras 2 to the newest."""
+
     def render(source: Source) -> str | None:
-        results = {case: {r.tensorflow: r for r in source.by_version(case)} for case in build.cases}
-        latest = {version: result for each in results.values() for version, result in each.items()}
+        results = {
+            case: {result.tensorflow: result for result in source.by_version(case)} for case in build.cases
+        }
+        latest = {
+            version: result for by_version in results.values() for version, result in by_version.items()
+        }
         if len(latest) < 2:
             return None
         labels = {version: _label(latest[version]) for version in sorted(latest, key=minor_version)}
         folder = f"upgrades/{build.sources.index(source)}"
         for old, new in permutations(labels, 2):
             steps = [
-                (case, each[old], each[new]) for case, each in results.items() if {old, new} <= set(each)
+                (case, by_version[old], by_version[new])
+                for case, by_version in results.items()
+                if {old, new} <= set(by_version)
             ]
             build.files[f"{folder}/{old}-{new}.txt"] = _comparison(build, steps)
         *earlier, newest = labels
-        start = next((each for each in reversed(earlier) if "Keras 2" in labels[each]), earlier[0])
+        start = next((version for version in reversed(earlier) if "Keras 2" in labels[version]), earlier[0])
         choices = (
             _select("From", labels, start) + _select("To", labels, newest) + _select("Code", _CODE, "bad")
         )
@@ -98,7 +106,7 @@ def _calls(old: CaseResult, new: CaseResult, variant: str) -> str:
     was, now = (result.cell(variant, Metric.PYTHON_CALLS).value for result in (old, new))
     if not (was and now):
         return "–"
-    return _marked(signed(round(100 * (now / was - 1)), "%"), python_calls_verdict(now / was) == "unchanged")
+    return _marked(percent_change(now / was), python_calls_verdict(now / was) == "unchanged")
 
 
 def _memory(old: CaseResult, new: CaseResult, variant: str) -> str:

@@ -1,4 +1,4 @@
-"""The tables under the paste box. The box reads its own data from them."""
+"""Shows the tables under the paste box. The box reads its own data from them."""
 
 import html
 import json
@@ -8,6 +8,7 @@ from tools.site.builder import Builder
 
 
 def warning_routes(build: Builder) -> str:
+    """Tabulate the cases that each function name points to, and list what to check for each case."""
     routes: dict[str, list[str]] = {}
     for case, story in build.stories.items():
         for name in story.functions:
@@ -32,7 +33,8 @@ def warning_routes(build: Builder) -> str:
     heading = "<thead><tr><th>The function's name ends in</th><th>Possible causes</th></tr></thead>"
     return (
         f'<div id="warning-routes"><table>{heading}<tbody>{"".join(rows)}</tbody></table></div>\n\n'
-        "Any other name is your own function or another library's. What to check for each cause:\n\n"
+        "Any other name belongs to your own code or to another library. "
+        "Here is what to check for each cause:\n\n"
         f'<ul id="warning-checks" data-search-exclude>{"".join(checks)}</ul>'
     )
 

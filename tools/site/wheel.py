@@ -1,4 +1,4 @@
-"""The package's wheel, which the site carries, and the line that installs it from there."""
+"""Builds the package's wheel, which the site carries, and shows how to install it from there."""
 
 import shutil
 import subprocess
@@ -14,11 +14,12 @@ WHEEL = f"tf_retracing-{version('tf-retracing')}-py3-none-any.whl"
 
 
 def install_line(address: str) -> str:
+    """Return the pip command that installs the wheel from a site at this address."""
     return f"pip install {address}{WHEEL}"
 
 
 def install(build: Builder) -> str:
-    """assets/site-address.js corrects the address to the one that the page was loaded from."""
+    """Show the install command. assets/site-address.js puts the site's real address in it."""
     line = fenced(install_line(build.address), "{ .text .install .wrapped }")
     root = "../" * (build.page.count("/") + 1)
     where = f"[Where it runs]({build.relative('explain.md')}#where-it-runs)"
@@ -27,12 +28,14 @@ def install(build: Builder) -> str:
 
 
 def development_requirements(build: Builder) -> str:
+    """Show a requirements file that installs the wheel from the site."""
     lines = f"-r requirements.txt\n{build.address}{WHEEL}"
     return fenced(lines, '{ .text .install .wrapped title="requirements-dev.txt" }')
 
 
 def build_wheel(folder: Path) -> None:
-    # From a copy, since setuptools would pack whatever an earlier build left in build/.
+    """Build the package's wheel into a folder."""
+    # The wheel is built from a copy, since setuptools would pack whatever an earlier build left in build/.
     with tempfile.TemporaryDirectory() as copy:
         for name in ("pyproject.toml", "README.md", "LICENSE"):
             shutil.copy(name, copy)

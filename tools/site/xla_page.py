@@ -1,32 +1,33 @@
-"""The table of what one XLA compile takes under each flag."""
+"""Shows how each of XLA's flags changes the time of a compile."""
 
-from statistics import median
 from string import ascii_uppercase
 
-from tf_retracing.bench.text import markdown, ratio_within, seconds, short_version
+from tf_retracing.bench.text import markdown, short_version
 from tools.figures import read_figures
 from tools.paths import XLA_FLAGS
 from tools.site.builder import Builder
+from tools.site.upgrade_answer import change_text
 from tools.upgrades import paired_change
 
 
 def xla_flags(build: Builder) -> str:
+    """Tabulate the change that each flag makes, against the same version with no flag."""
     if not (found := read_figures(XLA_FLAGS)):
         return "Not measured."
-    base, *runs = found["runs"]
-    versions = list(dict.fromkeys(run["tensorflow"] for run in runs))
-    rows: dict[str, list[str]] = {}
-    for run in runs:
-        interval = paired_change(base["seconds"], run["seconds"]).interval if run["seconds"] else None
-        rows.setdefault(run["flag"], []).append(ratio_within(interval) if interval else "fails")
-    # A flag is too long for a column, so each gets a letter.
-    letters = dict(zip(filter(None, rows), ascii_uppercase, strict=False))
-    table = [[letters.get(flag, "None"), *cells] for flag, cells in rows.items()]
-    key = "\n".join(f"- {letter}: `XLA_FLAGS={flag}`" for flag, letter in letters.items())
+    without_flag = {run["tensorflow"]: run["seconds"] for run in found["runs"] if not run["flag"]}
+    rows: dict[str, dict[str, str]] = {}
+    for run in found["runs"]:
+        if run["flag"]:
+            version, times = run["tensorflow"], run["seconds"]
+            change = change_text(paired_change(without_flag[version], times)) if times else "fails"
+            rows.setdefault(version, {})[run["flag"]] = change
+    # A flag is too long for a heading, so each gets a letter.
+    letters = dict(zip(next(iter(rows.values())), ascii_uppercase, strict=False))
+    key = "\n".join(f"- Flag {letter}: `XLA_FLAGS={flag}`" for flag, letter in letters.items())
+    headings = ["TensorFlow", *(f"Time with flag {letter}" for letter in letters.values())]
+    table = [[short_version(version), *changes.values()] for version, changes in rows.items()]
     method = (
-        f"The time of {found['compiles']} compiles, divided by that on {short_version(base['tensorflow'])} "
-        f"({seconds(median(base['seconds']))} each), with 95% intervals. {found['rounds']} samples, "
-        f"taken together on one core by `make xla-flags`. {found['cpu']}."
+        f"The change in the time of {found['compiles']} compiles, against the same version with no flag. "
+        f"From {found['rounds']} samples, taken together on one core by `make xla-flags`. {found['cpu']}."
     )
-    headings = ["Flag", *map(short_version, versions)]
     return f"{key}\n\n{markdown([headings, *table], left=1)}\n\n{method}\n{{ .provenance }}"

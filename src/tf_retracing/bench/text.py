@@ -10,22 +10,27 @@ from tf_retracing.bench.results import CaseResult, Cell
 
 
 def significant(value: float) -> str:
-    """Two digits, or all those before the point: the noise doesn't support more."""
+    """Format a number with two digits, or all those before the point. The noise supports no more."""
     return f"{value:,.0f}" if abs(value) >= 9.95 else f"{value:#.2g}"
 
 
 def seconds(value: float) -> str:
+    """Format a time in seconds or milliseconds."""
     if value >= 0.9995:
         return f"{significant(value)} s"
     return f"{significant(value * 1e3)} ms"
 
 
 def ratio(value: float | None) -> str:
+    """Format a ratio such as "2.4×", or return nothing for None."""
     return "" if value is None else f"{significant(value)}×"
 
 
 def ratio_within(interval: Interval) -> str:
-    """The ends are rounded outwards, so that two digits never claim more than was measured."""
+    """Format a ratio with its confidence interval, such as "2.4× (1.9 to 3.0)".
+
+    The ends are rounded outwards, so that two digits never claim more than was measured.
+    """
 
     def rounded(value: float, to_whole: Callable[[float], int]) -> str:
         step = 10.0 ** min(math.floor(math.log10(value)) - 1, 0)
@@ -36,10 +41,12 @@ def ratio_within(interval: Interval) -> str:
 
 
 def percent(share: float) -> str:
+    """Format a share, such as 0.05, as a percentage."""
     return f"{100 * share:g}%"
 
 
 def figure(metric: Metric, value: float) -> str:
+    """Format a value in the unit of its metric."""
     match metric.unit:
         case Unit.YES_OR_NO:
             return "right" if value else "wrong"
@@ -54,7 +61,7 @@ def figure(metric: Metric, value: float) -> str:
 
 
 def cell_text(metric: Metric, cell: Cell) -> str:
-    """The median with half the interquartile range, or the reason that there is no number."""
+    """Format a cell's value with half its interquartile range, or say why it has no value."""
     if cell.value is None:
         return cell.state
     text = figure(metric, cell.value)
@@ -65,6 +72,7 @@ def cell_text(metric: Metric, cell: Cell) -> str:
 
 
 def shown_metrics(result: CaseResult) -> list[Metric]:
+    """Return the metrics that deserve a column: those with values, less XLA's if nothing compiled."""
     present = {metric for (_, metric), cell in result.cells.items() if cell.value is not None}
     if not any(cell.value for (_, metric), cell in result.cells.items() if metric == Metric.XLA_COMPILES):
         present.discard(Metric.XLA_COMPILES)
@@ -72,7 +80,7 @@ def shown_metrics(result: CaseResult) -> list[Metric]:
 
 
 def case_rows(case: CaseInfo, result: CaseResult) -> tuple[list[str], dict[VariantInfo, list[str]]]:
-    """The headings and each variant's figures, ending in its speed-up over the first bad variant."""
+    """Return the headings and each variant's figures, ending in its speed-up over the first bad variant."""
     metrics = shown_metrics(result)
     measured = {name for name, _ in result.cells}
     rows = {
@@ -85,6 +93,7 @@ def case_rows(case: CaseInfo, result: CaseResult) -> tuple[list[str], dict[Varia
 
 
 def speed_up_text(case: CaseInfo, result: CaseResult, variant: str) -> str:
+    """Format a variant's speed-up over the first bad variant, with its interval if it has one."""
     interval = result.speed_up_interval(case, variant)
     return ratio_within(interval) if interval else ratio(result.speed_up(case, variant))
 
@@ -101,7 +110,7 @@ def _figures(result: CaseResult, variant: VariantInfo, metrics: list[Metric]) ->
 
 
 def case_notes(case: CaseInfo, result: CaseResult, name: Callable[[str], str] = str) -> list[str]:
-    """What a reader of the rows has to know. `name` marks up a variant's name."""
+    """Return the notes that explain gaps in a case's table. `name` marks up a variant's name."""
     notes = [
         f"{name(variant.name)} is skipped: {variant.why_skipped(result.workload)}."
         for variant in case.variants
@@ -116,10 +125,12 @@ def case_notes(case: CaseInfo, result: CaseResult, name: Callable[[str], str] = 
 
 
 def short_version(version: str) -> str:
+    """Shorten a version such as "2.15.1" to "2.15", and a development build to "nightly"."""
     return "nightly" if "dev" in version else ".".join(version.split(".")[:2])
 
 
 def describe(runtime: dict[str, str]) -> str:
+    """Describe the software and hardware that a result was measured on."""
     names = {"tensorflow": "TensorFlow", "keras": "Keras", "numpy": "NumPy", "python": "Python"}
     parts = [f"{name} {runtime[key]}" for key, name in names.items() if key in runtime]
     if "cpu" in runtime:
@@ -139,13 +150,17 @@ def _resources(runtime: dict[str, str]) -> str:
 
 
 def case_text(case: CaseInfo, result: CaseResult) -> str:
+    """Lay out a case's result for the terminal: a title, a table and its notes."""
     headings, rows = case_rows(case, result)
-    grid = [["Variant", "Role", *headings], *([v.name, v.role, *row] for v, row in rows.items())]
+    grid = [
+        ["Variant", "Role", *headings],
+        *([variant.name, variant.role, *row] for variant, row in rows.items()),
+    ]
     title = f"{case.name}: {result.size} {case.unit_of(result.workload)}"
     if result.workload == "real" and case.real:
         title += f", on {case.real.summary}"
     if len(case.variants) == 1:
-        grid = [row[:-1] for row in grid]  # It has nothing to be faster than.
+        grid = [row[:-1] for row in grid]  # A lone variant has no speed-up.
     recommended = [f"Recommended: {variant.name}." for variant in case.variants if variant.best]
     return "\n".join([title, aligned(grid, left=2), *recommended, *case_notes(case, result)])
 
@@ -161,6 +176,6 @@ def aligned(rows: Sequence[Sequence[str]], left: int) -> str:
 
 
 def markdown(rows: Sequence[Sequence[str]], left: int) -> str:
-    """The same as a Markdown table, whose first row is its heading."""
+    """Lay rows out as a Markdown table, aligned as in `aligned`. The first row is the heading."""
     rule = ["---" if i < left else "--:" for i in range(len(rows[0]))]
     return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], rule, *rows[1:]])

@@ -73,4 +73,4 @@ def typical_time(result: CaseResult, variant: str, metric: Metric, rounds: int |
     samples = cell.samples[:rounds]
     if result.timing != Timing.PAIRED or not samples:
         return cell
-    return replace(Cell.of(samples), value=geometric_mean(samples)).split_like(cell.phases)  # type: ignore[arg-type]
+    return replace(Cell.of(samples), value=geometric_mean(samples)).split_like(cell.phases)

@@ -71,7 +71,8 @@ function readWarnings(pasted, knownNames) {
   const names = new Map(
     [...text.matchAll(message)].map(([, subject, ending]) => {
       const own = ending && NAME.test(subject) ? subject : withoutLaterLines(subject, lines);
-      return [own.replace(/^<?(?:function|boundmethod)/, "").replace(/(?<!<\w+)>$|\.{2,}.*$/, ""), !ending || own !== subject];
+      // Three dots end a name. Two dots within a name are what is left where a forum ate "<locals>".
+      return [own.replace(/^<?(?:function|boundmethod)/, "").replace(/(?<!<\w+)>$|\.{3,}.*$|\.\.$/, ""), !ending || own !== subject];
     }),
   );
   // A plain word, such as "Killed", is more likely some other message than a function's name.

@@ -7,11 +7,16 @@ for (const picker of document.querySelectorAll(".upgrade")) {
     const response = await fetch(`${picker.dataset.folder}/${chosen()}.txt`).catch(() => null);
     return response?.ok ? response.text() : "<p>This pair couldn't be loaded.</p>";
   };
+  // The page arrives with the default pair's comparison in it.
+  let shown = [from, to].map((select) => select.querySelector("[selected]").value).join("-");
   const fill = async () => {
     picker.dataset.code = code.value;
     const pair = chosen();
+    if (pair === shown) return;
     const text = await comparison();
-    if (pair === chosen()) picker.querySelector(".comparison").innerHTML = text; // A late reply may be for an earlier choice.
+    if (pair !== chosen()) return; // A late reply may be for an earlier choice.
+    picker.querySelector(".comparison").innerHTML = text;
+    shown = pair;
   };
   // The address holds the choices, so that they survive a reload and can be shared.
   const selects = Object.entries({ from, to, code });

@@ -114,7 +114,8 @@ def test_search_finds_a_function_s_case(page, query, case):
         ("reduce_retracing", "/cases/batch_shapes/"),
         ("experimental_relax_shapes", "/cases/batch_shapes/"),
         *((word, "/cases/unrolled_loop/") for word in ("LSTM", "RNN")),
-        *((word, "/explain/") for word in ("Colab", "Windows", "CUDA")),
+        *((word, "/explain/") for word in ("Colab", "CUDA")),
+        ("Windows", "/(explain|fix)/"),  # Each says whether its own command runs there.
     ],
 )
 def test_search_puts_the_answer_first(page, query, address):

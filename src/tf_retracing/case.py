@@ -1,4 +1,7 @@
-"""Defines what a case module declares. Its benchmarks, tests and notebook are derived from that."""
+"""Defines what a case module declares, from which the case's benchmarks, tests and notebook are derived.
+
+A pass is one run of a variant over all of the case's inputs. The cold pass is the first one in a process.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -63,7 +66,8 @@ class Case:
 
     Args:
         unit: What the size counts, in the plural.
-        sizes: The sizes of the scaling plots, ascending. Those above `default_size` are opt-in.
+        sizes: The sizes of the scaling plots, ascending. Those above `default_size` are measured only in a
+            full sweep.
         default_size: The size of a plain run. One of `sizes`, and not the first.
         demo_size: The size that the notebook runs, large enough to show the symptom.
         max_size: The largest size accepted.
@@ -104,12 +108,14 @@ class Case:
 
         Args:
             role: What the variant stands for. Speed-ups are measured against the first `bad` variant.
+                `compare` doesn't judge the costs of a variant that is declared a `baseline`, unless all are.
+                A variant that names no role is judged in full.
             traces: Graphs built in a cold pass of the small workload: a number, or a function of the size.
                 The suite's tests check this for the suite's own cases.
             xla_compiles: XLA compilations in that pass: a number, or a function of the size.
             best: Marks the one recommended fix. Write it as a literal.
             correct: False for a bad variant whose output is wrong. A trap always counts as wrong.
-            skip: Why the variant can't exist on the running TensorFlow, or None if it can.
+            skip: Why the variant must be skipped on the running TensorFlow, or None if it can run.
             skip_real: Why the variant can't run the real workload. Write it as a literal.
             raises: For a bad variant that ends in an error, a part of the message. Write it as a literal.
         """

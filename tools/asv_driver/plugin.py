@@ -45,7 +45,10 @@ def _find_pythons() -> None:
 
 
 def _name_the_machine() -> None:
-    """Name the machine as `make` does. With the host name, asv would keep its own results apart."""
+    """Name the machine as `make` does.
+
+    By default asv uses the host name, which would file its results apart from those of `make`.
+    """
     Machine.hardcoded_machine_name = register_machine()
     Machine.generate_machine_file = staticmethod(lambda use_defaults=False: machine_details())
 
@@ -64,9 +67,9 @@ def _fork_where_it_is_safe() -> None:
 
 
 def _name_the_series() -> None:
-    """Label each result with its TensorFlow when publishing, since asv draws one series for each label.
+    """Label each result with its TensorFlow version when publishing, since asv draws a series for each label.
 
-    The environment of `make` has no label, and each nightly build has a new one.
+    Without this, a plain `make`'s results would have no label, and each nightly build would have its own.
     """
     stored = Publish.iter_results
 

@@ -1,4 +1,4 @@
-"""Measures the gate itself: `run --compare-to` on a small project, after edits whose effect is known."""
+"""Measures how often the regression gate, `run --compare-to`, is right about edits whose effect is known."""
 
 import json
 import statistics
@@ -22,8 +22,8 @@ from tools.paths import DOCS, GATE_CHECK
 from tools.processes import IDENTITY
 from tools.studies.load import beside_busy_processes
 
-# The edits change this source, which wraps the docs' example. The work in `start` falls on the cold pass
-# alone, where it is a far smaller share than it would be of a steady pass.
+# The edits change this source, which wraps the docs' example. Work is added in `start`, which only the cold
+# pass runs. In a steady pass, which is much shorter, the same work would be a far larger share of the time.
 _FRONT = """import hashlib, logging, time
 from ranking import best_film
 
@@ -101,7 +101,10 @@ def check_gate(edits: Sequence[str], trials: int, rounds: int, busy: int) -> Non
 
 
 def _write(project: Path, edit: KnownEdit, seconds: float, hashes: float) -> None:
-    """Write the project with an edit. `seconds` is its cold time, and `hashes` iterations take as long."""
+    """Write the project with an edit.
+
+    `seconds` is the unedited project's cold time. `hashes` is how many iterations of the hash take that long.
+    """
     front = _FRONT.format(
         hashes=1 + round(edit.native_work * hashes), pause=edit.sleep * seconds, line=edit.line
     )
@@ -135,7 +138,7 @@ def _trials(project: Path, name: str, trials: int, rounds: int) -> dict[str, Any
         started = time.monotonic()
         done = subprocess.run(command, cwd=project, capture_output=True, text=True)
         seconds.append(time.monotonic() - started)
-        # A crash would be counted as a catch of the edit.
+        # Stop at a crash, whose verdict of regression would look as if the gate had caught the edit.
         if not done.stdout or " failed in " in done.stderr:
             raise UsageError(done.stderr)
         document = json.loads(done.stdout)

@@ -1,4 +1,7 @@
-"""Times a plan's targets in pairs, in asv's environments, and stores the times among asv's results."""
+"""Times a plan's targets in pairs, in asv's environments, and stores the times among asv's results.
+
+A target is one commit on one version of TensorFlow. Its side is the Python that runs its samples.
+"""
 
 import contextlib
 import queue
@@ -27,8 +30,8 @@ from tools.asv_driver.commands import CommitOnVersion, python_of
 from tools.asv_driver.times import ResultFile
 from tools.suite.plan import Journal, MeasuringPlan
 
-_PROCESS_BYTES = {"small": 130e6, "real": 800e6}  # What a sample adds to the process that it is forked from.
-_LARGE_STEP = 1.25  # Between neighbouring versions, a change of this factor is worth settling.
+_PROCESS_BYTES = {"small": 130e6, "real": 800e6}  # The extra memory of one sample's forked process.
+_LARGE_STEP = 1.25  # A change by this factor between neighbouring targets gets extra samples.
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,7 @@ class _Group:
 def time_in_pairs(
     plan: MeasuringPlan, targets: list[CommitOnVersion], journal: Journal, machine: str
 ) -> Iterator[str]:
-    """Time every group that the journal lacks, and note each one there as it ends.
+    """Time every group that the journal doesn't list as finished, and add each to the journal as it ends.
 
     Yield a message for each target that can't be started.
     """
@@ -164,7 +167,8 @@ def _unsettled(
 ) -> list[UnsettledFigure]:
     """Return the figures that need more samples, on both sides of each comparison that matters.
 
-    Those are the upgrades to the last target, and the large changes between neighbouring targets.
+    A comparison matters if it is of an earlier target with the last one, or if it shows a large change
+    between neighbouring targets. `plan.upgrades_from` can narrow down the earlier targets.
     """
     *earlier, last = timed_sides
     upgrades = [(old, last) for old in earlier if not plan.upgrades_from or old.target in plan.upgrades_from]
@@ -180,7 +184,10 @@ def _unsettled(
 
 
 def _cores(groups: list[_Group], timing: Timing) -> list[int] | list[None]:
-    """Return as many cores as memory allows groups to run on at once. None stands for the idlest core."""
+    """Return one core for each group that can run at once, as far as memory allows.
+
+    `[None]` means that the groups run one at a time, with no core chosen in advance.
+    """
     largest = max(len(group.samples) * _PROCESS_BYTES[group.workload] for group in groups)
     most = min(CORES, len(groups), int(psutil.virtual_memory().available / largest))
     if most <= 1 or timing != Timing.PAIRED:

@@ -19,7 +19,8 @@ from tf_retracing.cli.outputs import show
 from tf_retracing.errors import UsageError
 from tf_retracing.explain.render import printable
 
-# Each case's budget for extra samples. A slow case still gets its rounds, however long they take.
+# Each case's budget for extra samples. An unsettled case gets BUDGET_ROUNDS even if they take longer than
+# BUDGET_SECONDS.
 BUDGET_SECONDS = 60
 BUDGET_ROUNDS = 8
 
@@ -81,7 +82,10 @@ class _TwoSidedRun:
         return copies
 
     def measure(self, copies: dict[Side, CaseInfo], size: int, rows: int) -> None:
-        """Count and time one case. `rows` is the number of sampled figures in the whole comparison."""
+        """Count and time one case.
+
+        `rows` is the number of sampled figures in the whole comparison, for the Bonferroni correction.
+        """
         case = copies[self._after]
         measurement = Measurement(self._session, copies, size, self._args.workload)
 
@@ -113,7 +117,11 @@ class _TwoSidedRun:
                 show(printable(failure), sys.stderr)
 
     def _check_sides(self, measurement: Measurement, copies: dict[Side, CaseInfo]) -> None:
-        """Raise UsageError if the counts show that comparing is pointless, and note any cautions."""
+        """Check, after counting, that the two sides can be compared, and add a note for each caveat.
+
+        Raise UsageError if the case never ran on the other side, or if both sides import the same copy
+        of the project, which would hide any change.
+        """
         old, new = copies[self._before], copies[self._after]
         name, errors = self._names[self._before], measurement.errors(self._before)
         if _never_ran(measurement, self._before):

@@ -25,7 +25,7 @@ class Family:
 
     begun: TraceBegun
     roots: list[Build] = field(default_factory=list)  # The function's own traces, without any that raised.
-    builds: list[Build] = field(default_factory=list)  # With nested traces and XLA compilations.
+    builds: list[Build] = field(default_factory=list)  # The roots, nested traces and XLA compilations.
     seconds: dict[Phase, float] = field(default_factory=lambda: dict.fromkeys(Phase, 0.0))
     conversions: int = 0  # How many Python functions AutoGraph converted.
 
@@ -57,8 +57,9 @@ def account_for(processes: Sequence[Recording], start: float, seconds: float) ->
     slices = [time_slice for _, time_slice in timed]
     families: dict[object, Family] = {}
     owners = [_owners(process, families) for process in processes]
-    # Ordinary calls have no span. Their time is summed, both before and after it is shared with other
-    # threads, and each family's counters are then scaled by the ratio of the two sums.
+    # An ordinary call, which only runs a graph, has no span. Its time is in its family's counters. Those
+    # count a moment in full even if other threads were busy too, so they are scaled down by the ratio of two
+    # sums: the calls' time with such moments shared between the threads, and the calls' time in full.
     calls_shared = calls_in_all = 0.0
     for (number, time_slice), share in zip(timed, shared_seconds(slices), strict=True):
         if time_slice.span is None:

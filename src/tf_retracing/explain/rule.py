@@ -1,7 +1,7 @@
-"""Decides whether repeated builds are a fault.
+"""Decides whether repeated builds are a fault. A build is one trace, or the XLA compilations of one call.
 
 docs/explain-reference.md states the rule. The rule uses counts and not times, so it gives the same answer
-on every machine.
+on every machine. A graph is short-lived if it ran seldom, or never ran again once the next graph was built.
 """
 
 from collections import Counter
@@ -21,17 +21,21 @@ MANY_GRAPHS = 10  # More graphs than this for one function are a finding, howeve
 FEW_SEEDED = 3
 MANY_MODELS = 20  # More models than this are a finding, however well they are used.
 MANY_DTYPES = 4  # This many dtypes of one argument are a finding. FEW would hardly ever be reached.
-REUSED = 10  # A graph or model that ran less often is short-lived.
+REUSED = 10  # A graph or model that ran fewer times than this is short-lived.
 AMORTISED = 100  # A model that ran this often has repaid its traces, even if it was then dropped.
-BUCKET_RUNS = 3  # Buckets must average this many runs. It is an average because some buckets are rare.
-CALLS_A_FOLD = 2  # One line may score both a fold's training rows and its held-out ones.
+# Sizes that are all powers of two count as deliberate buckets if their graphs average this many runs. It is
+# an average because some buckets are rare.
+BUCKET_RUNS = 3
+# A cross-validation may call evaluate or predict this many times for each fit, since one line may score both
+# a fold's training rows and its held-out ones.
+CALLS_A_FOLD = 2
 BYTES_A_SECOND = 50_000_000  # In the ranking, this much memory weighs as much as a second.
-MANY_COPIES = 32  # A Python loop with fewer rounds is short.
-MANY_OPERATIONS = 500  # A loop that made fewer is cheap, however long.
+MANY_COPIES = 32  # An unrolled loop with fewer iterations than this is no finding.
+MANY_OPERATIONS = 500  # An unrolled loop that made fewer operations than this is no finding either.
 REPAYING_RUNS = 300  # An unrolled loop runs faster, which repays its tracing after about this many runs.
 LARGE_CONSTANT_BYTES = 10_000_000  # A line that copies this much into one graph is a finding.
 BYTES_AN_OPERATION = 50_000  # A constant of this size takes about as long to build as an operation.
-MAX_FLAG_COMBINATIONS = 4  # Two Boolean arguments give this many. More are taken for data, not settings.
+MAX_FLAG_COMBINATIONS = 4  # Two Boolean arguments give this many. With more, the flags count as data.
 
 
 @dataclass(frozen=True)
@@ -88,18 +92,19 @@ def too_many_functions(functions: Sequence[Sequence[Build]]) -> bool:
 def too_many_models(usages: Sequence[Usage]) -> bool:
     """Return whether separate models are a fault.
 
-    Separate models can't share a graph as they stand, so more of them are allowed.
+    Separate models can't share a graph without being rewritten, so the limit is higher than for graphs.
     """
     if len(usages) > MANY_MODELS:
         return True
-    # Five models in turn are usually a five-fold cross-validation, so fewer runs excuse them.
+    # Five models in turn are usually a five-fold cross-validation, so each needs fewer runs to be excused.
     enough = REUSED if len(usages) <= FEW else AMORTISED
     return _short_lived(usages, enough) >= FEW
 
 
 def too_many_additions(additions: Sequence[Sequence[Build]], alike: Sequence[Build]) -> bool:
-    """Return whether additions to a library's object, each given as its traces, are a fault.
+    """Return whether it is a fault that one line keeps adding variables to a library's object.
 
+    Each item of `additions` holds the traces that one addition caused, as when a new policy is added.
     `alike` has every trace of the same code from the same lines. An object that only swaps its model for
     another, as in a cross-validation, doesn't grow and is no fault.
     """
@@ -124,7 +129,10 @@ def are_folds(fits: int, steps: int) -> bool:
 
 
 def mostly_repeats(calls: Sequence[Argument | None], builds: Sequence[Build]) -> bool:
-    """Return whether at least half of the builds repeat earlier arguments, which then can't be the cause."""
+    """Return whether at least half of the builds repeat earlier arguments.
+
+    If they do, the arguments can't be the cause.
+    """
     return len(set(calls)) <= len(builds) / 2
 
 

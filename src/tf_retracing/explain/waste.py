@@ -19,7 +19,10 @@ from tf_retracing.recording import Build, Origin, Recording
 def waste_problems(
     faults: Sequence[tuple[Fault, Recording]], builds: Sequence[Build], directory: Path
 ) -> Iterator[Problem]:
-    """Yield a problem for each fault, given with its process. Equal faults of several processes merge."""
+    """Yield a problem for each fault. A fault that several processes share gives one problem.
+
+    `faults` pairs each fault with the recording of its process.
+    """
     for group in grouped(faults, lambda pair: _identity(pair[0])):
         alike = [fault for fault, _ in group]
         largest = max(alike, key=lambda fault: len(fault.builds))
@@ -77,8 +80,8 @@ def _finding(
 def _held_bytes(builds: Sequence[Build]) -> int:
     """Return the memory that the builds added and kept.
 
-    If the process grew by less than the builds added, some of the memory was freed, so the growth is
-    returned.
+    The result is at most the process's growth from the first build to the last. If the process grew by less
+    than the builds added, the difference was freed.
     """
     if not builds:
         return 0

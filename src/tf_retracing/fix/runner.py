@@ -46,7 +46,10 @@ class Runner:
         self._time_limit = float("inf")
 
     def first_run(self) -> Trial:
-        """Run the program with no edit, and again with another protection for as long as that may help."""
+        """Run the program with no edit, and set the time limit of later runs.
+
+        If the protection of the user's files may have made the run fail, try again with another protection.
+        """
         first = self.run({}, "as it is")
         while first.failure and (other := fallback_protection(self._protection, first.stderr)):
             self._protection = other
@@ -134,7 +137,10 @@ def _of(kind: type[EntryType], entries: Iterable[object]) -> list[EntryType]:
 
 
 def _is_cut(folder: Path) -> bool:
-    """Return whether a process has reached --max-calls, and every other has too or has gone quiet."""
+    """Return whether --max-calls should stop the run.
+
+    That is so once one process has reached the limit, and each of the others has reached it or gone quiet.
+    """
     logs = list(folder.glob(calls.CALL_LOGS))
     running = [log for log in logs if not log.with_suffix(calls.CUT_SUFFIX).exists()]
     are_quiet = (time.time() - log.stat().st_mtime > _QUIET_SECONDS for log in running)

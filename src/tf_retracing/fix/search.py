@@ -1,4 +1,4 @@
-"""Tries edits on a program until no curable finding is left."""
+"""Tries edits on a program, to cure each of its findings. An edit cures a finding if it makes it go away."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,9 @@ from tf_retracing.fix.trial import Sources, Trial
 from tf_retracing.fix.verify.evidence import Different, Runs
 from tf_retracing.fix.verify.verdict import Ruling, Verdict, is_clearly_slower, rule_on_results, why_too_slow
 
-MAX_TRIES = 7  # The limit applies separately to the edits that keep XLA and to those that drop it.
+# The most forms of an edit that are tried for one finding. The limit applies separately to the edits that
+# keep XLA and to those that drop it, and to each set of arguments that an edit leaves alone.
+MAX_TRIES = 7
 MAX_HIDDEN = 2  # Curing one fault can uncover another. This is how many levels deep those are cured.
 # A finding isn't worth a run if it costs less than this share of the time, and holds less than this memory.
 NEGLIGIBLE_SHARE, NEGLIGIBLE_BYTES = 0.01, 20_000_000
@@ -34,7 +36,7 @@ class Attempt(NamedTuple):
     assumptions: tuple[str, ...]  # Empty for a safe edit.
     before: Trial
     after: Trial
-    stops: tuple[str, ...] = ()
+    stops: tuple[str, ...] = ()  # A sentence for each progress bar or trace `print` that the edit removes.
 
     @property
     def is_verified(self) -> bool:
@@ -66,7 +68,7 @@ class Search:
 
     def cure_all(self, first: Trial) -> list[Outcome]:
         """Try to cure each finding in turn. Each edit is made on top of those taken before it."""
-        # Lines move as edits are made, and the user knows them as they are in the file.
+        # Edits move lines, so each finding is reported with the line numbers of the unedited file.
         as_first_seen = {problem.identity: problem.finding for problem in first.problems}
         current, outcomes, seen = first, [], set()
         while problem := next((found for found in current.problems if found.identity not in seen), None):
@@ -88,7 +90,8 @@ class Search:
         except NoEditError as reason:
             return Outcome(problem.finding, why_no_edit=str(reason))
         attempts: list[Attempt] = []
-        # An edit either keeps XLA or drops it. An approach is settled once one of its edits isn't rejected.
+        # There are two approaches: keeping XLA, and dropping it, which is when an edit must be faster.
+        # An approach is settled, and gets no more tries, once one of its edits isn't rejected.
         settled: set[bool] = set()
         tries = Counter[object]()
         for candidate in candidates:
@@ -204,7 +207,7 @@ def _problems_left(run: Trial, candidate: Candidate) -> list[Problem]:
 
 
 def _untried_advice(problem: Problem) -> str:
-    """Return what is left of a finding's advice once every edit that follows it has been rejected."""
+    """Return the part of a finding's advice that wasn't tried, for when every edit has been rejected."""
     sentences = ["The usual remedy was tried and rejected, for the reasons above."]
     sentences += [action.words for action in problem.remedy.only(ByHand)]
     if problem.remedy.only(DropXla):
@@ -226,7 +229,8 @@ def _too_cheap(problem: Problem, run: Trial) -> Outcome | None:
 def _choose(attempts: list[Attempt]) -> Attempt | None:
     """Return the simplest verified edit that isn't clearly slower than another, preferring safe ones.
 
-    The simplest edit is the earliest. If none is verified, return the first that wasn't rejected.
+    The simplest edit is the earliest in `attempts`. With a GPU, CPU time is ignored. If no edit is verified,
+    return the first that wasn't rejected.
     """
     verified = [attempt for attempt in attempts if attempt.is_verified]
     verified = [attempt for attempt in verified if not attempt.assumptions] or verified

@@ -14,7 +14,8 @@ _NOT_STOPS = ("SIGUSR1", "SIGUSR2", "SIGHUP")  # A server takes these as request
 class SignalRelay:
     """Catches this process's signals until `stack` closes, so that they can be passed on to the program.
 
-    A signal to the whole process group has reached the program already. witness.py finds out which those are.
+    A signal that was sent to the whole process group has reached the program already, and isn't passed on.
+    A helper process, witness.py, finds out which signals those are.
     """
 
     def __init__(self, stack: contextlib.ExitStack) -> None:
@@ -35,7 +36,7 @@ class SignalRelay:
         return bool(self._received)
 
     def follow(self, program: subprocess.Popen[bytes]) -> None:
-        """Name the program to the witness, which kills it if this process dies."""
+        """Give the program's pid to the witness, which kills the program if this process dies."""
         self._tell_witness(program.pid)
 
     def pass_on(self, program: subprocess.Popen[bytes]) -> None:

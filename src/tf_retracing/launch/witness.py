@@ -1,8 +1,8 @@
 """A script that waits in the program's process group, to see which signals reach the whole group.
 
-Ctrl-C and systemd signal the whole group, while Docker signals `explain` alone. So `explain` asks this
-witness whether the program has had a signal already. The witness also kills the program if `explain` is
-killed.
+Ctrl-C and systemd signal the whole group, while Docker signals `explain` alone. Before `explain` passes a
+signal on, it asks this script, the witness, whether the signal arrived here too. If so, the program has had
+it already. The witness also kills the program if `explain` is killed.
 """
 
 import contextlib
@@ -15,7 +15,7 @@ _ARRIVAL_SECONDS = 0.05  # A sender may signal a group's processes one at a time
 
 
 def main() -> None:
-    """Read the program's pid, and then answer "y" or "n" to each signal number: has that signal arrived?
+    """Read the program's pid and then signal numbers. Answer "y" if a signal has arrived, and "n" if not.
 
     The signals have been blocked since this process started, so a signal that arrived is still pending.
     """

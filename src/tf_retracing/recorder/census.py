@@ -3,6 +3,9 @@
 The census keeps the Python stack of the previous operation. The next operation's stack shares its outer
 frames, so only the new frames are examined. If the innermost shared frame hasn't moved forward in its
 bytecode, that frame is in a loop.
+
+An operation's author is the code that gets the credit for making it: a line of the user's code, a Keras
+object such as a layer, or the computation of gradients.
 """
 
 import dis
@@ -76,7 +79,7 @@ class Census:
             self._move(stack[depth], graph)
         for frame in reversed(new):
             known = self._kinds.get(id(frame.f_code)) or self._classify(frame)
-            # Most frames are TensorFlow's. The first of a run of them is enough to show a new call.
+            # Most frames are TensorFlow's. Of several in a row, only the first is needed to show a new call.
             if known[1] is not _FrameKind.TENSORFLOW or stack[-1].kind is not _FrameKind.TENSORFLOW:
                 depths[frame] = len(stack)
                 stack.append(self._enter(frame, known[1], stack[-1]))
@@ -195,7 +198,7 @@ def _loops_in(code: CodeType) -> list[tuple[int, int, int | None]]:
 
 
 def _keras_role(kind: type) -> str | None:
-    """Name a layer, a loss, a metric or an optimizer by its class."""
+    """Return a label such as "Dense layers" for a class of Keras layer, loss, metric or optimizer."""
     for base in kind.__mro__:
         word = "optimizer" if "Optimizer" in base.__name__ else _KERAS_KINDS.get(base.__name__)
         if word and str(base.__module__).startswith(KERAS_MODULES):

@@ -1,6 +1,7 @@
 """Pauses the search for stale captures during work that runs none of the user's code.
 
-The search's `sys.settrace` function halves the speed of Python, and most of a trace is TensorFlow's own work.
+The search follows the running code with `sys.settrace`, which halves the speed of Python. Most of a trace is
+TensorFlow's own work, which can run unfollowed.
 """
 
 import sys
@@ -42,7 +43,10 @@ def _unfollowed(function: Callable[..., Any], _: object = None) -> Callable[...,
 
 
 def _unfollowed_gradients(look_up: Callable[..., Any], _: object) -> Callable[..., Any]:
-    """Pause in the gradients of TensorFlow's own operations. A custom gradient is still followed."""
+    """Wrap the look-up of gradient functions, so that the search is paused while TensorFlow's own run.
+
+    A custom gradient is still followed.
+    """
 
     def look_up_unfollowed(registry: Any, name: Any) -> Any:
         found = look_up(registry, name)
@@ -56,7 +60,10 @@ def _unfollowed_gradients(look_up: Callable[..., Any], _: object) -> Callable[..
 
 
 def _unfollowed_repeats(call: Callable[..., Any], _: object) -> Callable[..., Any]:
-    """Pause in a library call that a loop repeats, once that call has shown nothing new several times."""
+    """Wrap AutoGraph's calls into libraries, so that the search can be paused in a call that a loop repeats.
+
+    The pauses begin once that call has read no new value several times in a row.
+    """
 
     def call_unless_known(function: Any, *args: Any, **kwargs: Any) -> Any:
         watch = getattr(sys.gettrace(), "__self__", None)

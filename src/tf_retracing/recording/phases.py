@@ -56,8 +56,8 @@ class Thread:
 class Span(NamedTuple):
     """A stretch of one thread's time. The spans of a thread nest.
 
-    An ordinary call of a graph gets no span, since there may be millions. Its time is added to the thread's
-    total, and `ran` samples that total.
+    An ordinary call of a graph, which builds nothing, gets no span, since there may be millions. Its time is
+    added to the thread's total for such calls, and `ran` is a reading of that total, in seconds.
     """
 
     number: int  # A later span with the same number replaces this one.
@@ -150,7 +150,8 @@ def shared_seconds(slices: Sequence[Slice]) -> list[float]:
         changes[part.start] += part.density
         changes[part.end] -= part.density
     times = sorted(changes)
-    # `earned` maps each time to the seconds that a slice which spans the whole run would have by then.
+    # `earned` maps each time to a running total: the seconds up to then, each divided by the number of busy
+    # threads. A slice counts for the difference between the totals at its two ends.
     earned, busy = dict.fromkeys(times[:1], 0.0), 0.0
     for time, following in pairwise(times):
         busy += changes[time]

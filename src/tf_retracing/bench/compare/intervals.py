@@ -33,14 +33,13 @@ class Difference:
     mean: float
     variance: float  # The variance of a single sample's difference, not of the mean.
     samples: int
-    bias_allowance: float = (
-        0  # An allowance for bias that all the samples share, which widens every interval.
-    )
+    # An allowance for bias that all the samples share, which widens every interval.
+    bias_allowance: float = 0
 
     @classmethod
     def of(cls, before: Sequence[float], after: Sequence[float], *, paired: bool) -> "Difference":
         """Return the difference between two sides' samples. `paired` matches them up by index."""
-        # Unpaired, the smaller number is the cautious bound on Welch's degrees of freedom.
+        # Without pairs, the smaller sample count gives a lower bound on Welch's degrees of freedom.
         samples = min(len(before), len(after))
         if not paired:
             return cls(fmean(after) - fmean(before), variance(before) + variance(after), samples)
@@ -58,7 +57,7 @@ class Difference:
 
         The chance that the truth ever lies beyond one end, at any number of samples, is at most `tail`.
         """
-        # This is alpha spending: each interim look uses a share of `tail`, and the shares add up to one.
+        # This is alpha spending: each sample's check uses a share of `tail`, and the shares add up to one.
         share = (MIN_SAMPLES - 1) / (self.samples * (self.samples - 1))
         return self.interval_at_one_look(tail * share)
 

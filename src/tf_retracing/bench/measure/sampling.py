@@ -1,4 +1,8 @@
-"""Collects the readings of variants, round by round, until there are enough."""
+"""Collects the readings of variants, round by round, until there are enough.
+
+A reading is what one job measured. A round takes one sample of each variant that still needs one. A sample
+has up to two stages: the cold pass, and then the steady passes. A side is a Python and the code it imports.
+"""
 
 import time
 from collections import defaultdict
@@ -48,7 +52,11 @@ class UnsettledFigure(NamedTuple):
 
 @dataclass(frozen=True)
 class SamplingBudget:
-    """The limit on extra samples for unsettled figures. It lasts until both seconds and rounds are spent."""
+    """The limit on extra samples for unsettled figures.
+
+    The budget runs out once `seconds` have passed and `rounds` have been taken. Both count from the first
+    round, so they include the samples that are always taken.
+    """
 
     seconds: float
     rounds: int
@@ -74,7 +82,10 @@ class Sampler:
         self.dropped: dict[SamplerEntry, Skipped | JobFailed] = {}
 
     def count(self, entries: Iterable[SamplerEntry], job: str) -> None:
-        """Run the job "count", "calls" or "instructions" for each entry, several at once as none is timed."""
+        """Run a counting job for each entry. `job` is "count", "calls" or "instructions".
+
+        These jobs aren't timed, so several can run at once.
+        """
 
         def ask(entry: SamplerEntry) -> tuple[SamplerEntry, Answer]:
             request = {**entry.subject, "job": job, "shared": str(entry.side.scratch)}
@@ -120,7 +131,7 @@ class Sampler:
             self._progress(f"sample {done + 1}")
 
     def cells(self, entry: SamplerEntry, metrics: Iterable[Metric] = Metric) -> dict[Metric, Cell]:
-        """Return an entry's readings as a cell for each metric that it has."""
+        """Return an entry's readings as one `Cell` of results for each metric that was measured."""
         if entry in self.dropped:
             state = Cell("skipped" if isinstance(self.dropped[entry], Skipped) else "failed")
             return dict.fromkeys(metrics, state)

@@ -1,7 +1,7 @@
 """Takes one sample each of several variants or sides: together on one core, or else in turn.
 
-A shared machine's speed changes from one second to the next. Processes that take turns on one core, a few
-milliseconds at a time, meet the same changes, so the ratio of their times is far steadier than either time.
+A shared machine's speed changes from one second to the next. Processes that take short turns on one core
+meet the same changes, so the ratio of their times is far steadier than either time.
 """
 
 import contextlib
@@ -23,12 +23,12 @@ Answer = Reading | Skipped | JobFailed
 # Each turn starts with cold caches, which costs some variants more than others. Turns this long hide that.
 LONG_TURN_SECONDS = 0.05
 STEADY_SECONDS = 0.1  # A single pass of a millisecond is mostly the timer's and the scheduler's noise.
-# Cold caches cost two sides of one variant the same, and their verdict needs the steadier ratio that many
-# short turns give.
+# When one variant runs on two sides, cold caches cost both the same. So the turns can be short, which gives
+# the steadier ratio that a verdict needs.
 SHORT_TURN_SECONDS = 0.005
 STEADY_SECONDS_OF_SIDES = 0.3
-# A pass that mostly waits would take very long to use that much CPU time. So the steady stage also ends after
-# a multiple of that time by the wall clock.
+# The steady passes repeat until they have used STEADY_SECONDS, or STEADY_SECONDS_OF_SIDES, of CPU time. That
+# would take very long if they mostly wait, so they also end after a multiple of that time by the wall clock.
 _WALL_FACTOR_PER_PROCESS, _LEAST_WALL_FACTOR = 3, 5
 
 
@@ -61,7 +61,7 @@ def together(
     steady_seconds = STEADY_SECONDS_OF_SIDES if has_sides else STEADY_SECONDS
     wall_seconds = steady_seconds * max(_LEAST_WALL_FACTOR, _WALL_FACTOR_PER_PROCESS * len(participants))
     request: Message = {"job": "time", "steady_seconds": steady_seconds, "steady_wall_seconds": wall_seconds}
-    # The wall clock also runs during a partner's turns.
+    # On a shared core, phases need the CPU clock, since the wall clock also runs during the others' turns.
     request["phase_clock"] = "perf_counter" if core is None else "process_time"
     outcomes: dict[Key, Answer] = {}
     with contextlib.ExitStack() as stack:
@@ -103,7 +103,10 @@ def together(
 
 
 def _with_the_rest(phases: Mapping[str, float], seconds: float) -> dict[str, float]:
-    """Add to `other` what the process's own CPU clock leaves out: its waiting, and its children's work."""
+    """Return the phases, with `other` set so that they add up to `seconds`.
+
+    `other` then includes what the process's own CPU clock leaves out: its waiting, and its children's work.
+    """
     named = sum(spent for phase, spent in phases.items() if phase != Phase.OTHER)
     return {**phases, Phase.OTHER: max(seconds - named, 0)}
 

@@ -1,4 +1,4 @@
-"""Chooses the best protection that this system allows."""
+"""Chooses the best way that this system allows to protect the user's files from a run's writes."""
 
 import os
 import subprocess
@@ -28,9 +28,9 @@ def protect(folders: Folders) -> Protection:
 
 
 def fallback_protection(protection: Protection, errors: str) -> Protection | None:
-    """Return another protection to try, if this one may have caused a run's errors.
+    """Return another protection to try, if `protection` may have caused the errors that a run printed.
 
-    Raises UsageError if that other one doesn't work here.
+    Raises UsageError if the other protection doesn't work here.
     """
     other = protection.fallback_for(errors)
     if other and (reason := _failure(other)):
@@ -39,7 +39,7 @@ def fallback_protection(protection: Protection, errors: str) -> Protection | Non
 
 
 def _failure(protection: Protection) -> str | None:
-    """Return why a protection can't be set up, going by a command that does nothing."""
+    """Return why a protection can't be set up, or None if it can. The test is to run `true` under it."""
     try:
         command, environment = protection.prepare(["true"], os.environ)
     except OSError as error:

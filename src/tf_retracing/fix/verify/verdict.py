@@ -69,9 +69,8 @@ def why_too_slow(before: Sequence[Trial], after: Sequence[Trial], criteria: Tria
     The best run with the edit is compared with the worst run without, so more runs can only clear the edit.
     """
     old, new = max(run.cpu_seconds for run in before), min(run.cpu_seconds for run in after)
-    if (
-        criteria.must_be_faster and before[0].has_gpu
-    ):  # XLA's gain is on the GPU, where CPU time doesn't show it.
+    # On a GPU, CPU time doesn't show what XLA gains, so it can't judge an edit that drops XLA.
+    if criteria.must_be_faster and before[0].has_gpu:
         return None
     if new > old if criteria.must_be_faster else is_clearly_slower(new, old):
         return f"It took more CPU time: {new:.2f} s against {old:.2f} s."

@@ -21,6 +21,8 @@ VARIANTS = [
 ]
 REFERENCES = tempfile.TemporaryDirectory()
 REAL_SIZE = 3  # Enough for each variant to meet the real model, and for a trap to go wrong.
+# Batch normalization over three images amplifies rounding until no two variants' losses agree.
+LARGER_REAL_SIZES = {"slow_first_step": 8}
 
 
 @cache
@@ -117,7 +119,7 @@ def test_a_costly_graph_grows_with_the_size_and_the_recommended_fix_builds_less(
 @pytest.mark.parametrize(("case", "variant"), [param for param in VARIANTS if param.values[0].real])
 def test_variant_serves_the_real_model(case, variant):
     try:
-        found = counts(case, variant.name, REAL_SIZE, "real")
+        found = counts(case, variant.name, LARGER_REAL_SIZES.get(case.name, REAL_SIZE), "real")
     except Skipped as skip:
         assert str(skip) == variant.why_skipped("real")
         assert not variant.best

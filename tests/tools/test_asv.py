@@ -92,7 +92,7 @@ def test_the_gate_catches_a_commit_that_waits_and_blames_only_its_variant(start,
 def test_the_gate_check_counts_the_verdicts_of_real_runs(start, checkout):
     # The study's own sleep is near the threshold, so noise could leave it inconclusive.
     with (checkout / "tools/studies/gate_check.py").open("a") as module:
-        module.write('\nEDITS["sleep"] = Edit("A long sleep", sleep=10)\n')
+        module.write('\nEDITS["sleep"] = KnownEdit("A long sleep", sleep=10)\n')
     check = start("rm results/gate-check.txt; make gate-check EDITS=sleep TRIALS=1 BUSY=0")
     out = check.communicate()[0]
     assert check.returncode == 0, out

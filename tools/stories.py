@@ -23,9 +23,7 @@ class Story:
     about_functions: str = ""
     keras_2: bool = False
     cures: dict[str, str] = field(default_factory=dict)  # Each fix's bad variant, where that isn't the first.
-    captions: dict[str, str] = field(
-        default_factory=dict
-    )  # Shown over "before" and "after" instead of counts.
+    captions: dict[str, str] = field(default_factory=dict)  # These replace the counts over the two scripts.
     notebook_size: int = 0  # The size that the notebook runs, if not the case's `demo_size`.
 
 

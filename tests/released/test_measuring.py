@@ -53,7 +53,7 @@ def test_times_from_one_machine_and_counts_from_another_open_whole(cli):
 
 def test_a_stored_report_still_serves_as_a_baseline(cli):
     status, out, _ = cli("compare", STORED / "explain.json", STORED / "explain.json", "--json")
-    assert (status, [each["verdict"] for each in json.loads(out)["findings"]]) == (0, ["unchanged"] * 2)
+    assert (status, [found["verdict"] for found in json.loads(out)["findings"]]) == (0, ["unchanged"] * 2)
 
 
 @pytest.mark.slow

@@ -106,7 +106,9 @@ def test_the_json_of_fix_keeps_every_field_and_its_diff_applies(tmp_path, releas
     old, new = (json.loads((folder / "fix.json").read_text()) for folder in (HERE / release, tmp_path))
 
     def verdicts(document):
-        return {each["function"]: each["edit"] and each["edit"]["verdict"] for each in document["findings"]}
+        return {
+            found["function"]: found["edit"] and found["edit"]["verdict"] for found in document["findings"]
+        }
 
     assert fields(old) <= fields(new)
     assert (new["format"], new["diff"], verdicts(new)) == (1, diff.decode(), verdicts(old))

@@ -35,7 +35,7 @@ class Cell:
             quartiles = low, high
         return cls("measured", statistics.median(samples), quartiles, tuple(samples), len(samples))
 
-    def split_like(self, *splits: Mapping[str, float]) -> "Cell":
+    def split_like(self, *splits: Mapping[str, float] | Mapping[Phase, float]) -> "Cell":
         """Return this cell with its value split into phases, in the proportions of the splits' sum."""
         totals = {phase: sum(split.get(phase, 0) for split in splits) for phase in Phase}
         if not (self.value and (whole := sum(totals.values()))):

@@ -12,7 +12,7 @@ from tf_retracing.explain.finding import SHOWN_CHANGES, Finding
 from tf_retracing.explain.places import function_name, leading_build, place
 from tf_retracing.explain.problem import Problem, new_finding
 from tf_retracing.explain.remedy import remedy_for
-from tf_retracing.explain.remedy.actions import DropXla, Remedy
+from tf_retracing.explain.remedy.actions import AsTensor, DropXla, Remedy
 from tf_retracing.recording import Build, Origin, Recording
 
 
@@ -54,6 +54,9 @@ def _finding(
     site = largest.addition.site if largest.addition else lead.site
     culprits, builds = joined(fault.culprits for fault in faults), joined(fault.builds for fault in faults)
     paths = [change.path for change in largest.changes]
+    if largest.cause == Cause.PYTHON_VALUE:
+        # The finding names an argument that the remedy changes, rather than a key that has to stay as it is.
+        paths = [action.path for action in remedy.only(AsTensor)] or paths
     paths += [path for action in remedy.only(DropXla) for path in action.sized_by]
     # A graph that XLA compiled again counts as one trace, if that trace was recorded.
     compiled = {build.parent for build in culprits if build.xla_compiles}

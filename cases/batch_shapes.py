@@ -74,7 +74,7 @@ def pad(batch: np.ndarray, rows: int) -> np.ndarray:
 
 
 def bucket(rows: int) -> int:
-    """Return the next power of two, from 32 up."""
+    """Round a number of rows up to a power of two that is at least 32."""
     return max(32, 1 << (rows - 1).bit_length())
 
 
@@ -91,7 +91,7 @@ def bare(job: Job) -> Pass:
 
 @case.variant("bad", traces=lambda n: min(n, 4))
 def mixed_dtypes(job: Job) -> Pass:
-    """One padded shape, but each data source has its own dtype."""
+    """Pad to one shape, but let each data source keep its own dtype. Each dtype traces."""
     rows = max(map(len, job.batches))
     dtypes = ["uint8", "int64", "float32", "float64"]
     batches = [batch.astype(dtypes[i % 4]) for i, batch in enumerate(job.batches)]
@@ -116,7 +116,7 @@ def input_signature(job: Job) -> Pass:
 
 @case.variant("fix", traces=lambda n: min(n, 2))
 def reduce_retracing(job: Job) -> Pass:
-    """Let TensorFlow relax a dimension once it has seen it change."""
+    """Let TensorFlow treat a dimension as None once that dimension has changed."""
 
     @tf.function(reduce_retracing=True)
     def score(batch: tf.Tensor) -> tf.Tensor:

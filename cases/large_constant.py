@@ -10,7 +10,7 @@ from tf_retracing.case import Case, Pass, RealWorkload
 from tf_retracing.cases._models import normal
 
 WIDTH = 125
-ROWS_A_MEGABYTE = 2000  # Of float32.
+ROWS_A_MEGABYTE = 2000  # Each row holds WIDTH float32 values.
 
 
 class Search(NamedTuple):
@@ -21,7 +21,7 @@ class Search(NamedTuple):
 
 
 def with_queries(megabytes: int, calls: int, batch: int) -> Search:
-    """Return a search of a table of this many megabytes."""
+    """Return a table of the given size, with one batch of queries for each call."""
     queries = [tf.constant(normal(batch, WIDTH, seed=1 + call)) for call in range(calls)]
     return Search(normal(megabytes * ROWS_A_MEGABYTE, WIDTH), queries)
 
@@ -100,12 +100,12 @@ def numpy_argument(search: Search) -> Pass:
 
 @case.variant("myth", traces=1)
 def constant_inside(search: Search) -> Pass:
-    """Call tf.constant on the array inside the function. TensorFlow was already doing that."""
+    """Call tf.constant on the array inside the function. The array is still copied into the graph."""
     return serve(search, tf.function(lambda queries: best_scores(queries, tf.constant(search.table))))
 
 
 @case.variant("fix", traces=0, best=True)
 def eager(search: Search) -> Pass:
-    """No tf.function, with the array made a tensor once."""
+    """Make the array a tensor once, and drop tf.function."""
     table = tf.constant(search.table)
     return serve(search, lambda queries: best_scores(queries, table))

@@ -1,4 +1,4 @@
-"""A DQN applies its gradients eagerly, and the lists get the blame for warnings and growing memory."""
+"""A deep Q-network trains eagerly, and its gradient lists are wrongly blamed for warnings and leaks."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -112,7 +112,7 @@ def adam(training: Training, variables: list[tf.Variable], xla_update: bool = Tr
 
 
 def train(training: Training, step: Callable[..., Any]) -> Pass:
-    """Return a pass that calls `step` on every batch."""
+    """Return a pass (one run of the job) that calls `step` on every batch."""
 
     def run() -> np.ndarray:
         for batch in training.replay:
@@ -166,7 +166,7 @@ def zip_argument(training: Training) -> Pass:
     correct=False,
 )
 def new_optimizer(training: Training) -> Pass:
-    """Make a new optimizer on each step. That leaks memory, and forgets Adam's moments."""
+    """Make a new optimizer on each step. That forgets Adam's moments, and can leak memory."""
     return train(training, lambda *batch: dqn_step(training)(*batch))
 
 
@@ -222,7 +222,7 @@ def flat_variable(training: Training) -> Pass:
 
 @case.variant("fix", traces=1)
 def list_as_tensor(training: Training) -> Pass:
-    """For list_of_numbers: turn the list into one tensor before the call."""
+    """To cure list_of_numbers, turn the list into one tensor before the call."""
     step = tf.function(dqn_step(training, xla_update=False))
     return train(
         training, lambda states, actions, targets: step(states, tf.constant(actions.tolist()), targets)
@@ -231,13 +231,13 @@ def list_as_tensor(training: Training) -> Pass:
 
 @case.variant("fix", traces=1)
 def zip_inside(training: Training) -> Pass:
-    """For zip_argument: pass the gradients alone, and zip them inside the function."""
+    """To cure zip_argument, pass the gradients alone, and zip them inside the function."""
     return train_with_traced_update(training, xla_update=False)
 
 
 @case.variant("fix", traces=UPDATES, xla_compiles=UPDATES)
 def one_optimizer(training: Training) -> Pass:
-    """For new_optimizer: keep one, and assign each step's learning rate to it."""
+    """To cure new_optimizer, keep one optimizer, and assign each step's learning rate to it."""
     variables = training.network.trainable_variables
     optimizer = adam(training, variables)
 

@@ -104,14 +104,14 @@ class OptionTuple(NamedTuple):
 
 @case.variant("fix", traces=1)
 def named_tuple(book: Book) -> Pass:
-    """Use a NamedTuple, which TensorFlow looks inside, with a tensor for what varies."""
+    """Use a NamedTuple, which TensorFlow looks inside, with a NumPy scalar or a tensor for what varies."""
     price = tf.function(option_price)
     return lambda: [price(book.shocks, OptionTuple(np.float32(strike))).numpy() for strike in book.strikes]
 
 
 @case.variant("fix", traces=lambda n: min(n, 2))
 def reuse_objects(book: Book) -> Pass:
-    """Keep one object alive for each distinct config. This works for functions too."""
+    """Keep one object alive for each distinct config. This also works for function arguments."""
     price = tf.function(option_price)
     option_at = cache(Option)
     return lambda: [price(book.shocks, option_at(strike)).numpy() for strike in book.strikes]
@@ -133,7 +133,7 @@ def extension_type(book: Book) -> Pass:
 
 @dataclass(frozen=True)
 class ByValue(tf.types.experimental.TraceType):
-    """Keys the trace on an immutable object's value, and keeps the object alive."""
+    """A trace type that matches an immutable object by its value, and keeps the object alive."""
 
     value: Any
 
@@ -197,5 +197,5 @@ def mutate_one_object(book: Book) -> Pass:
 
 @case.variant("fix", traces=0, best=True)
 def eager(book: Book) -> Pass:
-    """Drop tf.function. A few large operations gain nothing from a graph."""
+    """Drop tf.function. A few large operations have little to gain from a graph."""
     return lambda: [option_price(book.shocks, Option(strike)).numpy() for strike in book.strikes]

@@ -74,7 +74,7 @@ def compile_model(model: keras.Model, run_eagerly: bool = False) -> None:
 
 
 def predictions(run: int) -> int:
-    """Return how often a run predicts. The first two do so twice, which gives "6 out of the last 8"."""
+    """Return how often a run predicts: twice in the first two, so that 6 of 8 calls trace in six runs."""
     return 2 if run < 2 else 1
 
 
@@ -135,7 +135,7 @@ case = Case(
 )
 
 
-# One each to train and to predict. Keras 3.0 to 3.15 traces its train function twice.
+# A model traces once to train and once to predict. Keras 3.0 to 3.15 traces its train function twice.
 MODEL_TRACES = 3 if keras_at_least("3") and not keras_at_least("3.16") else 2
 
 
@@ -166,7 +166,7 @@ def rebuild(study: Study) -> Pass:
 
 
 def optimizer_variables(model: keras.Model) -> list[tf.Variable]:
-    """Return the optimizer's variables, with the learning rate, which a callback may cut."""
+    """Return the optimizer's variables, with the learning rate, which a callback may lower."""
     variables = model.optimizer.variables
     if callable(variables):  # Keras 2, which leaves the rate out.
         return [*variables(), model.optimizer.learning_rate]
@@ -207,7 +207,7 @@ def reset_on_batch(study: Study) -> Pass:
 
 @case.variant("fix", traces=2)
 def reset_own_step(study: Study) -> Pass:
-    """Reset one model, and train it with a tf.function of your own, which traces once on every Keras."""
+    """Reset one model, and train it with a tf.function of your own, which traces once on Keras 2 and 3."""
     model = new_model(study, study.runs[0].start)
     restart = restarter(model)
     step = tf.function(partial(train_step, model))
@@ -264,7 +264,7 @@ def weights_only(study: Study) -> Pass:
     skip=None if keras_at_least("3") else "Keras 2 keeps the learning rate out of optimizer.variables",
 )
 def zero_optimizer(study: Study) -> Pass:
-    """Zero every optimizer variable. In Keras 3 the learning rate is one of them."""
+    """Zero every optimizer variable. In Keras 3 that zeroes the learning rate too, so nothing is learnt."""
     model = new_model(study, study.runs[0].start)
 
     def model_for(start: Weights) -> keras.Model:

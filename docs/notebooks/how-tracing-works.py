@@ -2,8 +2,9 @@
 # # How tracing works
 #
 # A `tf.function` runs your Python once with symbolic tensors, records the operations as a graph, and keeps
-# the graph in a cache. That run is a *trace*. Later calls that match the cache key run the graph and skip
-# your Python, so a `print` in the body shows each trace.
+# the graph in a cache. That run is a *trace*. The graph is stored under a *cache key*, which describes the
+# call's arguments. A later call with the same key is a *cache hit*: it runs the graph and skips your Python.
+# So a `print` in the body prints only during a trace.
 #
 # This notebook needs only TensorFlow. To diagnose your own code in it, install this package too:
 
@@ -35,8 +36,8 @@ result = scale(tf.ones([3]), 5)
 #
 # ## What "N out of the last M" counts
 #
-# To see when the warning comes, collect it, and call a function in a given pattern: `T` is a call that
-# traces, and a dot is a cache hit.
+# To show when the warning comes, `play` calls a function in a given pattern and prints any warnings. In a
+# pattern, `T` is a call that traces, and a dot is a cache hit.
 
 # %%
 warnings = []
@@ -65,10 +66,10 @@ play("TTTTT")
 play("T.T.TTTT")
 
 # %% [markdown]
-# N is the number of calls that traced, and the warning needs five of them. M also counts the cache hits
-# between those calls. The count is kept for the function's *code*, not for the `tf.function` object, so new
-# wrappers around one `def` add to one count. That is how [five Keras models](cases/rebuilt_model.md) trigger
-# the warning with one trace each.
+# N is the number of calls that traced, and the warning needs five of them. M is N plus the cache hits
+# between those calls. The count is kept for the Python function's *code object*, not for the `tf.function`,
+# so all the `tf.function`s that are made from one `def` add to one count. That is how
+# [five Keras models](cases/rebuilt_model.md) trigger the warning with one trace each.
 #
 # ## TensorFlow warns only twice
 

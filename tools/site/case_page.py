@@ -39,7 +39,9 @@ def terms(build: Builder) -> str:
         )
     sentences.append(
         f"The *small workload* is a tiny job ({case.default_size} {case.unit}), "
-        "in which the cost of building graphs stands out."
+        "in which the cost of building graphs stands out. "
+        "A *variant* is one way to write the job: the bad code, a fix, a *baseline* that runs eagerly, "
+        "a *myth* that doesn't help, or a *trap* that gives a wrong answer."
     )
     return f"{' '.join(sentences)}\n\n{build.define_sources() if build.has_own_run else ''}"
 

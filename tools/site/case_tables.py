@@ -23,14 +23,15 @@ from tools.sources import Source, chart_provenance, in_shared_rounds, provenance
 from tools.speed_ups import speed_up, typical_time
 
 TERMS = (
-    "*Cold* is the time of the job's first pass, tracing included. *Steady* is the time of a later pass over "
+    "A *pass* is one run over all of the job's inputs. "
+    "*Cold* is the time of the first pass, tracing included. *Steady* is the time of a later pass over "
     "the same inputs. ± is half the interquartile range. The [method](../method.md#metrics) defines the "
     "other columns.\n{ #full-tables }"
 )
 AGAINST = "Bad code's time"
 AGAINST_NOTE = (
-    f'Variants ran for different numbers of rounds, while the machine\'s speed drifted. So "{AGAINST}" '
-    "is from the same rounds as the time beside it."
+    "Some variants were sampled more often than others, and a machine's speed drifts. "
+    f'So "{AGAINST}" uses only the samples that were taken together with the variant in that row.'
 )
 NO_TIMES = "This size was sampled too few times for its times to be compared, so they are left out."
 
@@ -59,7 +60,7 @@ def measurements(build: Builder) -> str:
         chart = build.chart(line_charts.against_version(case, results, Metric.COLD), alt)
         return f"{chart}\n\nThe small workload. {chart_provenance(results)}"
 
-    code = "This runs as it is once the package is installed. Each variant returns one pass of the job."
+    code = "This code needs the package installed. Each variant returns a function that runs the job once."
     return "\n\n".join(
         [
             folded("Full tables", f"{TERMS}\n\n{build.for_each_source(tables, f'make CASES={case.name}')}"),

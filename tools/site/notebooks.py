@@ -43,7 +43,7 @@ def case_notebook(case: CaseInfo, story: Story) -> NotebookNode:
             f"[The case's page](cases/{case.name}.md) has the short answer.\n\n"
             "This is the benchmark's code. It runs the bad variant and the recommended fix; pass any other "
             "variant to `try_out`. Seconds here are only a guide, since the variants share one process. "
-            "It needs TensorFlow, and this package:"
+            "The notebook needs TensorFlow, and this package:"
         ),
         new_markdown_cell("## The job"),
     ]

@@ -19,8 +19,8 @@ def rllib_costs(build: Builder) -> str:
         time = f"{seconds(median(times))} ({seconds(min(times))} to {seconds(max(times))})"
         rows.append([f"`{way}`", f"{cost['traces']:.2g}", figure(Metric.MEMORY, cost["bytes"]), time])
     method = (
-        f"Figures are for each opponent: medians and ranges "
-        f"of {found['rounds']} leagues of {found['opponents']} opponents, "
+        f"Each figure is for one opponent. Medians and ranges are "
+        f"over {found['rounds']} runs with {found['opponents']} opponents each, "
         f"timed in turn by the wall clock, from `make rllib-costs`. {found['machine']}."
     )
     return f"{markdown(rows, left=1)}\n\n{method}\n{{ .provenance }}"

@@ -72,7 +72,7 @@ def _tracing(steps: list[Step]) -> str:
         verdict = f"Tracing shows no clear change from {before} to {after}"
     return (
         f"<strong>{verdict}.</strong> The time changes by {change_text(overall)}, "
-        f"on average over the {len(changes)} cases whose bad code makes as many traces on both versions."
+        f"on average over the {len(changes)} cases whose bad code traces equally often on both versions."
     )
 
 

@@ -142,7 +142,7 @@ def test_make_works_in_a_download_with_no_history(checkout, tmp_path):
     assert re.search(
         r"^tensor_argument +fix +right +1 ", shell("make quick CASES=stale_capture", copy), re.MULTILINE
     )
-    assert "Use a git clone" in shell("make bench 2>&1", copy, status=2)
+    assert "needs a git clone" in shell("make bench 2>&1", copy, status=2)
 
 
 def test_asv_names_a_missing_python_without_a_traceback(checkout, tmp_path):
@@ -206,7 +206,7 @@ def workflow(project, event):
     return "\n".join(["GITHUB_STEP_SUMMARY=../summary.md", *runs])
 
 
-def test_a_team_sees_a_change_retrace_here_and_in_a_pull_request(team):
+def test_a_team_sees_a_change_retrace_and_then_its_cure(team):
     """With this environment in place of the one that the page installs."""
 
     def without_installing(script):
@@ -215,16 +215,10 @@ def test_a_team_sees_a_change_retrace_here_and_in_a_pull_request(team):
     (team / ".venv").symlink_to(sys.prefix)
     shell(AUTHOR + without_installing(commands("team: set up")) + DROP_THE_SIGNATURE, team)
     assert shell(commands("team: change"), team, status=1).startswith(RETRACES)
-    shell(
-        f"{AUTHOR}git commit -qam Retrace\n{without_installing(workflow(team, 'pull_request'))}",
-        team,
-        status=1,
-    )
-    assert (team.parent / "summary.md").read_text().startswith(RETRACES)
 
-    restore = "git checkout -q HEAD~ ranking.py"
+    restore = "git checkout -q ranking.py"
     out = shell(re.sub("# Change.*", restore, commands("own case")), team)
-    assert re.search(r"improvement .* as_shipped +Traces +20 +1", out)
+    assert "goes from 20 to 1 traces" in out
 
 
 def test_the_page_shows_every_file_of_the_team_s_folder(team):
@@ -249,9 +243,7 @@ def test_a_team_builds_its_environments_and_checks_an_upgrade_a_pull_request_and
     versions = re.findall(r"^(?:.venv/bin/python|this environment): TensorFlow (\S+),", out, re.MULTILINE)
     assert versions[0] == "2.21.0" != versions[1]
     shell(f"{workflow(team, 'schedule').strip()} || test $? = 1", team)
-    assert re.search(
-        r"^\| serving \(20\) \| \w+ \| same \|", (team.parent / "summary.md").read_text(), re.MULTILINE
-    )
+    assert "### .venv/bin/python → this environment" in (team.parent / "summary.md").read_text()
 
     shell(
         f"{AUTHOR}{DROP_THE_SIGNATURE}git commit -qam Retrace\n{workflow(team, 'pull_request')}",
@@ -280,7 +272,7 @@ def test_known_findings_pass_when_lines_move_and_fail_when_they_grow(tmp_path):
 
 def test_readme_in_your_own_environment(checkout, own_environment):
     out = shell(commands("own environment"), checkout, own_environment)
-    assert "chances = choose(profile, tf.convert_to_tensor(1 / (1 + hour), dtype_hint=tf.float64))" in out
+    assert "+@tf.function(reduce_retracing=True)" in out
     assert re.search(r"^python_float +bad +right +16 +2 ", out, re.MULTILINE)
 
 

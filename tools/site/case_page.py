@@ -50,15 +50,18 @@ def gain_in_brief(build: Builder) -> str:
     """State the recommended fix's gain on the page's first screen, in words that need no definition."""
     case = build.case
     for source in build.sources:
-        sentences = []
+        sentences, jobs = [], {}
         for measured in source.shown(case, build.story):
             result = measured.workloads[0]
             if found := _recommended_gain(build, result):
                 version = f" on {keras_label(result)}" if build.story.keras_2 else ""
                 times = f"{seconds(found.seconds_after)} instead of {seconds(found.seconds_before)}"
-                sentences.append(f"**{ratio(found.factor)} as fast**{version} ({times})")
+                doubt = _doubt(found).replace("That", ", which").removesuffix(".")
+                sentences.append(f"**{ratio(found.factor)} as fast**{version} ({times}){doubt}")
+                real = case.real if result.workload == "real" else None
+                jobs[result.workload] = plain(real.summary) if real else "a tiny job"
         if sentences:
-            job = plain(case.real.summary) if case.real and result.workload == "real" else "a tiny job"
+            job = ", and on ".join(jobs.values())
             who = "We" if source is build.sources[0] else "You"
             return (
                 f"**Gain:** the fix makes the job {', and '.join(sentences)}. "

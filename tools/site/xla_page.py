@@ -24,7 +24,7 @@ def xla_flags(build: Builder) -> str:
     # A flag is too long for a heading, so each gets a letter.
     letters = dict(zip(next(iter(rows.values())), ascii_uppercase, strict=False))
     key = "\n".join(f"- Flag {letter}: `XLA_FLAGS={flag}`" for flag, letter in letters.items())
-    headings = ["TensorFlow", *(f"Time with flag {letter}" for letter in letters.values())]
+    headings = ["TensorFlow", *(f"Change with flag {letter}" for letter in letters.values())]
     table = [[short_version(version), *changes.values()] for version, changes in rows.items()]
     method = (
         f"The change in the time of {found['compiles']} compiles, against the same version with no flag. "

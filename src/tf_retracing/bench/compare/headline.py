@@ -119,6 +119,8 @@ def _case_line(case: CaseVerdict, own: list[Change]) -> CaseLine:
     if is_open:
         moved = f"{shown[0].metric.heading}{where}: {' → '.join(figures(shown[0]))}"
         words = ", ".join(filter(None, [moved, amount(shown[0]), ruled_out(shown[0])]))
+        if gains := [row for row in own if row.decides and row.verdict == "improvement"]:
+            words += f"; but it {' and '.join(map(_phrase, _most_important_rows(gains)))}"
     else:
         words = f"{' and '.join(map(_phrase, shown))}{where}{_cause(shown[-1])}"
     return CaseLine(case.case, case.verdict, words, max(map(_magnitude, shown)))

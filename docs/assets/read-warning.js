@@ -23,10 +23,11 @@ function squeeze(text) {
   return text
     .normalize("NFKC")
     .replace(/\x1b\[[\d;]*m/g, "")
-    .replace(/&(?:amp;)*(?:lt|#0*60|#x0*3c);|\\u003c/gi, "<")
-    .replace(/&(?:amp;)*(?:gt|#0*62|#x0*3e);|\\u003e/gi, ">")
+    .replace(/&(?:amp;)*(?:lt|#0*60|#x0*3c);|\\u003c|‹/gi, "<")
+    .replace(/&(?:amp;)*(?:gt|#0*62|#x0*3e);|\\u003e|›/gi, ">")
+    .replace(/[[(]truncated[\])]/gi, "")
     .replace(LINE_PREFIX, "")
-    .replace(/\s+(?:at\s+)?\.{2,}\s*>/g, " at 0x>") // Dots in place of the address leave the name whole.
+    .replace(/\s+(?:(?:at|of)\s+)?\.{2,}\s*>/g, " at 0x>") // Dots in place of the address leave the name whole.
     .replace(/&nbsp;|\\[rn]/g, "")
     .replace(/[\s\p{Cf}\\*`"'‘’“”„«»]/gu, "");
 }
@@ -53,8 +54,9 @@ function completions(name, knownNames) {
 
 // Cuts the subject of an unfinished message at the end of its own line, since other log lines may follow it.
 function withoutLaterLines(subject, lines) {
-  const tails = lines.map((line) => line.match(/.*(<(?:function|boundmethod).+)/)?.[1] ?? "");
-  const starts = tails.filter((tail) => tail && subject.startsWith(tail));
+  const opening = subject.startsWith("<") ? /.*(<(?:function|boundmethod).*)/ : /.*callsto(.*)/;
+  const tails = lines.map((line) => line.match(opening)?.[1]);
+  const starts = tails.filter((tail) => tail !== undefined && subject.startsWith(tail));
   return starts.sort((one, other) => other.length - one.length)[0] ?? subject;
 }
 
@@ -65,18 +67,20 @@ function readWarnings(pasted, knownNames) {
   const text = squeezed.replace(AUTOGRAPH, "");
   // The start may be cut off, but other errors name functions too.
   const start = String.raw`outofthelast\d+calls(?:to|(?=triggered|$))|^(?=<function)|(?=<function(?:(?!<function).){1,300}?>triggered)`;
-  const message = new RegExp(String.raw`(?:${start})(.{0,400}?)(at0x[\da-f]*|triggered|of<|(?=WARNING:|\d+outofthelast)|$)`, "gi");
+  const message = new RegExp(String.raw`(?:${start})(.{0,400}?)(at0x[\da-f]*|triggered(?=tf|t?$)|of<|(?=WARNING:|\d+outofthelast)|$)`, "gi");
   const lines = pasted.split(/\n|\\n/).map(squeeze);
   // This maps each name to whether the message stops within it, as at the edge of a terminal.
   const names = new Map(
     [...text.matchAll(message)].map(([, subject, ending]) => {
       const own = ending && NAME.test(subject) ? subject : withoutLaterLines(subject, lines);
       // Three dots end a name. Two dots within a name are what is left where a forum ate "<locals>".
-      return [own.replace(/^<?(?:function|boundmethod)/, "").replace(/(?<!<\w+)>$|\.{3,}.*$|\.\.$/, ""), !ending || own !== subject];
+      const name = own.replace(/^<?(?:function|boundmethod)/, "").replace(/(?<!<\w+)>$|\.{3,}.*$|\.\.$/, "");
+      return [name, !ending || own !== subject || own.includes("...")];
     }),
   );
   // A plain word, such as "Killed", is more likely some other message than a function's name.
-  const isBare = names.size === 0 && /^[\p{L}_<.]\S*$/u.test(pasted.trim()) && /[_<]|\.\p{L}/u.test(pasted);
+  const isFile = /\.(?:py|ipynb|log|txt)$/.test(pasted.trim());
+  const isBare = names.size === 0 && !isFile && /^[\p{L}_<.]\S*$/u.test(pasted.trim()) && /[_<]|\.\p{L}/u.test(pasted);
   if (isBare) names.set(text, false);
 
   const found = [...names].map(([name, isCut]) => {

@@ -75,6 +75,8 @@ MANGLINGS = {
     "only the function, with dots": lambda text: f"<{text.partition('<')[2].partition(' at 0x')[0]} ...>",
     "cut short, and then a bar": lambda text: text.partition(" at 0x")[0] + "\nEpoch 1/3\n1/1 [====]",
     "cut short, and then a word": lambda text: text.partition(" at 0x")[0] + "\nKilled",
+    "cut short, and then an alarm": lambda text: text.partition(" at 0x")[0] + "\nKilled\nalarm triggered",
+    "marked as truncated": lambda text: text.partition(" at 0x")[0] + " [truncated]",
     "older wording": lambda text: text.replace(
         ADVICE, "tf.function has experimental_relax_shapes=True option"
     ),
@@ -104,6 +106,20 @@ def cases(links):
 def test_every_name_is_read_however_it_was_pasted(paste, mangling):
     found = {name: first_cases(paste(MANGLINGS[mangling](warning(name)))) for name in NAMES}
     assert found == {name: [case] for name, case in NAMES.items()}
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("5 out of the last 5 calls to\nKilled", [""]),
+        ("5 out of the last 5 calls to <function\nKilled", [""]),
+        ("5 out of the last 5 calls to <bound method Job.sample of …> triggered tf.function", ["Job.sample"]),
+        ("train.py", []),
+    ],
+)
+def test_other_words_are_not_taken_for_the_name(page, text, names):
+    page.goto("warning/")
+    assert page.evaluate("text => readWarnings(text, []).map(found => found.name)", text) == names
 
 
 def test_a_forum_that_ate_the_start_of_the_name(paste):

@@ -178,7 +178,9 @@ def _speed_ups(build: Builder, variant: VariantInfo, measured: Measured) -> str:
     figures = []
     for result in measured.workloads:
         if found := speed_up(build.case, build.story, result, variant):
-            figures.append(f"{found.text} on the {result.workload} workload")
+            is_unclear = found.interval and found.interval.low <= 1 <= found.interval.high
+            remark = " (within the noise)" if is_unclear else ""
+            figures.append(f"{found.text} on the {result.workload} workload{remark}")
         elif result.workload == "real" and variant.skip_real:
             figures.append("can't run the real workload")
     return ", ".join(figures)
@@ -198,7 +200,9 @@ def myths_and_traps(build: Builder) -> str:
             return _speed_ups(build, myth, measured)
         own, bad = work(result, myth.name), work(result, case.first_bad.name)
         against = "the same as the bad code" if own == bad else f"where the bad code makes {bad}"
-        return f"{own} on the {result.workload} workload, {against}"
+        found = speed_up(case, build.story, result, myth)
+        saving = f", though it is {ratio(found.factor)} as fast" if found and not _doubt(found) else ""
+        return f"{own} on the {result.workload} workload, {against}{saving}"
 
     return "\n".join(
         f"- {_name(build, myth)}<br>{_figures(build, partial(outcome, myth))}{plain(myth.summary)}"

@@ -19,6 +19,10 @@ from tools.site.wheel import install_line
 from tools.stories import Story
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+_KERAS_2_ONLY = (
+    "**The bad variant traces and warns only on Keras 2.** The outputs below are from Keras 3, where it runs "
+    "eagerly. The fix adds one trace, which a job as short as this one doesn't repay."
+)
 TRY_OUT = '''
 import tf_retracing
 
@@ -47,6 +51,8 @@ def case_notebook(case: CaseInfo, story: Story) -> NotebookNode:
         ),
         new_markdown_cell("## The job"),
     ]
+    if story.keras_2:  # After the install line, which `published` puts second.
+        cells.insert(1, new_markdown_cell(_KERAS_2_ONLY))
     pending: list[str] = []
     for name, code in _statements(case):
         variant = variants.get(name)

@@ -120,7 +120,7 @@ def case_notes(case: CaseInfo, result: CaseResult, name: Callable[[str], str] = 
     if result.is_wrong(bad):
         notes.append(f"{name(bad)} doesn't give the right answer, so there are no speed-ups over it.")
     elif result.never_traces(bad) and len(case.variants) > 1:
-        notes.append(f"{name(bad)} doesn't trace on this version, so no speed-up here comes from retracing.")
+        notes.append(f"{name(bad)} doesn't trace on this version, so no gain over it comes from retracing.")
     return notes
 
 

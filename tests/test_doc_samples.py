@@ -26,6 +26,8 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 ASV = pytest.mark.xdist_group("asv")  # These share a checkout, for its environments.
+# xdist starts groups first. Left to the end, these would keep one core busy while the other stood idle.
+LONG = pytest.mark.xdist_group("team")
 
 
 def blocks(page, language):
@@ -206,6 +208,7 @@ def workflow(project, event):
     return "\n".join(["GITHUB_STEP_SUMMARY=../summary.md", *runs])
 
 
+@LONG
 def test_a_team_sees_a_change_retrace_and_then_its_cure(team):
     """With this environment in place of the one that the page installs."""
 
@@ -232,6 +235,7 @@ def test_the_page_shows_every_file_of_the_team_s_folder(team):
     assert Path(shown["requirements-dev.txt"].splitlines()[-1].removeprefix("file://")).exists()
 
 
+@LONG
 def test_a_team_builds_its_environments_and_checks_an_upgrade_a_pull_request_and_its_history(
     checkout, tmp_path, monkeypatch
 ):
@@ -255,6 +259,7 @@ def test_a_team_builds_its_environments_and_checks_an_upgrade_a_pull_request_and
     assert (team / ".asv/html/index.json").exists()
 
 
+@LONG
 def test_a_team_s_case_runs_under_asv_in_an_existing_environment(team):
     script = f"{AUTHOR}git init -q; git add .; git commit -qm Start; export HOME=$PWD ASV_PYTHONPATH=$PWD"
     out = shell(f"{script}; asv machine --yes; asv run --python=same --quick", team)

@@ -234,3 +234,10 @@ def test_files(tmp_path, old, new, expected):
 def test_only_clear_evidence_makes_an_edit_slower(before, after, must_be_faster, is_slower):
     old, new = ([Trial(cpu_seconds=cpu, seconds=9 - cpu) for cpu in runs] for runs in (before, after))
     assert bool(why_too_slow(old, new, TrialCriteria("step", must_be_faster=must_be_faster))) == is_slower
+
+
+def test_a_native_log_line_with_the_time_of_the_run_is_left_out():
+    now = time.time()
+    stamp = time.strftime("%Y-%m-%d %H:%M:%S.123456", time.localtime(now))
+    logged = f"{stamp}: W tensorflow/core/data/root_dataset.cc:342] Optimization loop failed\n"
+    assert is_same(trial(span=(now, now)), trial(span=(now, now), stderr=logged))

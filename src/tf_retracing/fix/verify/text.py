@@ -70,13 +70,14 @@ def compare_text(
 
 def _lines(text: str, run: Trial, criteria: TrialCriteria) -> list[str]:
     """Return the lines to compare, without logs, progress bars, clock times and announcements of traces."""
-    content = _own_time(run).sub("…", _PYTHON_WARNING.sub("", _COLOUR.sub("", text)))
+    content = _PYTHON_WARNING.sub("", _COLOUR.sub("", text))
     if criteria.reports_memory:
         content = _MEMORY.sub("…", content)
     # Of a line that is redrawn, only the last version counts.
     lines = (re.split(r"[\r\x08]", line.rstrip())[-1] for line in content.split("\n"))
+    own_time = _own_time(run)
     return [
-        line
+        own_time.sub("…", line)  # This comes last, since a log line is recognised by its time.
         for line in lines
         if line and not _NOT_THE_PROGRAMS.search(line)
         if not any(re.fullmatch(marker, line) for marker in criteria.markers)

@@ -67,7 +67,7 @@ function readWarnings(pasted, knownNames) {
   const text = squeezed.replace(AUTOGRAPH, "");
   // The start may be cut off, but other errors name functions too.
   const start = String.raw`outofthelast\d+calls(?:to|(?=triggered|$))|^(?=<function)|(?=<function(?:(?!<function).){1,300}?>triggered)`;
-  const message = new RegExp(String.raw`(?:${start})(.{0,400}?)(at0x[\da-f]*|triggered(?=tf|t?$)|of<|(?=WARNING:|\d+outofthelast)|$)`, "gi");
+  const message = new RegExp(String.raw`(?:${start})(.{0,400}?)(at0x[\da-f]*|triggered(?=tf)|(?<=>|calls)triggered|of<|(?=WARNING:|\d+outofthelast)|$)`, "gi");
   const lines = pasted.split(/\n|\\n/).map(squeeze);
   // This maps each name to whether the message stops within it, as at the edge of a terminal.
   const names = new Map(

@@ -247,7 +247,9 @@ def test_a_team_builds_its_environments_and_checks_an_upgrade_a_pull_request_and
     versions = re.findall(r"^(?:.venv/bin/python|this environment): TensorFlow (\S+),", out, re.MULTILINE)
     assert versions[0] == "2.21.0" != versions[1]
     shell(f"{workflow(team, 'schedule').strip()} || test $? = 1", team)
-    assert "### .venv/bin/python → this environment" in (team.parent / "summary.md").read_text()
+    summary = (team.parent / "summary.md").read_text()
+    assert "### .venv/bin/python → this environment" in summary
+    assert not re.search(r"goes from \d+ to \d+ (traces|XLA)", summary)
 
     shell(
         f"{AUTHOR}{DROP_THE_SIGNATURE}git commit -qam Retrace\n{workflow(team, 'pull_request')}",

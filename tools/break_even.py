@@ -7,8 +7,8 @@ from typing import NamedTuple
 from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Difference, Interval
 from tf_retracing.bench.metrics import Metric, Timing
-from tf_retracing.bench.results import CaseResult
-from tools.recommendation import TAIL, contenders
+from tf_retracing.bench.results import TAIL, CaseResult
+from tools.recommendation import contenders
 
 
 class Trade(NamedTuple):

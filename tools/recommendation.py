@@ -3,13 +3,12 @@
 import math
 
 from tf_retracing.bench.catalog import CaseInfo, VariantInfo
-from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Difference, Interval
-from tf_retracing.bench.metrics import Metric, Timing
-from tf_retracing.bench.results import CaseResult, Cell
+from tf_retracing.bench.compare.intervals import Interval
+from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.results import TAIL, CaseResult
 
 NEAR_THE_FASTEST = 1.25  # A simpler fix is preferred while it takes at most this multiple of the best time.
 A_TIE = 1.05  # Dropping tf.function is preferred while it takes at most this multiple of the best time.
-TAIL = 0.025  # The chance of error on each side of a 95% confidence interval.
 
 
 def contenders(case: CaseInfo) -> list[VariantInfo]:
@@ -36,7 +35,7 @@ def deserving(case: CaseInfo, small: CaseResult, real: CaseResult | None) -> Var
     fastest = min(right, key=lambda variant: times[variant].value or math.inf)
     # The fastest was picked from several, so the chance of error is shared among them.
     tail = TAIL / max(len(right) - 1, 1)
-    ratios = {variant: _ratio(times[variant], times[fastest], real.timing, tail) for variant in right}
+    ratios = {variant: _ratio(real, variant.name, fastest.name, tail) for variant in right}
     for variant in right:
         if (variant.role == "baseline" or variant.name == "eager") and ratios[variant].estimate <= A_TIE:
             return variant  # Dropping tf.function wins.
@@ -44,11 +43,11 @@ def deserving(case: CaseInfo, small: CaseResult, real: CaseResult | None) -> Var
     return next((variant for variant in gaining if ratios[variant].low <= NEAR_THE_FASTEST), fastest)
 
 
-def _ratio(own: Cell, other: Cell, timing: str, tail: float) -> Interval:
-    """Return the ratio of two times. Without paired samples, both ends are the ratio of the medians."""
-    if timing != Timing.PAIRED or min(len(own.samples), len(other.samples)) < MIN_SAMPLES:
-        assert own.value
-        assert other.value
-        return Interval(*[own.value / other.value] * 3)
-    logarithms = Difference.of_logarithms(other.samples, own.samples, paired=True)
-    return logarithms.interval_at_one_look(tail).as_factors()
+def _ratio(result: CaseResult, variant: str, other: str, tail: float) -> Interval:
+    """Return the ratio of two cold times. Without pairs, both ends are the ratio of the medians."""
+    if paired := result.paired_ratio(variant, other, Metric.COLD, tail):
+        return paired
+    above, below = (result.cell(name, Metric.COLD).value for name in (variant, other))
+    assert above
+    assert below
+    return Interval(*[above / below] * 3)

@@ -10,11 +10,10 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from tf_retracing.bench.catalog import CaseInfo, VariantInfo
-from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Difference, Interval
+from tf_retracing.bench.compare.intervals import Interval
 from tf_retracing.bench.metrics import Metric, Timing
 from tf_retracing.bench.results import CaseResult, Cell
 from tf_retracing.bench.text import ratio, ratio_within
-from tools.recommendation import TAIL
 from tools.stories import Story
 
 
@@ -60,11 +59,7 @@ def compare_times(result: CaseResult, variant: str, against: str, metric: Metric
     after, before = (typical_time(result, name, metric, rounds).value for name in (variant, against))
     if not (after and before):
         return None
-    interval = None
-    if result.timing == Timing.PAIRED and min(len(own.samples), len(other.samples)) >= MIN_SAMPLES:
-        logarithms = Difference.of_logarithms(own.samples, other.samples, paired=True)
-        interval = logarithms.interval_at_one_look(TAIL).as_factors()
-    return SpeedUp(against, before, after, rounds, interval)
+    return SpeedUp(against, before, after, rounds, result.paired_ratio(against, variant, metric))
 
 
 def typical_time(result: CaseResult, variant: str, metric: Metric, rounds: int | None = None) -> Cell:

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import tf_retracing
+from tests.released.json_fields import fields
 from tf_retracing.bench.catalog import CASES_DIR, all_cases, read_case
 
 HERE = Path(__file__).parent
@@ -42,15 +43,6 @@ PAGES += " fix your-code architecture"
 
 def stored(name):
     return json.loads((STORED / f"{name}.json").read_text())
-
-
-def fields(value, path=""):
-    """Each place in a JSON document that holds a value, with its type."""
-    if isinstance(value, dict):
-        return {field for key, item in value.items() for field in fields(item, f"{path}.{key}")}
-    if isinstance(value, list):
-        return {field for item in value for field in fields(item, f"{path}[]")}
-    return {(path, type(value).__name__)}
 
 
 def dry_run(*arguments):

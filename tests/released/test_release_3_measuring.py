@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.released.json_fields import fields
 from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import all_cases
 
@@ -34,15 +35,6 @@ MAKE_VARIABLES = {
 
 def stored(name):
     return json.loads((STORED / f"{name}.json").read_text())
-
-
-def fields(value, path=""):
-    """Return each place in a JSON document that holds a value, with the value's type."""
-    if isinstance(value, dict):
-        return {field for key, item in value.items() for field in fields(item, f"{path}.{key}")}
-    if isinstance(value, list):
-        return {field for item in value for field in fields(item, f"{path}[]")}
-    return {(path, type(value).__name__)}
 
 
 def figures(comparison):

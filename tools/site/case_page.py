@@ -56,7 +56,7 @@ def gain_in_brief(build: Builder) -> str:
             if found := _recommended_gain(build, result):
                 version = f" on {keras_label(result)}" if build.story.keras_2 else ""
                 times = f"{seconds(found.seconds_after)} instead of {seconds(found.seconds_before)}"
-                doubt = _doubt(found).replace("That", ", which").removesuffix(".")
+                doubt = f", which {_doubt(found)}" if _doubt(found) else ""
                 sentences.append(f"**{ratio(found.factor)} as fast**{version} ({times}){doubt}")
                 real = case.real if result.workload == "real" else None
                 jobs[result.workload] = plain(real.summary) if real else "a tiny job"
@@ -109,7 +109,7 @@ def _gain_sentences(build: Builder, result: CaseResult, found: SpeedUp) -> str:
     sentences = [
         f"On the {result.workload} workload, `{fix}` takes {seconds(found.seconds_after)} "
         f"instead of {seconds(found.seconds_before)}: {claim}.",
-        _doubt(found),
+        f"That {_doubt(found)}." if _doubt(found) else "",
     ]
     if result.never_traces(bad):
         sentences.append("The bad code doesn't trace here, so none of the difference comes from retracing.")
@@ -124,11 +124,11 @@ def _gain_sentences(build: Builder, result: CaseResult, found: SpeedUp) -> str:
 
 
 def _doubt(found: SpeedUp) -> str:
-    """Return a sentence of warning if a speed-up is no gain, or may be noise."""
+    """Return "is no gain" or "may be noise" if that is true of a speed-up, and otherwise nothing."""
     if found.factor <= 1:
-        return "That is no gain."
+        return "is no gain"
     may_be_noise = found.interval.low <= 1 if found.interval else found.factor < ONE_SAMPLE_NOISE
-    return "That may be noise." if may_be_noise else ""
+    return "may be noise" if may_be_noise else ""
 
 
 def work(result: CaseResult, variant: str) -> str:

@@ -13,6 +13,7 @@ from tf_retracing.recording.phases import Phase
 from tf_retracing.versions import minor_version
 
 ResultKey = tuple[str, int, Workload]  # A case, a size and a workload.
+TAIL = 0.025  # The chance of error on each side of a 95% confidence interval.
 
 
 @dataclass(frozen=True)
@@ -118,12 +119,19 @@ class CaseResult:
 
     def speed_up_interval(self, case: CaseInfo, variant: str) -> Interval | None:
         """Return the 95% confidence interval of `speed_up`, or None without enough paired samples."""
-        own, bad = (self.cell(n, case.headline_metric(self.workload)) for n in (variant, case.first_bad.name))
-        has_pairs = self.timing == Timing.PAIRED and min(len(own.samples), len(bad.samples)) >= MIN_SAMPLES
-        if not (has_pairs and self.speed_up(case, variant)):
+        if not self.speed_up(case, variant):
             return None
-        gain = Difference.of_logarithms(own.samples, bad.samples, paired=True)
-        return gain.interval_at_one_look(tail=0.025).as_factors()
+        return self.paired_ratio(case.first_bad.name, variant, case.headline_metric(self.workload))
+
+    def paired_ratio(self, variant: str, other: str, metric: Metric, tail: float = TAIL) -> Interval | None:
+        """Return one variant's time divided by another's, or None without enough paired samples.
+
+        `tail` is the chance of error on each side of the confidence interval.
+        """
+        above, below = (self.cell(name, metric).samples for name in (variant, other))
+        if self.timing != Timing.PAIRED or min(len(above), len(below)) < MIN_SAMPLES:
+            return None
+        return Difference.of_logarithms(below, above, paired=True).interval_at_one_look(tail).as_factors()
 
     def recommended_speed_up(self, case: CaseInfo) -> float | None:
         """Return the speed-up of the case's recommended fix."""

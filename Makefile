@@ -3,7 +3,7 @@ PYTHON ?= python3
 CASES ?=
 COMMITS ?= HEAD
 ROUNDS ?= 5
-BUDGET ?= 0
+INSTRUCTIONS ?= yes
 SWEEP ?= none
 TIMED ?= all
 CALLS ?= all
@@ -13,7 +13,6 @@ RESULTS ?= .asv/results
 BASE ?= origin/main
 REMOTE ?= origin
 GATE_ROUNDS ?= 3
-GATE_BUDGET ?= 60
 FAIL_ON ?=
 EDITS ?=
 TRIALS ?= 20
@@ -22,7 +21,7 @@ PACKAGE ?=
 STUDIES := bias-check explain-costs fix-costs gate-check noise phase-cost recording-costs rllib-costs xla-flags
 GATE_RESULTS := .asv/gate
 GATE_CALLS = $(if $(findstring python-calls,$(FAIL_ON)),all,timed)
-GATE_SETTINGS = ROUNDS=$(GATE_ROUNDS) BUDGET=$(GATE_BUDGET) TIMED=leading CALLS=$(GATE_CALLS) RESULTS=$(GATE_RESULTS)
+GATE_SETTINGS = ROUNDS=$(GATE_ROUNDS) TIMED=leading CALLS=$(GATE_CALLS) RESULTS=$(GATE_RESULTS)
 # TF names versions here, and labels an environment in asv.
 unexport TF
 
@@ -95,10 +94,10 @@ lint-workflows:
 	actionlint
 
 bench: $(SETUP)
-	$(SUITE) bench --tf $(or $(TF),newest) --cases $(CASES) --commits $(COMMITS) --rounds $(ROUNDS) --budget $(BUDGET) --workload $(WORKLOAD) --sweep $(SWEEP) --timed $(TIMED) --calls $(CALLS) --results $(RESULTS)
+	$(SUITE) bench --tf $(or $(TF),newest) --cases $(CASES) --commits $(COMMITS) --rounds $(ROUNDS) --instructions $(INSTRUCTIONS) --workload $(WORKLOAD) --sweep $(SWEEP) --timed $(TIMED) --calls $(CALLS) --results $(RESULTS)
 
 reference: $(SETUP)
-	$(SUITE) reference --tf $(or $(TF),all) --cases $(CASES) --parts $(PARTS) --rounds $(ROUNDS) --budget $(BUDGET)
+	$(SUITE) reference --tf $(or $(TF),all) --cases $(CASES) --parts $(PARTS) --rounds $(ROUNDS)
 	$(MAKE) readme
 
 readme: $(SETUP)

@@ -1,6 +1,6 @@
 """Benchmarks every case's small workload.
 
-TF_RETRACING_FULL_SWEEP=1 adds the sizes above the default. TF_RETRACING_INSTRUCTIONS=1 counts instructions.
+TF_RETRACING_FULL_SWEEP=1 adds the sizes above the default. TF_RETRACING_INSTRUCTIONS=0 leaves out instructions.
 """
 
 import os
@@ -10,6 +10,6 @@ from tf_retracing.asv import benchmarks
 globals().update(
     benchmarks(
         larger_sizes=os.environ.get("TF_RETRACING_FULL_SWEEP") == "1",
-        instructions=os.environ.get("TF_RETRACING_INSTRUCTIONS") == "1",
+        instructions=os.environ.get("TF_RETRACING_INSTRUCTIONS") != "0",
     )
 )

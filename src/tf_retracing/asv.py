@@ -19,5 +19,6 @@ def benchmarks(
             tells the workloads apart by the module's name.
         larger_sizes: Whether to add the case's sizes above its default.
         instructions: Whether to count the machine instructions of the small workload, which needs Valgrind.
+            Declared baselines aren't counted.
     """
     return benchmarks_for(cases, workload, larger_sizes=larger_sizes, counts_instructions=instructions)

@@ -7,9 +7,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from tf_retracing.bench.asv.adapter import ROUNDS_VARIABLE
 from tf_retracing.bench.commits import git
 from tf_retracing.errors import UsageError
 from tf_retracing.files import write_atomically
@@ -52,9 +54,11 @@ def run(target: CommitOnVersion, selection: str, results: Path, *, machine: str,
     """Run the selected benchmarks, with `rounds` samples of any that are timed. Return asv's status."""
     # The optional benchmarks have to be discovered before `selection` can choose among them.
     environment = {**os.environ, "TF_RETRACING_FULL_SWEEP": "1", "TF_RETRACING_REAL": "1"}
-    config = _write_config(WORK / "bench.conf.json", results, target)
+    environment["TF_RETRACING_INSTRUCTIONS"] = "1"
+    config = _write_config(WORK / "bench.conf.json", results, _settings_for(target))
     command = [*_ASV, "run", f"--config={config}", f"--machine={machine}", "--show-stderr"]
-    command += [f"--attribute=rounds={rounds}", f"--bench={selection}", "--record-samples"]
+    command += [f"--bench={selection}", "--record-samples"]
+    environment[ROUNDS_VARIABLE] = str(rounds)
     if target.version:
         environment["PATH"] = f"{require_python(target.version).parent}{os.pathsep}{environment['PATH']}"
         # `-E uv:3.11` would ignore the config's `include`, so the environment is named in full.
@@ -71,23 +75,10 @@ def run(target: CommitOnVersion, selection: str, results: Path, *, machine: str,
     return status
 
 
-def python_of(target: CommitOnVersion) -> Path:
-    """Return the Python of the environment that `run` built for the target's version."""
-    assert target.version
-    wanted = target.version.python, {"TF": target.version.tensorflow}
-    for description in (WORK / "env").glob("*/asv-env-info.json"):
-        built = json.loads(description.read_bytes())
-        if (built["python"], built["build_env_vars"]) == wanted:
-            return description.with_name("bin").absolute() / "python"
-    raise UsageError(
-        f"asv's environment for {target} is gone. Delete the results' .progress file and run again."
-    )
-
-
-def publish(results: Path, report: Path) -> None:
-    """Write asv's HTML report of a folder of results."""
+def publish(results: Path, report: Path, settings: Mapping[str, object]) -> None:
+    """Write asv's HTML report of a folder of results, with some of asv.conf.json's settings replaced."""
     with tempfile.TemporaryDirectory() as folder:
-        config = _write_config(Path(folder) / "asv.conf.json", results, None)
+        config = _write_config(Path(folder) / "asv.conf.json", results, settings)
         command = [*_ASV, "publish", "--no-pull", f"--config={config}", f"--html-dir={report}"]
         done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
@@ -98,8 +89,17 @@ def _repository() -> Path:
     return Path() if Path(".git").exists() else _STAND_IN_REPOSITORY
 
 
-def _write_config(path: Path, results: Path, target: CommitOnVersion | None) -> Path:
-    """Write a copy of asv.conf.json for a target and a folder of results, and return its path.
+def _settings_for(target: CommitOnVersion) -> dict[str, object]:
+    if not target.version:
+        return {}
+    return {
+        "include": [{"python": target.version.python, "env": {"TF": target.version.tensorflow}}],
+        "benchmark_dir": str(_benchmarks_of(target.commit).absolute()),
+    }
+
+
+def _write_config(path: Path, results: Path, settings: Mapping[str, object]) -> Path:
+    """Write a copy of asv.conf.json for a folder of results, with some settings replaced. Return its path.
 
     asv resolves relative paths from the copy's folder, so the copy has absolute ones.
     """
@@ -107,11 +107,7 @@ def _write_config(path: Path, results: Path, target: CommitOnVersion | None) -> 
     config = json.loads(Path("asv.conf.json").read_text().replace("{conf_dir}", root.as_posix()))
     config.update({key: str(root / config[key]) for key in ("benchmark_dir", "env_dir", "html_dir")})
     config.update(repo=str(root / _repository()), results_dir=str(root / results))
-    config["plugins"] = []
-    config["include"] = []
-    if target and target.version:
-        config["include"] = [{"python": target.version.python, "env": {"TF": target.version.tensorflow}}]
-        config["benchmark_dir"] = str(root / _benchmarks_of(target.commit))
+    config.update({"plugins": [], "include": [], **settings})
     write_atomically(path, json.dumps(config))
     return path
 
@@ -132,5 +128,6 @@ def _benchmarks_of(commit: str) -> Path:
 def _show_progress(line: str) -> None:
     if "Installing " in line:
         print("    installing", file=sys.stderr)
-    elif started := re.search(r"\[ *([\d.]+)%\].* (?:cases|real)\.(\w+)\.track_traces", line):
-        print(f"    {float(started[1]):3.0f}% {started[2]}", file=sys.stderr)
+    elif "Running (" in line or ".track_traces" in line:  # asv names a benchmark in these lines alone.
+        if started := re.search(r"\[ *([\d.]+)%\].*\b(?:cases|real)\.(\w+)\.track_", line):
+            print(f"    {float(started[1]):3.0f}% {started[2]}", file=sys.stderr)

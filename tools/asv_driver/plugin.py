@@ -1,17 +1,22 @@
 """Patches asv so that plain `asv` behaves as the make targets do. asv loads it through asv.conf.json."""
 
+import json
 import os
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from asv import runner
+from asv.commands import asv_profiling, run
 from asv.commands.publish import Publish
+from asv.console import log
 from asv.machine import Machine
 from asv.plugins.uv import Uv
 from asv.util import UserError
 
+from tf_retracing.bench.asv.adapter import SELECTION_VARIABLE
 from tf_retracing.bench.asv.files import runtime_in
+from tf_retracing.bench.measure.instructions import why_not_countable
 from tools.asv_driver.machine import machine_details, register_machine
 from tools.pythons import find_python
 
@@ -21,6 +26,7 @@ def setup() -> None:
     _find_pythons()
     _name_the_machine()
     _fork_where_it_is_safe()
+    _announce_the_selection()
     _name_the_series()
 
 
@@ -64,6 +70,19 @@ def _fork_where_it_is_safe() -> None:
         )
 
     runner.get_spawner = spawner_for_this_system
+
+
+def _announce_the_selection() -> None:
+    """Tell the benchmarks which of them will run, so that they measure those together and no others."""
+
+    def run_announced(benchmarks: Any, *arguments: Any, **options: Any) -> Any:
+        selection = {name: benchmarks.benchmark_selection.get(name) for name in benchmarks}
+        os.environ[SELECTION_VARIABLE] = json.dumps(selection)
+        if any(name.endswith("instructions") for name in selection) and (reason := why_not_countable()):
+            log.warning(f"Instructions are skipped. {reason}")
+        return runner.run_benchmarks(benchmarks, *arguments, **options)
+
+    run.run_benchmarks = asv_profiling.run_benchmarks = run_announced
 
 
 def _name_the_series() -> None:

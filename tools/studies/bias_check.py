@@ -10,7 +10,7 @@ from typing import Any
 
 from tf_retracing.bench.catalog import select_cases
 from tf_retracing.bench.compare.intervals import Difference, t_quantile
-from tf_retracing.bench.measure.cores import idlest_core
+from tf_retracing.bench.measure.cores import idlest_cores
 from tf_retracing.bench.measure.passes import Reading
 from tf_retracing.bench.measure.sampling import Sampler, SamplerEntry
 from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS, Side, SideSetup
@@ -66,9 +66,9 @@ def _measure(side: Side, pair: VariantPair, rounds: int) -> dict[str, Any]:
     alone: dict[SamplerEntry, list[float]] = {entry: [] for entry in both}
     for number in range(rounds):
         order = 1 if number % 2 else -1
-        sampler.time(dict.fromkeys(sharing[::order], 1), steady=False)
+        sampler.time(sharing[::order], 1, steady=False)
         for entry in both[::order]:
-            alone[entry].append(_alone(entry, idlest_core())[Metric.COLD])
+            alone[entry].append(_alone(entry, idlest_cores()[0])[Metric.COLD])
         free.append(_alone(both[0], core=None))
     shared = {entry: sampler.cells(entry)[Metric.COLD].samples for entry in both}
     return {

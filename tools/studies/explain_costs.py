@@ -68,7 +68,7 @@ def _estimate(side: Side, case: CaseInfo, rounds: int) -> dict[str, object] | No
         SamplerEntry(side, case.name, variant.name, size) for variant in (case.first_bad, case.recommended)
     ]
     sampler = Sampler()
-    sampler.time(dict.fromkeys(entries, rounds), steady=False)
+    sampler.time(entries, rounds, steady=False)
     slow, quick = (sampler.cells(entry)[Metric.COLD].samples for entry in entries)
     savings = [before - after for before, after in zip(slow, quick, strict=True)]
     return {

@@ -122,7 +122,7 @@ def _calibrate(project: Path) -> tuple[float, float, dict[str, str]]:
             for name in ("as_shipped", "yardstick")
         ]
         sampler = Sampler()
-        sampler.time(dict.fromkeys(entries, _CALIBRATION_ROUNDS), steady=False)
+        sampler.time(entries, _CALIBRATION_ROUNDS, steady=False)
         job, yardstick = (sampler.cells(entry)[Metric.COLD].samples for entry in entries)
         share = statistics.median(own / other for own, other in zip(job, yardstick, strict=True))
         return statistics.median(job), share * _YARDSTICK_HASHES, side.describe()

@@ -18,7 +18,7 @@ def measure_noise(rounds: int) -> None:
             variants = [variant for variant in leading_variants(case) if not variant.raises]
             entries = [SamplerEntry(side, case.name, variant.name, case.default_size) for variant in variants]
             sampler.count(entries * rounds, "calls")
-            sampler.time(dict.fromkeys(entries, rounds), steady=False)
+            sampler.time(entries, rounds, steady=False)
     measured = [sampler.cells(entry) for entry in list(sampler.readings) if entry not in sampler.dropped]
     calls, memory = (
         [cells[metric].samples for cells in measured] for metric in (Metric.PYTHON_CALLS, Metric.MEMORY)

@@ -30,7 +30,7 @@ def measure_xla_flags(rounds: int) -> None:
                 entries[version.tensorflow, flag] = SamplerEntry(
                     side, "xla_shapes", "input_signature", COMPILES
                 )
-        sampler.time(dict.fromkeys(entries.values(), rounds), steady=False)
+        sampler.time(entries.values(), rounds, steady=False)
     runs = []
     for (tensorflow, flag), entry in entries.items():
         # XLA ends a process whose flag it doesn't know, which leaves no samples.

@@ -5,12 +5,12 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from tf_retracing.bench.asv.files import DEFAULT_FOLDER, load_results
 from tf_retracing.bench.catalog import select_cases
-from tf_retracing.bench.commits import git, require_measurable
+from tf_retracing.bench.commits import git
+from tf_retracing.bench.measure.instructions import why_not_countable
 from tf_retracing.bench.text import case_text, describe
 from tf_retracing.cli import exit_status
 from tf_retracing.errors import UsageError
@@ -51,24 +51,24 @@ def bench(args: argparse.Namespace) -> int:
     if is_edited:
         print("Note: this measures commits, and leaves out your uncommitted changes.", file=sys.stderr)
     commits = dict.fromkeys(git("rev-parse", "--verify", f"{name}^{{commit}}") for name in args.commits)
-    for commit in commits:
-        require_measurable(commit)
     targets = [CommitOnVersion(commit, version) for version in versions for commit in commits]
-    overhead = not args.cases and args.sweep != "only" and args.workload != "real"
-    workloads = WORKLOADS[args.workload]
+    counts_instructions = args.instructions == "yes"
+    if counts_instructions and (reason := why_not_countable()):
+        print(f"Note: this goes on without instructions. {reason}", file=sys.stderr)
+        counts_instructions = False
+    is_whole_suite = not args.cases and args.sweep != "only" and args.workload != "real"
     plan = MeasuringPlan(
         targets,
         cases,
         args.rounds,
         args.sweep,
         args.results,
-        overhead,
-        workloads=workloads,
-        budget=args.budget,
+        overhead=is_whole_suite and args.timed == "all",
+        timed=args.timed,
         python_calls=args.calls,
+        instructions=counts_instructions,
+        workloads=WORKLOADS[args.workload],
     )
-    if args.timed == "leading":
-        plan = replace(plan, overhead=False, leading_only=tuple(targets))
     return _report(problems + run_plan(plan))
 
 
@@ -78,9 +78,7 @@ def reference(args: argparse.Namespace) -> int:
     versions, problems = _versions(args.tf)
     versions.sort(key=lambda version: minor_version(version.tensorflow))
     cases = select_cases(args.cases)
-    return _report(
-        problems or record_reference(commit, versions, cases, args.parts, args.rounds, args.budget)
-    )
+    return _report(problems or record_reference(commit, versions, cases, args.parts, args.rounds))
 
 
 def contract(args: argparse.Namespace) -> int:
@@ -166,15 +164,14 @@ def main() -> int:
     options = command(reference, "tf", "cases")
     options.add_argument("--parts", nargs="*", choices=PARTS, required=True)
     options.add_argument("--rounds", type=positive_integer, required=True)
-    options.add_argument("--budget", type=float, required=True)
     command(contract, "tf")
     command(lock, "tf")
     command(check_releases)
     options = command(bench, "tf", "cases", "commits")
     options.add_argument("--rounds", type=positive_integer, required=True)
     options.add_argument("--workload", choices=WORKLOADS, required=True)
-    options.add_argument("--timed", choices=("all", "leading"), default="all")
-    options.add_argument("--budget", type=float, required=True)
+    options.add_argument("--timed", choices=("all", "leading", "none"), default="all")
+    options.add_argument("--instructions", choices=("yes", "no"), required=True)
     options.add_argument("--calls", choices=("all", "timed"), default="all")
     options.add_argument("--sweep", choices=SWEEPS, required=True)
     options.add_argument("--results", type=Path, required=True)

@@ -97,6 +97,13 @@ class CaseInfo:
         """Return the fix that is marked `best=True`."""
         return next(variant for variant in self.variants if variant.best)
 
+    @property
+    def tracked_variants(self) -> list[VariantInfo]:
+        """Return the variants whose instructions asv counts. The suite has too many to count them all."""
+        if self.is_users:
+            return [variant for variant in self.variants if variant.name not in self.baselines]
+        return [self.first_bad, self.recommended]
+
     def variant(self, name: str) -> VariantInfo:
         """Return the variant with this name."""
         return next(variant for variant in self.variants if variant.name == name)

@@ -7,9 +7,11 @@ from tf_retracing.bench.catalog import CaseInfo, suite_baselines
 from tf_retracing.bench.commits import commit_of
 from tf_retracing.bench.metrics import INSTRUCTIONS, SAMPLED, Metric, Unit
 from tf_retracing.bench.results import CaseResult, Cell
+from tf_retracing.recording.phases import Phase
 
 _RUNTIME = ("tensorflow", "keras", "numpy", "python", "cpu", "threads")
 _LATER_RUNTIME = ("timing", "devices", "cpu_model", "onednn")  # Older releases didn't write these.
+_PHASE_FIELDS = {Metric.COLD: "phases", Metric.INSTRUCTIONS: "instructions_by_phase"}
 
 
 def as_document(
@@ -32,6 +34,7 @@ def as_document(
                     "error": errors.get((result.case, variant.name)),
                     **{str(metric): _json_value(metric, cell.value) for metric, cell in cells.items()},
                     "phases": cells[Metric.COLD].phases or None,
+                    "instructions_by_phase": _rounded(cells[Metric.INSTRUCTIONS].phases),
                     "samples": {metric: cells[metric].samples for metric in SAMPLED},
                 }
             )
@@ -55,6 +58,10 @@ def as_document(
         "commit": commit_of("HEAD"),
         "cases": cases,
     }
+
+
+def _rounded(phases: Mapping[Phase, float]) -> dict[Phase, int] | None:
+    return {phase: round(count) for phase, count in phases.items()} or None
 
 
 def _json_value(metric: Metric, value: float | None) -> float | None:
@@ -96,4 +103,4 @@ def _cell(variant: dict[str, Any], metric: Metric) -> Cell | None:
     if variant.get(metric) is None:
         return None
     cell = Cell.of([float(sample) for sample in variant["samples"].get(metric) or [variant[metric]]])
-    return cell.split_like(variant.get("phases") or {}) if metric == Metric.COLD else cell
+    return cell.split_like(variant.get(_PHASE_FIELDS.get(metric, "")) or {})

@@ -25,7 +25,8 @@ class Cell:
     quartiles: tuple[float, float] | None = None
     samples: tuple[float, ...] = ()  # Empty where asv ran without --record-samples.
     sample_count: int = 0
-    phases: Mapping[Phase, float] = field(default_factory=dict)  # A cold time's split, which sums to `value`.
+    phases: Mapping[Phase, float] = field(default_factory=dict)  # A cold pass's split, which sums to `value`.
+    waits: tuple[float, ...] = ()  # The part of each sample of a time that was waiting. It isn't stored.
 
     @classmethod
     def of(cls, samples: Sequence[float]) -> "Cell":
@@ -35,6 +36,10 @@ class Cell:
             low, _, high = statistics.quantiles(samples, n=4, method="inclusive")
             quartiles = low, high
         return cls("measured", statistics.median(samples), quartiles, tuple(samples), len(samples))
+
+    def without_waiting(self) -> "Cell":
+        """Return the CPU time within this time."""
+        return Cell.of([sample - wait for sample, wait in zip(self.samples, self.waits, strict=True)])
 
     def split_like(self, *splits: Mapping[str, float] | Mapping[Phase, float]) -> "Cell":
         """Return this cell with its value split into phases, in the proportions of the splits' sum."""
@@ -85,6 +90,11 @@ class CaseResult:
     def is_counted(self) -> bool:
         """Return whether the result has any metric besides times and memory."""
         return any(metric in UNTIMED for _, metric in self.cells)
+
+    @property
+    def has_instructions(self) -> bool:
+        """Return whether any variant's instructions were counted."""
+        return any(metric == Metric.INSTRUCTIONS and cell.value for (_, metric), cell in self.cells.items())
 
     def shares_a_run_with(self, other: "CaseResult") -> bool:
         """Return whether both are from one run, where samples with the same index share a round."""

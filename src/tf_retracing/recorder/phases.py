@@ -35,11 +35,14 @@ class MeasuredPhases:
 
 
 @contextlib.contextmanager
-def measure_phases(clock: Callable[[], float] = time.perf_counter) -> Iterator[MeasuredPhases]:
+def measure_phases(
+    clock: Callable[[], float] = time.perf_counter, thread_clock: Callable[[], float] = time.thread_time
+) -> Iterator[MeasuredPhases]:
     """Split the time of a block into phases, in every thread. Imports TensorFlow before the clock starts.
 
-    `clock` returns seconds, and has to be the same in every thread, as `time.process_time` is. A graph's
-    first run within the block is treated as its first run ever.
+    `clock` returns seconds, and has to be the same in every thread, as `time.process_time` is.
+    `thread_clock` reads the calling thread's own work. A graph's first run within the block is treated as its
+    first run ever.
     """
     spans: dict[int, Span] = {}
 
@@ -47,7 +50,7 @@ def measure_phases(clock: Callable[[], float] = time.perf_counter) -> Iterator[M
         if isinstance(event, Span):
             spans[event.number] = event
 
-    measured, stopwatch = MeasuredPhases(), Stopwatch(keep, clock)
+    measured, stopwatch = MeasuredPhases(), Stopwatch(keep, clock, thread_clock)
     with PhaseHooks(stopwatch, find_xla_meter()).installed(find_internals()):
         start = clock()
         try:

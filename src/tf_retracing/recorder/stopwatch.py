@@ -30,10 +30,18 @@ class ThreadTimer:
 
 
 class Stopwatch:
-    """Publishes a Span for each stretch of time that a thread spends in a phase."""
+    """Publishes a Span for each stretch of time that a thread spends in a phase.
 
-    def __init__(self, publish: Callable[[Span | Thread], None], clock: Callable[[], float]) -> None:
-        self.clock = clock
+    `thread_clock` reads the calling thread's own work, in the units of `clock`.
+    """
+
+    def __init__(
+        self,
+        publish: Callable[[Span | Thread], None],
+        clock: Callable[[], float],
+        thread_clock: Callable[[], float] = time.thread_time,
+    ) -> None:
+        self.clock, self._thread_clock = clock, thread_clock
         # The key is the thread's identifier. Identifiers are reused, so a thread for each request adds few.
         self.tracks: dict[int, ThreadTimer] = {}
         self._publish = publish
@@ -102,7 +110,7 @@ class Stopwatch:
             # These clocks also run while the thread waits for a core.
             with contextlib.suppress(OSError, IndexError, ValueError):
                 queued = int(Path("/proc/thread-self/schedstat").read_bytes().split()[1]) / 1e9
-        return time.thread_time() + queued
+        return self._thread_clock() + queued
 
     def _sample(self, track: ThreadTimer) -> None:
         now = self.clock()

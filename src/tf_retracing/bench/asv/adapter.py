@@ -2,35 +2,33 @@
 
 All are `track_` benchmarks. asv's `time_` would need its own cold pass for each of cold time, steady time
 and memory, where one process can measure all three; and `peakmem_` can't tell one trace from twenty.
-
-asv starts one process after another, one for each metric of each variant. Variants have to be timed together,
-so the first process measures them all and saves the readings in files, which the later processes read.
 """
 
-import contextlib
+import cProfile
 import importlib.util
 import json
-import math
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from tf_retracing.bench.asv import names
+from tf_retracing.bench.asv import names, readings
 from tf_retracing.bench.catalog import CaseInfo, VariantInfo, select_cases
-from tf_retracing.bench.measure import instructions, runtime
-from tf_retracing.bench.measure.passes import Skipped, Subject
-from tf_retracing.bench.measure.sampling import Sampler, SamplerEntry
-from tf_retracing.bench.measure.side import JobFailed, Side
+from tf_retracing.bench.measure import runtime
+from tf_retracing.bench.measure.passes import Skipped, Subject, set_up
 from tf_retracing.bench.metrics import COUNTS, INSTRUCTIONS, SAMPLED, UNTIMED, Metric, Unit
 from tf_retracing.case import Workload
-from tf_retracing.errors import UsageError
 from tf_retracing.versions import require_tensorflow
 
 ROUNDS = 3
-TIMEOUT_SECONDS = 3600  # One process may count every variant of a real workload.
+ROUNDS_VARIABLE = "TF_RETRACING_ROUNDS"  # It replaces ROUNDS. asv's own option would repeat the counts too.
+TIMEOUT_SECONDS = 4 * 3600  # One process may count the instructions of every case.
+# asv doesn't tell a benchmark what else it will run. If this variable is set, it holds a JSON object that maps
+# the name of each chosen benchmark to the indices of its chosen parameters, or to null for all of them.
+SELECTION_VARIABLE = "TF_RETRACING_SELECTION"
 _ASV_UNITS = {Unit.SECONDS: "seconds", Unit.BYTES: "bytes"}
 
 
@@ -41,83 +39,89 @@ def benchmarks_for(
     require_tensorflow()
     if "run_server" in sys.argv:  # asv's fork server imports TensorFlow once, for all benchmarks.
         runtime.import_tensorflow()
-    metrics = [*UNTIMED, *SAMPLED, *(INSTRUCTIONS if counts_instructions and _has_valgrind() else ())]
-    small = partial(_small_classes, metrics=metrics, larger_sizes=larger_sizes)
-    make = _real_classes if workload == "real" else small
-    return {benchmark.__name__: benchmark for case in select_cases(cases) for benchmark in make(case)}
+    suite = _Suite(workload)
+    for case in select_cases(cases):
+        if workload == "small":
+            suite.add_small(case, larger_sizes=larger_sizes, counts_instructions=counts_instructions)
+        elif case.real:
+            metrics = [*UNTIMED, *names.timed_metrics(case, "real", names.DEFAULT_SIZE)]
+            suite.add(case, names.DEFAULT_SIZE, dict.fromkeys(metrics, case.variants), [case.real.size])
+    return suite.classes
 
 
-def _has_valgrind() -> bool:
-    try:
-        instructions.require_valgrind()
-    except UsageError as error:
-        print(f"tf-retracing: the other benchmarks go on. {error}", file=sys.stderr)
-        return False
-    return True
+class _Suite:
+    """The benchmark classes of some cases on one workload, and what each benchmark measures."""
 
+    def __init__(self, workload: Workload) -> None:
+        self._workload = workload
+        self.classes: dict[str, type] = {}
+        self._subjects: dict[tuple[str, Metric], list[Subject]] = {}  # By class name, in asv's order.
 
-def _small_classes(case: CaseInfo, metrics: Sequence[Metric], *, larger_sizes: bool) -> list[type]:
-    """Return a class for the default size, and one each for the smaller and the larger sizes."""
-    sweeps = {names.SMALLER_SIZES: [size for size in case.sizes if size < case.default_size]}
-    if larger_sizes:
-        sweeps[names.LARGER_SIZES] = [size for size in case.sizes if size > case.default_size]
-    swept = [*COUNTS, *names.timed_metrics(case, "small", names.SMALLER_SIZES)]
-    return [
-        _class(case.name, case, "small", case.variants, [case.default_size], metrics),
-        *(
-            _class(case.name + end, case, "small", case.swept_variants, sizes, swept)
-            for end, sizes in sweeps.items()
-            if sizes
-        ),
-    ]
+    def add_small(self, case: CaseInfo, *, larger_sizes: bool, counts_instructions: bool) -> None:
+        """Add a class for the default size, and one each for the smaller and the larger sizes."""
+        variants: dict[Metric, Sequence[VariantInfo]] = dict.fromkeys([*UNTIMED, *SAMPLED], case.variants)
+        if counts_instructions:
+            variants |= dict.fromkeys(INSTRUCTIONS, case.tracked_variants)
+        self.add(case, names.DEFAULT_SIZE, variants, [case.default_size])
+        sweeps = {names.SMALLER_SIZES: [size for size in case.sizes if size < case.default_size]}
+        if larger_sizes:
+            sweeps[names.LARGER_SIZES] = [size for size in case.sizes if size > case.default_size]
+        swept = [*COUNTS, *names.timed_metrics(case, "small", names.SMALLER_SIZES)]
+        for suffix in filter(sweeps.get, sweeps):
+            self.add(case, suffix, dict.fromkeys(swept, case.swept_variants), sweeps[suffix])
 
+    def add(
+        self, case: CaseInfo, suffix: str, variants: Mapping[Metric, Sequence[VariantInfo]], sizes: list[int]
+    ) -> None:
+        """Add a class with a `track_` method for each metric, over that metric's variants and the sizes."""
+        name, source = case.name + suffix, importlib.util.decode_source(case.path.read_bytes())
+        if suffix:  # asv stores and tokenizes a copy of the source for each benchmark, at every start.
+            source = f"# Other sizes of {case.name}, whose own benchmarks show {case.path.name}."
+        members: dict[str, Any] = {
+            "__module__": f"benchmarks.{names.MODULES[self._workload]}",
+            "param_names": ["variant", "size"],
+            "version": case.fingerprint,  # asv's default wouldn't notice a change in the case's module.
+            "timeout": TIMEOUT_SECONDS,
+            "setup_cache": staticmethod(_share_a_folder),
+        }
+        for metric, chosen in variants.items():
+            params: list[list[Any]] = [[variant.name for variant in chosen], sizes]
+            self._subjects[name, metric] = [
+                Subject(case, variant, size, self._workload) for variant, size in product(*params)
+            ]
+            members[f"track_{metric}"] = track = self._tracker(name, case, metric)
+            title = f"{name}: {metric.heading}" + (f". {case.summary}" if case.summary else "")
+            vars(track).update(params=params, pretty_name=title, pretty_source=source)
+        self.classes[name] = type(name, (), members)
 
-def _real_classes(case: CaseInfo) -> list[type]:
-    metrics = [*UNTIMED, *names.timed_metrics(case, "real", names.DEFAULT_SIZE)]
-    return [_class(case.name, case, "real", case.variants, [case.real.size], metrics)] if case.real else []
-
-
-def _class(
-    name: str,
-    case: CaseInfo,
-    workload: Workload,
-    variants: Sequence[VariantInfo],
-    sizes: Sequence[int],
-    metrics: Sequence[Metric],
-) -> type:
-    """Return a benchmark class with a `track_` method for each metric, over these variants and sizes."""
-    subjects = [Subject(case, variant.name, size, workload) for variant in variants for size in sizes]
-    source = importlib.util.decode_source(case.path.read_bytes())
-    # Sweeps omit the source, because asv stores and tokenizes a copy of it for each benchmark at every start.
-    if name != case.name:
-        source = f"# Other sizes of {case.name}, whose own benchmarks show {case.path.name}."
-
-    def tracker(metric: Metric) -> Callable[..., Any]:
-        def track(self: Any, variant: str, size: int) -> Any:
-            subject = Subject(case, variant, size, workload)
-            if metric in INSTRUCTIONS:
-                return _count_instructions(subject, metric, siblings=subjects)
+    def _tracker(self, name: str, case: CaseInfo, metric: Metric) -> Callable[..., Any]:
+        def track(benchmark: Any, variant: str, size: int) -> Any:
+            subject = Subject(case, variant, size, self._workload)
+            if profiler := _profiler():
+                return _profile(subject, metric, profiler)
+            if metric in INSTRUCTIONS:  # Valgrind starts slowly, so one start serves every chosen case.
+                classes = self.classes if SELECTION_VARIABLE in os.environ else [name]
+                chosen = [other for chosen_class in classes for other in self._chosen(chosen_class, metric)]
+                return readings.instructions(subject, metric, siblings=chosen)
+            siblings = self._chosen(name, metric)
             if metric in UNTIMED:
-                return _count(subject, metric, siblings=subjects)
-            return _sample(subject, metric, siblings=subjects, steady=Metric.STEADY in metrics)
+                return readings.count(subject, metric, siblings)
+            return readings.sample(subject, metric, siblings, steady=(name, Metric.STEADY) in self._subjects)
 
         unit = _ASV_UNITS.get(metric.unit, str(metric))
-        vars(track).update(unit=unit, rounds=ROUNDS if metric in SAMPLED else 1)
-        title = f"{name}: {metric.heading}" + (f". {case.summary}" if case.summary else "")
-        vars(track).update(pretty_name=title, pretty_source=source)
+        rounds = int(os.environ.get(ROUNDS_VARIABLE, ROUNDS)) if metric in SAMPLED else 1
+        vars(track).update(unit=unit, rounds=rounds)
         track.__qualname__ = f"track_{metric}"  # asv would show the code inside `class <locals>`.
         return track
 
-    members = {
-        "__module__": f"benchmarks.{names.MODULES[workload]}",
-        "params": [[variant.name for variant in variants], list(sizes)],
-        "param_names": ["variant", "size"],
-        "version": case.fingerprint,  # asv's default wouldn't notice a change in the case's module.
-        "timeout": TIMEOUT_SECONDS,
-        "setup_cache": staticmethod(_share_a_folder),
-        **{f"track_{metric}": tracker(metric) for metric in metrics},
-    }
-    return type(name, (), members)
+    def _chosen(self, name: str, metric: Metric) -> list[Subject]:
+        """Return the subjects that asv will ask one benchmark for, or all of them if that isn't known."""
+        subjects = self._subjects.get((name, metric), [])
+        if SELECTION_VARIABLE not in os.environ:
+            return subjects
+        benchmark = f"{names.MODULES[self._workload]}.{name}.track_{metric}"
+        indices = json.loads(os.environ[SELECTION_VARIABLE]).get(benchmark, [])
+        return subjects if indices is None else [subjects[index] for index in indices]
 
 
 def _share_a_folder() -> None:
@@ -127,102 +131,24 @@ def _share_a_folder() -> None:
 vars(_share_a_folder)["pretty_source"] = ""  # Otherwise asv would show this function below the case's code.
 
 
-def _count(subject: Subject, metric: Metric, siblings: Sequence[Subject]) -> float:
-    """Return one untimed metric. The first call counts every variant and saves the readings."""
-    job = "count" if metric in COUNTS else "calls"
-    if not _readings_file(subject, job).exists():
-        with _side() as side:
-            sampler, entries = Sampler(), _entries(side, [subject, *siblings])
-            sampler.count(entries, job)
-        _save_readings(sampler, entries, job, {})
-    readings = _readings(subject, job)
-    if metric == Metric.CORRECT and readings.get("should_be_correct") and not readings[metric]:
-        # asv takes lower for better, so a plain 0 would be hailed as an improvement.
-        raise RuntimeError("its output differs from the reference")
-    return int(readings[metric]) if metric in readings else math.nan  # asv takes NaN for a skip.
+def _profiler() -> cProfile.Profile | None:
+    """Return the profiler if `asv profile` is calling. From Python 3.12, `sys.getprofile` doesn't find it."""
+    callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
+    return next((caller for caller in callers if isinstance(caller, cProfile.Profile)), None)
 
 
-def _count_instructions(subject: Subject, metric: Metric, siblings: Sequence[Subject]) -> float:
-    """Return one count of instructions. The first call counts every variant that is quick enough."""
-    if not _readings_file(subject, "instructions").exists():
-        with _side() as side:
-            timer, counter = Sampler(), Sampler(instructions.TIMEOUT_SECONDS)
-            entries = _entries(side, siblings)
-            timer.time(dict.fromkeys(entries, 1), steady=False)
-            under_valgrind = _entries(side.under_valgrind(), siblings)
-            for entry, counted in zip(entries, under_valgrind, strict=True):
-                if entry in timer.dropped:
-                    counter.dropped[counted] = timer.dropped[entry]
-                elif reason := instructions.why_not_counted(timer.readings[entry][0][Metric.COLD]):
-                    print(f"{subject.case.name}.{entry.variant} wasn't counted: {reason}.", file=sys.stderr)
-                    counter.dropped[counted] = Skipped(reason)
-            counter.count(under_valgrind, "instructions")
-        _save_readings(counter, under_valgrind, "instructions", {})
-    return float(_readings(subject, "instructions").get(metric, math.nan))
-
-
-def _sample(subject: Subject, metric: Metric, siblings: Sequence[Subject], *, steady: bool) -> Any:
-    """Return a sample that an earlier process saved, or else time all variants. No sample is used twice."""
-    file = _readings_file(subject, "time")
-    if not file.exists() or metric not in json.loads(file.read_text())["unused"]:
-        with _side() as side:
-            sampler = Sampler()
-            same_size = [sibling for sibling in siblings if sibling.size == subject.size]
-            entries = _entries(side, [subject, *same_size])
-            sampler.time(dict.fromkeys(entries, 1), steady=steady)
-            described = {**side.describe(), "baselines": sorted(subject.case.baselines)}
-        _save_readings(sampler, entries, "time", {"unused": SAMPLED, "runtime": described})
-    saved = json.loads(file.read_text())
-    saved["unused"].remove(metric)
-    file.write_text(json.dumps(saved))
-    value = _readings(subject, "time").get(metric)
-    # asv collects `samples` over its rounds. It stores `number` as given, and has no other place
-    # for what the measuring process knows about itself.
-    notes = saved["runtime"] | ({"phases": saved.get("phases")} if metric == Metric.COLD else {})
-    return math.nan if value is None else {"samples": [value], "number": notes}
-
-
-@contextlib.contextmanager
-def _side() -> Iterator[Side]:
-    runtime.import_tensorflow()
-    _check_label()
-    with Side(None) as side:
-        yield side
-
-
-def _entries(side: Side, subjects: Sequence[Subject]) -> dict[SamplerEntry, Subject]:
-    return {
-        SamplerEntry(side, subject.case.address, subject.variant, subject.size, subject.workload): subject
-        for subject in subjects
-    }
-
-
-def _save_readings(
-    sampler: Sampler, entries: dict[SamplerEntry, Subject], job: str, shared: dict[str, Any]
-) -> None:
-    """Save each subject's reading or error in its file, together with the fields in `shared`."""
-    for entry, subject in entries.items():
-        readings = next(iter(sampler.readings[entry]), {})
-        if isinstance(error := sampler.dropped.get(entry), JobFailed):
-            readings = {"error": str(error)}
-        _readings_file(subject, job).write_text(json.dumps({**readings, **shared}))
-
-
-def _readings(subject: Subject, job: str) -> dict[str, Any]:
-    """Return what `_save_readings` saved for a subject, or raise the error that it saved."""
-    readings = json.loads(_readings_file(subject, job).read_text())
-    if "error" in readings:
-        raise RuntimeError(readings["error"])
-    return readings
-
-
-def _readings_file(subject: Subject, job: str) -> Path:
-    return Path(f"{subject.case.name}-{subject.variant}-{subject.size}-{subject.workload}-{job}")
-
-
-def _check_label() -> None:
-    """Check that TensorFlow is the version on the environment's label, which an install can replace."""
-    found = sys.modules["tensorflow"].__version__
-    label = os.environ.get("TF") if os.environ.get("ASV_ENV_TYPE") != "existing" else None
-    if label and label[0].isdigit() and not f"{found}.".replace("-", ".").startswith(f"{label}."):
-        raise RuntimeError(f"this environment is labelled TensorFlow {label} but holds {found}")
+def _profile(subject: Subject, metric: Metric, profiler: cProfile.Profile) -> None:
+    """Run the pass that a metric is about in this process, and let the profiler see nothing else."""
+    profiler.disable()
+    try:
+        _, variant, inputs = set_up(subject)
+    except Skipped:
+        return
+    if variant.raises:
+        return
+    if metric in (Metric.STEADY, Metric.STEADY_INSTRUCTIONS):
+        run = variant.prepare(inputs)
+        run()
+        profiler.runcall(run)
+    else:
+        profiler.runcall(lambda: variant.prepare(inputs)())

@@ -1,4 +1,4 @@
-"""Reads and edits asv's result files."""
+"""Reads asv's result files."""
 
 import ast
 import itertools
@@ -95,7 +95,7 @@ def read_rows(path: Path) -> Iterator[Row]:
 def _tensorflow_label(stored: dict[str, Any]) -> str | None:
     """Return a file's version of TensorFlow, from the suite's environment label or a team's pinned wheel.
 
-    Timed results record their version themselves, but counts don't.
+    Times and instructions record their version themselves, but other counts don't.
     """
     pins = (pin for name, pin in stored.get("requirements", {}).items() if _WHEEL.fullmatch(name))
     return stored.get("env_vars", {}).get("TF") or next(filter(None, pins), None)

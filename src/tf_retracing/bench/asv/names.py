@@ -36,16 +36,6 @@ def parse(name: str) -> Benchmark | None:
     return Benchmark(workload, parts[2], bool(parts[3]), _METRICS[parts[4]])
 
 
-def of_class(case: str, workload: Workload, suffix: str) -> str:
-    """Return the full name of a benchmark class, such as cases.batch_shapes_sweep."""
-    return f"{MODULES[workload]}.{case}{suffix}"
-
-
-def of_benchmark(class_name: str, metric: Metric) -> str:
-    """Return the full name of a class's benchmark for one metric."""
-    return f"{class_name}.track_{metric}"
-
-
 def timed_metrics(case: CaseInfo, workload: Workload, suffix: str) -> list[Metric]:
     """Return the sampled metrics of a class. Steady time costs more passes, so slow classes omit it."""
     has_steady = case.has_steady_time(workload) and (
@@ -59,7 +49,8 @@ def pattern(
     metrics: Iterable[Metric],
     workload: Workload = "small",
     sizes: Iterable[str] = (DEFAULT_SIZE,),
+    variants: Iterable[str] = (r"\w+",),
 ) -> str:
     """Return a pattern for asv's --bench, which searches each benchmark's name followed by its parameters."""
     suffixes, tracks = "|".join(sizes), "|".join(metrics)
-    return rf"^{MODULES[workload]}\.{case}({suffixes})\.track_({tracks})\("
+    return rf"^{MODULES[workload]}\.{case}({suffixes})\.track_({tracks})\('({'|'.join(variants)})'"

@@ -53,13 +53,13 @@ class Difference:
         return cls.of(old, new, paired=paired)
 
     def interval(self, tail: float) -> Interval:
-        """Return an interval that stays valid when sampling stops as soon as there is a verdict.
+        """Return an interval that stays valid when sampling stops at a verdict, or else doubles its samples.
 
-        The chance that the truth ever lies beyond one end, at any number of samples, is at most `tail`.
+        The chance that the truth lies beyond one end, at any of those looks, is at most `tail`.
         """
-        # This is alpha spending: each sample's check uses a share of `tail`, and the shares add up to one.
-        share = (MIN_SAMPLES - 1) / (self.samples * (self.samples - 1))
-        return self.interval_at_one_look(tail * share)
+        # This is alpha spending. The looks get 1/5, 1/5, 1/5, 1/5, 1/10, 1/20 and so on, which add up to one.
+        doublings = (self.samples // MIN_SAMPLES).bit_length() - 1
+        return self.interval_at_one_look(tail / 5 / 2 ** max(doublings - 3, 0))
 
     def interval_at_one_look(self, tail: float) -> Interval:
         """Return the ordinary interval, which is valid if the result didn't decide when sampling stopped."""

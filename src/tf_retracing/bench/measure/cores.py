@@ -14,15 +14,11 @@ _SCHED_ATTR = struct.Struct("IIQiIQQQ")  # Size, policy, flags, nice, priority, 
 _LONGEST_SLICE_NANOSECONDS = 100_000_000  # Linux ignores it before 6.12.
 
 
-def usable_cores() -> list[int]:
-    """Return the cores that this process may run on."""
-    return psutil.Process().cpu_affinity()
-
-
-def idlest_core() -> int:
-    """Return the usable core that is least busy at the moment."""
+def idlest_cores() -> list[int]:
+    """Return the cores that this process may run on, the least busy first."""
     busy = dict(enumerate(psutil.cpu_percent(interval=0.05, percpu=True)))
-    return min(usable_cores(), key=lambda core: busy.get(core, 0))
+    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else busy
+    return sorted(usable, key=lambda core: busy.get(core, 0))
 
 
 def pin_to_core(pid: int, core: int) -> None:

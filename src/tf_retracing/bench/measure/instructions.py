@@ -1,26 +1,65 @@
-"""Decides whether instructions can be counted. `side.py` starts Valgrind, and `server.py` reads it."""
+"""Counts the instructions of the variants that are quick enough for Valgrind. `counter.py` reads the count."""
 
+import platform
 import shutil
+import sys
+from collections.abc import Callable, Collection
+from dataclasses import replace
 
+from tf_retracing.bench.measure.passes import Skipped
+from tf_retracing.bench.measure.sampling import Sampler, SamplerEntry
+from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS
 from tf_retracing.errors import UsageError
 
-LONGEST_PASS_SECONDS = 10  # Valgrind runs a pass about fifty times as slowly.
+LONGEST_PASS_SECONDS = 10  # Valgrind runs Python about ten times as slowly, and large kernels far more so.
 TIMEOUT_SECONDS = 1800
 
 
+class TooLongToCount(Skipped):
+    """The variant's pass would take too long under Valgrind."""
+
+
+def why_not_countable() -> str | None:
+    """Return what this system lacks for counting instructions, or None if it can count them."""
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        return "Counting instructions needs Valgrind, and Linux on x86-64."
+    if not shutil.which("valgrind"):
+        return "Counting instructions needs Valgrind. On Debian or Ubuntu: sudo apt install valgrind"
+    return None
+
+
 def require_valgrind() -> None:
-    """Raise UsageError unless Valgrind is installed."""
-    if not (shutil.which("valgrind") and shutil.which("vgdb")):
-        raise UsageError(
-            "Counting instructions needs Valgrind, on Linux. On Debian or Ubuntu: sudo apt install valgrind"
+    """Raise UsageError unless instructions can be counted."""
+    if reason := why_not_countable():
+        raise UsageError(reason)
+
+
+def count_instructions(
+    entries: Collection[SamplerEntry],
+    timeout: float = DEFAULT_TIMEOUT_SECONDS,
+    progress: Callable[[str], None] = lambda line: None,
+) -> Sampler:
+    """Return a sampler that holds each entry's counts, or the reason why it dropped out.
+
+    Each variant is first rehearsed without Valgrind, within `timeout`, to see how long it takes.
+    """
+    # Valgrind takes most of a minute to import TensorFlow, so it starts before the rehearsal.
+    counted = {entry: replace(entry, side=entry.side.under_valgrind()) for entry in entries}
+    outcome, counter = Sampler(timeout), Sampler(TIMEOUT_SECONDS, progress)
+    outcome.count(entries, "rehearse")
+    seconds = {
+        entry: outcome.readings.pop(entry)[0]["cpu"] for entry in entries if entry not in outcome.dropped
+    }
+    for entry in (entry for entry in seconds if seconds[entry] > LONGEST_PASS_SECONDS):
+        outcome.dropped[entry] = TooLongToCount(
+            f"its cold pass takes {seconds[entry]:.1f} s of CPU time, and Valgrind is too slow for more than "
+            f"{LONGEST_PASS_SECONDS} s, so choose a smaller size"
         )
-
-
-def why_not_counted(cold_seconds: float) -> str | None:
-    """Return why a pass with this cold time is too slow for Valgrind, or None if it is quick enough."""
-    if cold_seconds <= LONGEST_PASS_SECONDS:
-        return None
-    return (
-        f"its cold pass takes {cold_seconds:.1f} s, and Valgrind is too slow for more than "
-        f"{LONGEST_PASS_SECONDS} s, so choose a smaller size"
-    )
+    # With the longest first, the cores finish at about the same time.
+    quick = sorted(seconds.keys() - outcome.dropped.keys(), key=lambda entry: -seconds[entry])
+    counter.count((counted[entry] for entry in quick), "instructions")
+    for entry in quick:
+        outcome.readings[entry] = counter.readings[counted[entry]]
+        if error := counter.dropped.get(counted[entry]):
+            outcome.dropped[entry] = type(error)(f"under Valgrind, {error}")
+    return outcome

@@ -6,18 +6,18 @@ has up to two stages: the cold pass, and then the steady passes. A side is a Pyt
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 from multiprocessing.pool import ThreadPool
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
-from tf_retracing.bench.measure.cores import CORES, idlest_core
+from tf_retracing.bench.measure.cores import CORES, idlest_cores
 from tf_retracing.bench.measure.passes import Reading, Skipped
 from tf_retracing.bench.measure.server import Message
 from tf_retracing.bench.measure.side import DEFAULT_TIMEOUT_SECONDS, JobFailed, Side
 from tf_retracing.bench.measure.together import Answer, Participant, in_turn, together
-from tf_retracing.bench.metrics import Metric, Timing
+from tf_retracing.bench.metrics import PHASED, Metric, Timing
 from tf_retracing.bench.results import Cell
 from tf_retracing.case import Workload
 
@@ -63,7 +63,7 @@ class SamplingBudget:
     unsettled: Callable[[], Collection[UnsettledFigure]]
 
     def affordable(self, rounds_done: int, seconds_spent: float) -> Collection[UnsettledFigure]:
-        """Return the unsettled figures that may have another round."""
+        """Return the unsettled figures whose samples may be doubled."""
         if rounds_done < self.rounds or seconds_spent < self.seconds:
             return self.unsettled()
         if seconds_spent < OVERTIME * self.seconds:
@@ -82,53 +82,54 @@ class Sampler:
         self.dropped: dict[SamplerEntry, Skipped | JobFailed] = {}
 
     def count(self, entries: Iterable[SamplerEntry], job: str) -> None:
-        """Run a counting job for each entry. `job` is "count", "calls" or "instructions".
+        """Run a counting job for each entry. `job` is "count", "calls", "rehearse" or "instructions".
 
-        These jobs aren't timed, so several can run at once.
+        These jobs aren't timed, so several can run at once. Each is told of a core that no other is using.
         """
+        remaining = [entry for entry in entries if entry not in self.dropped]
+        may_share_a_gpu = any(entry.side.timing == Timing.WHOLE_MACHINE for entry in remaining)
+        free_cores: SimpleQueue[int] = SimpleQueue()
+        for core in idlest_cores()[: 1 if may_share_a_gpu else CORES]:
+            free_cores.put(core)
 
         def ask(entry: SamplerEntry) -> tuple[SamplerEntry, Answer]:
-            request = {**entry.subject, "job": job, "shared": str(entry.side.scratch)}
+            core = free_cores.get()
+            request = {**entry.subject, "job": job, "shared": str(entry.side.scratch), "core": core}
             try:
                 return entry, entry.side.ask(request, self._timeout)
             except (Skipped, JobFailed) as error:
                 return entry, error
+            finally:
+                free_cores.put(core)
 
-        remaining = [entry for entry in entries if entry not in self.dropped]
-        may_share_a_gpu = any(entry.side.timing == Timing.WHOLE_MACHINE for entry in remaining)
-        with ThreadPool(1 if may_share_a_gpu else CORES) as pool:
+        with ThreadPool(free_cores.qsize()) as pool:
             for entry, outcome in pool.imap(ask, remaining):
                 self._note(entry, outcome)
                 self._progress(f"counting: {entry.variant}")
 
     def time(
         self,
-        samples: Mapping[SamplerEntry, int],
+        entries: Iterable[SamplerEntry],
+        rounds: int,
         *,
         steady: bool,
         budget: SamplingBudget | None = None,
-        core: int | None = None,
     ) -> None:
-        """Take each entry's number of samples, then more of the unsettled ones while the budget lasts.
+        """Take `rounds` samples of each entry. While the budget lasts, double those of the unsettled ones.
 
         Once an entry or the steady stage is left out of a round, it is left out of all later rounds. So
         samples with the same index were always taken together.
         """
-        started, entries = time.monotonic(), list(samples)
-        for done in count():
-            unsettled = budget.affordable(done, time.monotonic() - started) if budget and done else ()
-            further = {figure.entry for figure in unsettled}
-            entries = [
-                entry
-                for entry in reversed(entries)  # This way no entry always starts first.
-                if entry not in self.dropped and (done < samples[entry] or entry in further)
-            ]
-            if not entries:
-                return
-            for_steady = {figure.entry for figure in unsettled if figure.metric == Metric.STEADY}
-            steady = steady and any(done < samples[entry] or entry in for_steady for entry in entries)
-            self._take_round(entries, steady, core)
-            self._progress(f"sample {done + 1}")
+        started, done, remaining = time.monotonic(), 0, list(entries)
+        while remaining := [entry for entry in reversed(remaining) if entry not in self.dropped]:
+            self._take_round(remaining, steady)  # In reverse each time, so that no entry always starts first.
+            done += 1
+            self._progress(f"sample {done}")
+            if done == rounds:  # Every look at the verdicts uses up some of the allowed chance of error.
+                unsettled = budget.affordable(done, time.monotonic() - started) if budget else ()
+                remaining = [entry for entry in remaining if entry in {figure.entry for figure in unsettled}]
+                steady = steady and any(figure.metric == Metric.STEADY for figure in unsettled)
+                rounds *= 2
 
     def cells(self, entry: SamplerEntry, metrics: Iterable[Metric] = Metric) -> dict[Metric, Cell]:
         """Return an entry's readings as one `Cell` of results for each metric that was measured."""
@@ -137,18 +138,19 @@ class Sampler:
             return dict.fromkeys(metrics, state)
         values = {metric: self._values(entry, metric) for metric in metrics}
         cells = {metric: Cell.of(found) for metric, found in values.items() if found}
-        if Metric.COLD in cells:
-            cells[Metric.COLD] = cells[Metric.COLD].split_like(*self._values(entry, "phases"))
+        for metric in cells.keys() & {Metric.COLD, Metric.STEADY}:
+            waits = (waiting[metric] for waiting in self._values(entry, "waiting") if metric in waiting)
+            cells[metric] = replace(cells[metric], waits=tuple(waits))
+        for metric in cells.keys() & set(PHASED):
+            cells[metric] = cells[metric].split_like(*self._values(entry, "phases"))
         return cells
 
-    def _take_round(self, entries: list[SamplerEntry], steady: bool, core: int | None) -> None:
+    def _take_round(self, entries: list[SamplerEntry], steady: bool) -> None:
         participants = {
             entry: Participant(entry.side, entry.subject, self._expected(entry, entries)) for entry in entries
         }
         if entries[0].side.timing == Timing.PAIRED:
-            outcomes = together(
-                participants, idlest_core() if core is None else core, self._timeout, steady=steady
-            )
+            outcomes = together(participants, idlest_cores()[0], self._timeout, steady=steady)
         else:
             outcomes = in_turn(participants, self._timeout, steady=steady)
         for entry, outcome in outcomes.items():

@@ -9,11 +9,9 @@ import contextlib
 import faulthandler
 import json
 import os
-import re
 import select
 import signal
 import socket
-import subprocess
 import sys
 import time
 import traceback
@@ -25,6 +23,7 @@ import psutil
 
 from tf_retracing.bench.catalog import all_cases, select_cases
 from tf_retracing.bench.measure import passes, runtime
+from tf_retracing.bench.measure.cores import pin_to_core
 from tf_retracing.bench.measure.memory import MemoryGrowth
 from tf_retracing.errors import UsageError
 from tf_retracing.recorder import count_work
@@ -32,7 +31,6 @@ from tf_retracing.recorder.callers import GENERATED, is_users
 from tf_retracing.recorder.phases import measure_phases
 from tf_retracing.versions import require_tensorflow
 
-COUNTS_NAME = "callgrind"  # The stem of the files that Valgrind writes in the side's scratch folder.
 _REAPING_SECONDS = 0.1
 Message = dict[str, Any]
 
@@ -176,31 +174,24 @@ def _count_calls(request: Message, pause: Callable[[Message], None]) -> Message:
     return passes.count_python_calls(_subject(request))
 
 
-def _count_instructions(request: Message, pause: Callable[[Message], None]) -> Message:
-    """Count the instructions of the cold pass and of the next one. This process runs under callgrind."""
+def _rehearse(request: Message, pause: Callable[[Message], None]) -> Message:
+    """Run a cold pass, to learn its CPU time."""
     _, variant, inputs = passes.set_up(_subject(request))
-    folder, pid = Path(request["shared"]), os.getpid()
-    switch = subprocess.Popen(
-        ["vgdb", f"--vgdb-prefix={folder}/vgdb", f"--pid={pid}", "instrumentation", "on"]
-    )
-    while switch.poll() is None:  # Valgrind hears vgdb only while the program runs, so this can't sleep.
-        pass
-    if switch.returncode:
-        raise UsageError("vgdb couldn't switch counting on")
-    os.getloadavg()  # Each of these calls makes Valgrind write its count so far to a new file.
-    run = variant.prepare(inputs)
-    run()
-    os.getloadavg()
-    run()
-    os.getloadavg()
-    _, cold, steady = (_take_count(folder / f"{COUNTS_NAME}.{pid}.{part}") for part in (1, 2, 3))
-    return {"instructions": cold, "steady_instructions": steady}
+    if variant.raises:
+        raise passes.Skipped("it raises an error partway, so its work can't be compared")
+    started = time.process_time()
+    variant.prepare(inputs)()
+    return {"cpu": time.process_time() - started}
 
 
-def _take_count(path: Path) -> int:
-    [count] = re.findall(rb"^summary: (\d+)", path.read_bytes(), re.MULTILINE)
-    path.unlink()
-    return int(count)
+def _count_instructions(request: Message, pause: Callable[[Message], None]) -> Message:
+    # An earlier commit of tf-retracing lacks this module, and can still be timed.
+    from tf_retracing.bench.measure.counter import count_passes
+
+    # TensorFlow sizes some thread pools by the cores that it may use, which would change the count.
+    pin_to_core(os.getpid(), request["core"])
+    runtime.import_tensorflow()
+    return count_passes(_subject(request), Path(request["shared"]))
 
 
 def time_passes(request: Message, pause: Callable[[Message], None]) -> Message:
@@ -270,6 +261,7 @@ _JOBS = {
     "load": _load,
     "count": _count,
     "calls": _count_calls,
+    "rehearse": _rehearse,
     "instructions": _count_instructions,
     "time": time_passes,
 }

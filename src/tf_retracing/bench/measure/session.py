@@ -54,8 +54,7 @@ class Measurement:
         self.name = next(iter(cases.values())).name
         self._blank = CaseResult(self.name, size, fingerprint="", workload=workload)
         self._sampler = Sampler(session.timeout, self._progress)
-        self._counter = Sampler(instructions.TIMEOUT_SECONDS, self._progress)
-        self._counted: dict[SamplerEntry, SamplerEntry] = {}  # Maps an entry to the same one under Valgrind.
+        self._counter = Sampler()  # This one holds the counts of instructions.
         self._entries = {
             SamplerEntry(side, case.address, variant.name, size, workload): variant
             for side, case in cases.items()
@@ -70,22 +69,18 @@ class Measurement:
     def time(self, budget: SamplingBudget | None = None) -> None:
         """Take the session's number of samples, and more of the unsettled figures while a budget lasts."""
         # A variant that raises stops partway, so its time can't be compared.
-        samples = {
-            entry: self._session.samples for entry, variant in self._entries.items() if not variant.raises
-        }
+        entries = [entry for entry, variant in self._entries.items() if not variant.raises]
         steady = all(case.has_steady_time(self._blank.workload) for case in self._cases.values())
-        self._sampler.time(samples, steady=steady, budget=budget)
+        self._sampler.time(entries, self._session.samples, steady=steady, budget=budget)
 
     def count_instructions(self) -> None:
-        """Count the instructions of each variant that has been timed."""
-        for entry in self._entries:
-            cold = self._sampler.cells(entry).get(Metric.COLD)
-            if cold and cold.value and (reason := instructions.why_not_counted(cold.value)):
-                self._session.refusals.append(f"{self.name}.{entry.variant} wasn't counted: {reason}.")
-            elif cold and cold.value:
-                self._counted[entry] = replace(entry, side=entry.side.under_valgrind())
-        self._progress("counting instructions, which takes about half a minute for each variant")
-        self._counter.count(self._counted.values(), "instructions")
+        """Count the instructions of each variant that hasn't dropped out."""
+        self._progress("counting instructions, which takes a minute and then some seconds for each variant")
+        entries = [entry for entry in self._entries if entry not in self._sampler.dropped]
+        self._counter = instructions.count_instructions(entries, self._session.timeout, self._progress)
+        for entry, error in self._counter.dropped.items():
+            if isinstance(error, instructions.TooLongToCount):
+                self._session.refusals.append(f"{self.name}.{entry.variant} wasn't counted: {error}.")
 
     def entries_of(self, variant: str) -> list[SamplerEntry]:
         """Return a variant's entry on each side that has it."""
@@ -113,10 +108,9 @@ class Measurement:
         errors = {}
         for entry in self._of(side):
             readings = self._sampler.readings[entry]
-            if isinstance(self._sampler.dropped.get(entry), JobFailed):
-                errors[entry.variant] = str(self._sampler.dropped[entry])
-            elif (counted := self._counted.get(entry)) and counted in self._counter.dropped:
-                errors[entry.variant] = f"under Valgrind, {self._counter.dropped[counted]}"
+            error = self._sampler.dropped.get(entry) or self._counter.dropped.get(entry)
+            if isinstance(error, JobFailed):
+                errors[entry.variant] = str(error)
             elif any(
                 reading.get("should_be_correct") and not reading[Metric.CORRECT] for reading in readings
             ):
@@ -129,10 +123,7 @@ class Measurement:
         return {name: file for reading in readings for name, file in reading.get("imported", {}).items()}
 
     def _cells(self, entry: SamplerEntry) -> dict[Metric, Cell]:
-        cells = self._sampler.cells(entry, (*UNTIMED, *SAMPLED))
-        if entry in self._counted:
-            cells |= self._counter.cells(self._counted[entry], INSTRUCTIONS)
-        return cells
+        return self._sampler.cells(entry, (*UNTIMED, *SAMPLED)) | self._counter.cells(entry, INSTRUCTIONS)
 
     def _progress(self, activity: str) -> None:
         self._session.progress(f"{self.name}: {activity}")

@@ -26,16 +26,19 @@ from tf_retracing.bench.metrics import Timing
 DEFAULT_TIMEOUT_SECONDS = 600
 CAN_FORK = sys.platform == "linux"  # macOS has fork, but its system libraries aren't safe to use after one.
 OWN_PACKAGES = {"tf_retracing": Path(__file__).parents[2], "tf_retracing.cases": CASES_DIR}
-# Each call of getloadavg, which TensorFlow never makes, writes the instructions since the last one to a file.
 _VALGRIND = (
     "valgrind",
-    "-q",
-    "--tool=callgrind",
-    "--instr-atstart=no",
-    "--dump-line=no",
-    "--dump-before=getloadavg",
-    "--trace-children=yes",  # Without this, vgdb can't reach a forked job.
-    "--trace-children-skip=*/vgdb",
+    "--quiet",
+    "--tool=massif",
+    "--time-unit=i",
+    "--massif-out-file=/dev/null",
+    "--pages-as-heap=yes",  # Otherwise massif replaces malloc, whose instructions belong in the count.
+    "--depth=1",
+    "--read-inline-info=no",
+    "--vex-guest-chase=no",  # Otherwise instructions of a branch that isn't taken can be counted.
+    "--vex-iropt-level=1",  # Most of TensorFlow's code runs too seldom to repay Valgrind's optimizer.
+    "--vgdb=no",
+    "--trace-children=yes",  # The Python may be a script that starts the real one.
 )
 
 
@@ -240,11 +243,9 @@ class Side:
         # samples.
         variables = {"PYTHONHASHSEED": "0", **os.environ, **setup.variables}
         variables[WHOLE_MACHINE_VARIABLE] = "1" if setup.is_whole_machine else ""
-        valgrind = [*_VALGRIND, f"--callgrind-out-file={self.scratch}/{server.COUNTS_NAME}.%p"]
-        valgrind += [f"--vgdb-prefix={self.scratch}/vgdb"]
         return subprocess.Popen(
             [
-                *(valgrind if setup.counts_instructions else ()),
+                *(_VALGRIND if setup.counts_instructions else ()),
                 setup.python,
                 script,
                 json.dumps(imports, default=str),

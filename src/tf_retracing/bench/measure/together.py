@@ -15,6 +15,7 @@ from tf_retracing.bench.measure.passes import Reading, Skipped
 from tf_retracing.bench.measure.server import Message
 from tf_retracing.bench.measure.side import JobFailed, JobProcess, Side
 from tf_retracing.bench.measure.turns import TurnScheduler
+from tf_retracing.bench.measure.waiting import POLL_SECONDS, WaitingMeter, sleepers
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.recording.phases import Phase
 
@@ -30,6 +31,7 @@ STEADY_SECONDS_OF_SIDES = 0.3
 # The steady passes repeat until they have used STEADY_SECONDS, or STEADY_SECONDS_OF_SIDES, of CPU time. That
 # would take very long if they mostly wait, so they also end after a multiple of that time by the wall clock.
 _WALL_FACTOR_PER_PROCESS, _LEAST_WALL_FACTOR = 3, 5
+SLIGHT_WAITING = 0.01  # Up to this share of its CPU time, a job's waiting isn't worth a run alone.
 
 
 @dataclass(frozen=True)
@@ -55,51 +57,90 @@ def together(
     """Take one sample of each participant, all at once on one core.
 
     A time is the process's CPU time plus its waiting, which is what it would have taken with the core to
-    itself. With a `core` of None, nothing is pinned and times are read from the wall clock.
+    itself. A wait passes during the others' turns, so a participant that waits runs again alone, and its
+    waiting is taken from that run. With a `core` of None, nothing is pinned and times are by the wall clock.
     """
     has_sides = len({participant.side for participant in participants.values()}) > 1
     steady_seconds = STEADY_SECONDS_OF_SIDES if has_sides else STEADY_SECONDS
-    wall_seconds = steady_seconds * max(_LEAST_WALL_FACTOR, _WALL_FACTOR_PER_PROCESS * len(participants))
-    request: Message = {"job": "time", "steady_seconds": steady_seconds, "steady_wall_seconds": wall_seconds}
-    # On a shared core, phases need the CPU clock, since the wall clock also runs during the others' turns.
-    request["phase_clock"] = "perf_counter" if core is None else "process_time"
+    turn_seconds = SHORT_TURN_SECONDS if has_sides else LONG_TURN_SECONDS
+    stages = (Metric.COLD, Metric.STEADY) if steady else (Metric.COLD,)
+    this_round = _Round(core, timeout, stages, steady_seconds, turn_seconds)
     outcomes: dict[Key, Answer] = {}
-    with contextlib.ExitStack() as stack:
-        jobs: dict[Key, JobProcess] = {
-            key: stack.enter_context(participant.side.job({**participant.subject, **request}))
-            for key, participant in participants.items()
-        }
+    for key, shared in this_round.run(participants).items():
+        alone = shared
+        if isinstance(shared, dict) and any(report.get("has_hidden_waits") for report in shared.values()):
+            alone = this_round.run({key: participants[key]})[key]
+        outcomes[key] = (
+            _reading(shared, alone) if isinstance(shared, dict) and isinstance(alone, dict) else alone
+        )
+    return outcomes
 
-        def survivors(answers: Mapping[Key, Answer]) -> dict[Key, Message]:
-            for key, answer in answers.items():
-                if isinstance(answer, Exception):
-                    outcomes[key] = answer
-                    jobs.pop(key).stop()
-            return {key: answer for key, answer in answers.items() if isinstance(answer, dict)}
 
-        survivors(_await(jobs, timeout))
-        if core is not None:
-            _pin(jobs, core)
-        readings: dict[Key, Reading] = {
-            key: {"cpu_seconds": {}} for key in survivors(_run_freely(jobs, timeout))
+@dataclass(frozen=True)
+class _Round:
+    """The settings with which the jobs of one round are run."""
+
+    core: int | None
+    timeout: float
+    stages: tuple[Metric, ...]
+    steady_seconds: float
+    turn_seconds: float
+
+    def run(self, participants: Mapping[Key, Participant]) -> dict[Key, Answer]:
+        """Run a job for each participant. Return its report of each stage, or the error that ended it."""
+        wall_factor = max(_LEAST_WALL_FACTOR, _WALL_FACTOR_PER_PROCESS * len(participants))
+        request = {
+            "job": "time",
+            "steady_seconds": self.steady_seconds,
+            "steady_wall_seconds": self.steady_seconds * wall_factor,
+            # On a shared core, phases need the CPU clock, since the wall clock also runs in others' turns.
+            "phase_clock": "perf_counter" if self.core is None else "process_time",
         }
-        for metric in (Metric.COLD, Metric.STEADY) if steady else (Metric.COLD,):
-            if core is None:
-                reports = _run_freely(jobs, timeout)
-            else:
-                expected = {key: participants[key].expected_seconds.get(metric, 1) for key in jobs}
-                turn_seconds = SHORT_TURN_SECONDS if has_sides else LONG_TURN_SECONDS
-                reports = _run_taking_turns(jobs, expected, turn_seconds, timeout)
-            for key, report in survivors(reports).items():
-                seconds = (
-                    report["ended"] - report["started"] if core is None else report["cpu"] + report["waiting"]
-                )
-                readings[key][metric] = seconds / report["passes"]
-                readings[key]["cpu_seconds"][metric] = report["cpu"]
-                if metric == Metric.COLD:
-                    readings[key][Metric.MEMORY] = report["memory"]
-                    readings[key]["phases"] = _with_the_rest(report["phases"], seconds)
-    return {**readings, **outcomes}
+        failures: dict[Key, Answer] = {}
+        with contextlib.ExitStack() as stack:
+            jobs: dict[Key, JobProcess] = {
+                key: stack.enter_context(participant.side.job({**participant.subject, **request}))
+                for key, participant in participants.items()
+            }
+
+            def survivors(answers: Mapping[Key, Answer]) -> dict[Key, Message]:
+                for key, answer in answers.items():
+                    if isinstance(answer, Exception):
+                        failures[key] = answer
+                        jobs.pop(key).stop()
+                return {key: answer for key, answer in answers.items() if isinstance(answer, dict)}
+
+            survivors(_await(jobs, self.timeout))
+            if self.core is not None:
+                _pin(jobs, self.core)
+            reports: dict[Key, Reading] = {key: {} for key in survivors(_run_freely(jobs, self.timeout))}
+            for stage in self.stages:
+                expected = {key: participants[key].expected_seconds.get(stage, 1) for key in jobs}
+                for key, report in survivors(self._run_stage(jobs, expected)).items():
+                    reports[key][stage] = report
+        return {**reports, **failures}
+
+    def _run_stage(self, jobs: Mapping[Key, JobProcess], expected: Mapping[Key, float]) -> dict[Key, Answer]:
+        if self.core is None:
+            return _run_freely(jobs, self.timeout)
+        if len(jobs) == 1:
+            return _run_alone(jobs, self.timeout)
+        return _run_taking_turns(jobs, expected, self.turn_seconds, self.timeout)
+
+
+def _reading(shared: Mapping[str, Message], alone: Mapping[str, Message]) -> Reading:
+    """Return a sample, from the CPU time of a job that shared its core and the waiting of one that didn't."""
+    reading: Reading = {"cpu_seconds": {}, "waiting": {}, Metric.MEMORY: shared[Metric.COLD]["memory"]}
+    for stage, report in shared.items():
+        seconds = (report["ended"] - report["started"]) / report["passes"]
+        if "waiting" in report:
+            cpu, own = report["cpu"] / report["passes"], alone[stage]
+            # On a busy machine the work is spread out, and a reader can keep up although it is the slower.
+            seconds = max(cpu + own["waiting"] / own["passes"], own.get("reading", 0) / own["passes"])
+            reading["waiting"][stage] = seconds - cpu
+        reading[stage], reading["cpu_seconds"][stage] = seconds, report["cpu"]
+    reading["phases"] = _with_the_rest(shared[Metric.COLD]["phases"], reading[Metric.COLD])
+    return reading
 
 
 def _with_the_rest(phases: Mapping[str, float], seconds: float) -> dict[str, float]:
@@ -126,16 +167,37 @@ def _run_freely(jobs: Mapping[Key, JobProcess], timeout: float) -> dict[Key, Ans
 def _run_taking_turns(
     jobs: Mapping[Key, JobProcess], expected_seconds: Mapping[Key, float], turn_seconds: float, timeout: float
 ) -> dict[Key, Answer]:
-    """Run one stage of every job, in turns on their core. Add to each report the time spent waiting."""
+    """Run one stage of every job, in turns on their core. Add to each report whether and how long it waited."""
     pids = {key: job.process.pid for key, job in jobs.items() if job.process}
     with TurnScheduler({pid: expected_seconds[key] for key, pid in pids.items()}, turn_seconds) as turns:
         for job in jobs.values():
             job.proceed()
         reports = _await(jobs, timeout, lambda busy: turns.advance([pids[key] for key in busy]))
+    asleep = sleepers(pids.values())
     for key, report in reports.items():
         if isinstance(report, dict):
-            report["waiting"] = turns.watches[pids[key]].seconds(report["started"], report["ended"])
+            meter = turns.watches[pids[key]]
+            report["waiting"] = meter.seconds(report["started"], report["ended"])
+            is_slight = report["waiting"] <= SLIGHT_WAITING * report["cpu"]
+            report["has_hidden_waits"] = bool(meter.readers - asleep) or not is_slight
     return reports
+
+
+def _run_alone(jobs: Mapping[Key, JobProcess], timeout: float) -> dict[Key, Answer]:
+    """Run one stage of a lone job, which is never stopped. Add its waiting and its reading to the report."""
+    [(key, job)] = jobs.items()
+    meter = WaitingMeter(job.process.pid if job.process else 0)
+
+    def poll(busy: list[Key]) -> None:
+        meter.poll(with_readers=True)
+        time.sleep(POLL_SECONDS)
+
+    job.proceed()
+    report = _await(jobs, timeout, poll)[key]
+    if isinstance(report, dict):
+        report["waiting"] = meter.seconds(report["started"], report["ended"])
+        report["reading"] = meter.reading_seconds(report["started"], report["ended"])
+    return {key: report}
 
 
 def _await(

@@ -12,9 +12,8 @@ import signal
 import time
 from collections.abc import Collection, Mapping
 
-from tf_retracing.bench.measure.waiting import WaitingMeter, cpu_seconds
+from tf_retracing.bench.measure.waiting import POLL_SECONDS, WaitingMeter, cpu_seconds
 
-POLL_SECONDS = 0.002
 # This limit, by the wall clock, ends the turn of a process whose children do its work.
 _LONGEST_TURN_SECONDS = 0.1
 
@@ -55,6 +54,7 @@ class TurnScheduler:
             self._turn_started, self._cpu_at_its_start = time.perf_counter(), _used(self._holder)
         for pid in ready:
             if pid != self._holder and pid not in self._stopped:
+                self.watches[pid].poll(with_readers=True)
                 self._stop(pid)
         if self._holder in self._stopped:
             self._resume(self._holder)

@@ -1,39 +1,108 @@
 """Measures the time that a process spends waiting, which its CPU time leaves out. Linux only.
 
 On a shared core, the wall clock also runs while other processes do. The kernel counts each thread's time in
-the run queue, but those times overlap, so subtracting them would hide a sleep. This module therefore polls,
-every few milliseconds, whether any thread of the process or of its children could run.
+the run queue, but those times overlap, so subtracting them would hide a sleep. This module therefore polls
+the state of each thread of the process and of its children, every few milliseconds.
 """
 
 import contextlib
 import os
 import time
+from collections import Counter
+from collections.abc import Collection, Iterator
 from itertools import pairwise
+from typing import NamedTuple
+
+POLL_SECONDS = 0.002
+_LOOK_SECONDS = 0.1  # How long a thread is watched after the work, to see whether it wakes.
+_MOST_LOOKS = 10
+# A thread that is blocked in one of these kernel functions waits for another thread, a child or a signal.
+_INNER_WAITS = (b"futex", b"pipe", b"do_wait", b"signal", b"do_syscall")
+
+
+class _Poll(NamedTuple):
+    time: float
+    is_waiting: bool
+    readers: frozenset[str] = frozenset()
 
 
 class WaitingMeter:
-    """Adds up the time that one process waits, from repeated polls of its state."""
+    """Adds up the time that one process waits, from repeated polls of its state.
+
+    A *reader* is a background thread that is asleep or waits for a disk or the network. All times are
+    readings of `time.perf_counter`, which processes share.
+    """
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
-        self._polls: list[tuple[float, bool]] = [(time.perf_counter(), False)]
+        self._polls = [_Poll(time.perf_counter(), is_waiting=False)]
 
-    def poll(self) -> bool:
-        """Note and return whether the process is waiting now."""
-        self._polls.append((time.perf_counter(), _is_waiting(self._pid)))
-        return self._polls[-1][1]
+    @property
+    def readers(self) -> set[str]:
+        """Return every thread that a poll found to be a reader."""
+        return {thread for poll in self._polls for thread in poll.readers}
+
+    def poll(self, *, with_readers: bool = False) -> bool:
+        """Note and return whether the whole process is waiting now. Finding its readers takes longer."""
+        readers = frozenset(_readers(self._pid) if with_readers else ())
+        self._polls.append(_Poll(time.perf_counter(), _is_waiting(self._pid), readers))
+        return self._polls[-1].is_waiting
 
     def note_running(self) -> None:
         """Note that a stopped process is being resumed, so that its time stopped doesn't count as waiting."""
-        self._polls.append((time.perf_counter(), False))
+        self._polls.append(_Poll(time.perf_counter(), is_waiting=False))
 
     def seconds(self, started: float, ended: float) -> float:
-        """Return the waiting between two readings of `time.perf_counter`, which all processes share."""
-        inside = [poll for poll in self._polls if started < poll[0] < ended]
-        if not inside:
-            return 0
-        polls = [(started, inside[0][1]), *inside, (ended, inside[-1][1])]
-        return sum((later - earlier) * (was + now) / 2 for (earlier, was), (later, now) in pairwise(polls))
+        """Return the time in which no thread could run."""
+        return sum(seconds for poll, seconds in self._weighted(started, ended) if poll.is_waiting)
+
+    def reading_seconds(self, started: float, ended: float) -> float:
+        """Return the longest total wait of any reader but a timer. The work can't be done in less time.
+
+        Call this once the work is done.
+        """
+        timers = _timers(self._pid) if self.readers else set()
+        waited: Counter[str] = Counter()
+        for poll, seconds in self._weighted(started, ended):
+            waited.update(dict.fromkeys(poll.readers - timers, seconds))
+        return max(waited.values(), default=0)
+
+    def _weighted(self, started: float, ended: float) -> Iterator[tuple[_Poll, float]]:
+        """Yield each poll between two times, with the seconds that lie nearer to it than to any other."""
+        inside = [poll for poll in self._polls if started < poll.time < ended]
+        bounds = [started, *((one.time + other.time) / 2 for one, other in pairwise(inside)), ended]
+        return zip(inside, (later - earlier for earlier, later in pairwise(bounds)), strict=False)
+
+
+def sleepers(pids: Collection[int]) -> set[str]:
+    """Return the readers that stay in one long wait, as a timer of tf.data's does."""
+    before = _waits_so_far(pids)
+    time.sleep(_LOOK_SECONDS if before else 0)
+    return {thread for thread, _ in before & _waits_so_far(pids)}
+
+
+def _timers(pid: int) -> set[str]:
+    """Return the readers that go on waiting although the work is done, as a heartbeat does.
+
+    A thread that reads for the work comes to rest, because it ends or its buffer fills.
+    """
+    seen: set[str] = set()
+    for _ in range(_MOST_LOOKS):
+        last, asleep = seen, sleepers([pid])
+        seen = set(_readers(pid))
+        # One look could fall between two of a thread's waits.
+        if seen | last <= asleep:
+            break
+    return seen | last
+
+
+def _waits_so_far(pids: Collection[int]) -> set[tuple[str, bytes]]:
+    """Return each reader, with the kernel's count of the times that it has given up its core."""
+    counts = set()
+    for thread in (thread for pid in pids for thread in _readers(pid)):
+        with contextlib.suppress(OSError):
+            counts.add((thread, _read(f"{thread}/status").partition(b"\nvoluntary_ctxt_switches:")[2]))
+    return counts
 
 
 def cpu_seconds(pid: int) -> float:
@@ -49,18 +118,37 @@ def _is_waiting(pid: int) -> bool:
     unchanged.
     """
     with contextlib.suppress(OSError):  # Something has just ended, so it wasn't waiting.
-        used = cpu_seconds(pid)
-        threads = [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]  # noqa: PTH208
+        used, threads = cpu_seconds(pid), _threads(pid)
         if any(_read(f"{thread}/stat").rpartition(b") ")[2].startswith(b"R") for thread in threads):
             return False
-        children = (int(child) for thread in threads for child in _children(thread))
+        children = (child for thread in threads for child in _children(thread))
         return all(map(_is_waiting, children)) and cpu_seconds(pid) == used
     return False
 
 
-def _children(thread: str) -> list[bytes]:
+def _readers(pid: int) -> list[str]:
+    """Return the threads of a process and its children that wait for something outside, but the main one."""
+    return [thread for thread in _waiting_outside(pid) if thread != f"/proc/{pid}/task/{pid}"]
+
+
+def _waiting_outside(pid: int) -> Iterator[str]:
+    with contextlib.suppress(OSError):  # The process has just ended.
+        for thread in _threads(pid):
+            with contextlib.suppress(OSError):
+                blocked_in = _read(f"{thread}/wchan")
+                if blocked_in != b"0" and not any(name in blocked_in for name in _INNER_WAITS):
+                    yield thread
+                for child in _children(thread):
+                    yield from _waiting_outside(child)
+
+
+def _threads(pid: int) -> list[str]:
+    return [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]  # noqa: PTH208
+
+
+def _children(thread: str) -> list[int]:
     try:
-        return _read(f"{thread}/children").split()
+        return list(map(int, _read(f"{thread}/children").split()))
     except FileNotFoundError:  # A kernel may be built without this file.
         return []
 

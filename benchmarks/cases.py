@@ -1,6 +1,7 @@
 """Benchmarks every case's small workload.
 
-TF_RETRACING_FULL_SWEEP=1 adds the sizes above the default. TF_RETRACING_INSTRUCTIONS=0 leaves out instructions.
+TF_RETRACING_FULL_SWEEP=1 adds the sizes above the default. TF_RETRACING_INSTRUCTIONS=0 leaves out
+instructions.
 """
 
 import os

@@ -126,8 +126,8 @@ def _benchmarks_of(commit: str) -> Path:
 
 
 def _show_progress(line: str) -> None:
+    started = re.search(r"\[ *([\d.]+)%\].*\b(?:cases|real)\.(\w+)\.track_", line)
     if "Installing " in line:
         print("    installing", file=sys.stderr)
-    elif "Running (" in line or ".track_traces" in line:  # asv names a benchmark in these lines alone.
-        if started := re.search(r"\[ *([\d.]+)%\].*\b(?:cases|real)\.(\w+)\.track_", line):
-            print(f"    {float(started[1]):3.0f}% {started[2]}", file=sys.stderr)
+    elif started and ("Running (" in line or ".track_traces" in line):  # Later lines repeat the case's name.
+        print(f"    {float(started[1]):3.0f}% {started[2]}", file=sys.stderr)

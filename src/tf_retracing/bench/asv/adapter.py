@@ -26,8 +26,8 @@ from tf_retracing.versions import require_tensorflow
 ROUNDS = 3
 ROUNDS_VARIABLE = "TF_RETRACING_ROUNDS"  # It replaces ROUNDS. asv's own option would repeat the counts too.
 TIMEOUT_SECONDS = 4 * 3600  # One process may count the instructions of every case.
-# asv doesn't tell a benchmark what else it will run. If this variable is set, it holds a JSON object that maps
-# the name of each chosen benchmark to the indices of its chosen parameters, or to null for all of them.
+# asv doesn't tell a benchmark what else it will run. If this variable is set, it holds a JSON object that
+# maps the name of each chosen benchmark to the indices of its chosen parameters, or to null for all of them.
 SELECTION_VARIABLE = "TF_RETRACING_SELECTION"
 _ASV_UNITS = {Unit.SECONDS: "seconds", Unit.BYTES: "bytes"}
 

@@ -55,7 +55,7 @@ def instructions(subject: Subject, metric: Metric, siblings: Sequence[Subject]) 
 
 
 def sample(subject: Subject, metric: Metric, siblings: Sequence[Subject], *, steady: bool) -> Any:
-    """Return a sample that an earlier process saved, or else time the siblings together. None is used twice."""
+    """Return an unused sample that an earlier process saved, or else time the siblings together."""
     file = _file(subject, "time")
     if not file.exists() or metric not in json.loads(file.read_text())["unused"]:
         with _side() as side:

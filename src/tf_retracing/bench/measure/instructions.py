@@ -1,4 +1,4 @@
-"""Counts the instructions of the variants that are quick enough for Valgrind. `counter.py` reads the count."""
+"""Counts the instructions of each variant that is quick enough for Valgrind, by way of `counter.py`."""
 
 import platform
 import shutil

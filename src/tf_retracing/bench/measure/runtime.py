@@ -90,6 +90,8 @@ def describe_runtime() -> dict[str, str]:
         "keras": keras_version(),
         "numpy": np.__version__,
         "python": platform.python_version(),
+        # Builds of one version differ in their optimizations, and so in the instructions that they run.
+        "python_build": " ".join([*platform.python_build(), platform.python_compiler()]),
         "cpu": cpu_name(),
         # A cloud gives several generations of CPU one name.
         "cpu_model": "-".join(filter(None, map(_cpu_detail, ("cpu family", "model", "CPU part")))),

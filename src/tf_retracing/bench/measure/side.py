@@ -32,7 +32,8 @@ _VALGRIND = (
     "--tool=massif",
     "--time-unit=i",
     "--massif-out-file=/dev/null",
-    "--pages-as-heap=yes",  # Otherwise massif replaces malloc, whose instructions belong in the count.
+    # Massif's own malloc then serves the program, uncounted. The system's varies with the state of the heap.
+    "--heap=no",
     "--depth=1",
     "--read-inline-info=no",
     "--vex-guest-chase=no",  # Otherwise instructions of a branch that isn't taken can be counted.

@@ -167,7 +167,7 @@ def _run_freely(jobs: Mapping[Key, JobProcess], timeout: float) -> dict[Key, Ans
 def _run_taking_turns(
     jobs: Mapping[Key, JobProcess], expected_seconds: Mapping[Key, float], turn_seconds: float, timeout: float
 ) -> dict[Key, Answer]:
-    """Run one stage of every job, in turns on their core. Add to each report whether and how long it waited."""
+    """Run one stage of every job, in turns on their core. Add each job's waiting to its report."""
     pids = {key: job.process.pid for key, job in jobs.items() if job.process}
     with TurnScheduler({pid: expected_seconds[key] for key, pid in pids.items()}, turn_seconds) as turns:
         for job in jobs.values():

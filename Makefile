@@ -18,7 +18,8 @@ EDITS ?=
 TRIALS ?= 20
 BUSY ?= 2
 PACKAGE ?=
-STUDIES := bias-check explain-costs fix-costs gate-check noise phase-cost recording-costs rllib-costs xla-flags
+STUDIES := bias-check explain-costs fix-costs gate-check instruction-check instruction-noise noise
+STUDIES += phase-cost recording-costs rllib-costs version-times xla-flags
 GATE_RESULTS := .asv/gate
 GATE_CALLS = $(if $(findstring python-calls,$(FAIL_ON)),all,timed)
 GATE_SETTINGS = ROUNDS=$(GATE_ROUNDS) TIMED=leading CALLS=$(GATE_CALLS) RESULTS=$(GATE_RESULTS)

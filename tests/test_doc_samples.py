@@ -331,7 +331,8 @@ def test_ci_page_measures_two_versions_and_compares_them(checkout):
     tables = load_results(checkout / ".asv/results")
     assert "### 2.15 → 2.22" in out
     assert sorted((table.runtime["keras"][0], table.sample_count) for table in tables) == [("2", 3), ("3", 3)]
-    assert len({table.runtime["run"] for table in tables}) == 1
+    assert all(table.cell("tensor_argument", "instructions").phases["tracing"] > 0 for table in tables)
+    assert "Instructions are not time" in out
     assert {table.timing for table in tables} == {"paired"}
     assert all(table.cell("tensor_argument", "cold_s").phases["tracing"] > 0 for table in tables)
 
@@ -345,7 +346,7 @@ def test_a_commit_is_measured_with_its_own_benchmarks_and_a_skip_is_recorded(che
     script = """
         trap 'git checkout -q benchmarks' EXIT
         echo 'raise ImportError' > benchmarks/cases.py
-        make bench TF=2.15 CASES=predict_loop ROUNDS=2 RESULTS=.asv/skips
+        make bench TF=2.15 CASES=predict_loop ROUNDS=2 INSTRUCTIONS=no RESULTS=.asv/skips
     """
     shell(script, checkout)
     (table,) = load_results(checkout / ".asv/skips")

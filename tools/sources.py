@@ -1,7 +1,7 @@
 """Loads the results that the site shows: the committed reference run, and the reader's own."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from typing import NamedTuple
 from tf_retracing.bench.asv.files import DEFAULT_FOLDER, load_results, read_rows, result_paths
 from tf_retracing.bench.catalog import CaseInfo, all_cases
 from tf_retracing.bench.compare.intervals import MIN_SAMPLES
-from tf_retracing.bench.metrics import Metric, Timing
-from tf_retracing.bench.results import CaseResult, Cell, current_results
+from tf_retracing.bench.metrics import Timing
+from tf_retracing.bench.results import CaseResult, current_results
 from tf_retracing.bench.text import describe
 from tf_retracing.errors import UsageError
 from tools.paths import REFERENCE_RESULTS
@@ -46,19 +46,17 @@ class Source:
         return cls(label, folder, load_results(folder))
 
     def by_version(self, case: CaseInfo) -> list[CaseResult]:
-        """Return the small workload's result on each version, oldest first.
-
-        Times that were taken on another machine than the newest version's are left out.
-        """
-        found = current_results(self.results, case).values()
-        results = [sizes[case.default_size] for sizes in found if case.default_size in sizes]
-        return [
-            result for result in results if result.machine == results[-1].machine or not result.sample_count
-        ]
+        """Return the small workload's latest result on each version, oldest version first."""
+        return _by_version(self.results, case)
 
     def timed(self, case: CaseInfo) -> list[CaseResult]:
-        """Return the results of `by_version` that have times."""
-        return [result for result in self.by_version(case) if result.sample_count]
+        """Return the latest result with times on each version."""
+        return _by_version((result for result in self.results if result.sample_count), case)
+
+    def with_instructions(self, case: CaseInfo) -> list[CaseResult]:
+        """Return the latest result with instructions on each version, from the newest version's machine."""
+        results = _by_version((result for result in self.results if result.has_instructions), case)
+        return [result for result in results if result.machine == results[-1].machine]
 
     def steps(self, cases: Iterable[CaseInfo]) -> list[Step]:
         """Return each case's results on every two consecutive versions."""
@@ -80,7 +78,8 @@ class Source:
     def _beside(self, case: CaseInfo, small: CaseResult) -> Measured:
         alike = [result for result in self.results if result.machine == small.machine]
         real = current_results(self.results, case, "real").get(small.tensorflow, {}).get(case.size_of("real"))
-        return Measured(small, real, list(current_results(alike, case)[small.tensorflow].values()))
+        sizes = current_results(alike, case)[small.tensorflow] | {small.size: small}
+        return Measured(small, real, list(sizes.values()))
 
     def overhead(self) -> dict[str, float]:
         """Return the latest figure of each benchmark in benchmarks/overhead.py."""
@@ -95,19 +94,9 @@ def has_keras_2(result: CaseResult) -> bool:
     return result.runtime.get("keras", "").startswith("2.")
 
 
-def in_shared_rounds(results: list[CaseResult]) -> list[CaseResult]:
-    """Keep only the rounds that all the results had. The machine's speed differed in the others."""
-    if not all(result.shares_a_run_with(results[-1]) for result in results):
-        return results
-
-    def shared(key: tuple[str, Metric], cell: Cell) -> Cell:
-        counts = [len(result.cell(*key).samples) for result in results]
-        return Cell.of(cell.samples[: min(filter(None, counts))]) if cell.samples else cell
-
-    return [
-        replace(result, cells={key: shared(key, cell) for key, cell in result.cells.items()})
-        for result in results
-    ]
+def _by_version(results: Iterable[CaseResult], case: CaseInfo) -> list[CaseResult]:
+    found = current_results(results, case).values()
+    return [sizes[case.default_size] for sizes in found if case.default_size in sizes]
 
 
 def load_sources(published: bool) -> list[Source]:
@@ -140,6 +129,11 @@ def provenance(results: list[CaseResult]) -> str:
 def chart_provenance(results: list[CaseResult]) -> str:
     """Return the small print for a line chart of the results."""
     return f"Points are medians, and error bars span the quartiles. {_method(results)}\n{{ .provenance }}"
+
+
+def instructions_provenance(results: list[CaseResult]) -> str:
+    """Return the small print for a figure that is made of the results' instructions."""
+    return f"Each pass was counted once under Valgrind, on {results[-1].runtime['cpu']}.\n{{ .provenance }}"
 
 
 def _method(results: list[CaseResult]) -> str:

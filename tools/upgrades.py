@@ -1,72 +1,91 @@
-"""Works out what changed in a case between two TensorFlow versions, and whether that may be noise."""
+"""Works out what changed between TensorFlow versions: in counts, in instructions and in each phase."""
 
-import math
-from collections.abc import Sequence
-from statistics import fmean, variance
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from tf_retracing.bench.catalog import CaseInfo
-from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Difference, Interval
-from tf_retracing.bench.compare.samples import CONFIDENCE, SMALLEST_MEMORY_CHANGE
-from tf_retracing.bench.metrics import COUNTS, Metric, Timing
-from tf_retracing.bench.results import CaseResult, Cell
+from tf_retracing.bench.compare.change import Change
+from tf_retracing.bench.compare.judge import compare_case
+from tf_retracing.bench.compare.policy import Policy
+from tf_retracing.bench.metrics import COUNTS, Metric
+from tf_retracing.bench.results import CaseResult
 from tf_retracing.bench.text import cell_text
+from tf_retracing.recording.phases import Phase
+from tf_retracing.versions import minor_version
 
-_TAIL = (1 - CONFIDENCE) / 2
+LARGE_STEP = 0.15  # A phase that changes by this share in one release is listed.
+ResultsByCase = Mapping[CaseInfo, list[CaseResult]]
 
 
-class TimeChange(NamedTuple):
-    """The factor by which a time changed."""
+class PhaseStep(NamedTuple):
+    """A large change of one phase, and the case that adds the most to it."""
 
+    version: str
+    phase: Phase
     factor: float
-    interval: Interval | None  # None without enough samples in pairs.
-
-    @property
-    def is_noise(self) -> bool:
-        """Return whether the samples are consistent with no change."""
-        return self.interval is None or self.interval.holds(1)
+    case: CaseInfo
 
 
-class MemoryChange(NamedTuple):
-    """The number of bytes by which memory grew."""
+class SameWork:
+    """The variants that trace and compile equally often on every version.
 
-    bytes: float
-    is_noise: bool
+    A change in their instructions is a change in what the same work costs.
+    """
+
+    def __init__(self, results: ResultsByCase) -> None:
+        latest = {result.tensorflow: result for found in results.values() for result in found}
+        self.versions = sorted(latest, key=minor_version)
+        self.columns = [latest[version] for version in self.versions]  # One result for each version.
+        self._results = {
+            case: dict(zip(self.versions, found, strict=False)) for case, found in results.items()
+        }
+        self.variants = [
+            (case, variant.name)
+            for case, found in results.items()
+            for variant in case.tracked_variants
+            if len(found) == len(self.versions) and _does_the_same_work(found, variant.name)
+        ]
+
+    def total(self, phase: Phase, version: str, only: CaseInfo | None = None) -> float:
+        """Return the instructions that all the variants, or only those of one case, spend on a phase."""
+        return sum(
+            self._results[case][version].cell(variant, Metric.INSTRUCTIONS).phases[phase]
+            for case, variant in self.variants
+            if only in (None, case)
+        )
+
+    def factor(self, phase: Phase, old: str, new: str) -> float | None:
+        """Return the ratio of a phase's instructions on two versions, or None if either has none."""
+        was, now = self.total(phase, old), self.total(phase, new)
+        return now / was if was and now else None
+
+    def large_steps(self) -> Iterator[PhaseStep]:
+        """Yield each phase that changed by LARGE_STEP or more from one version to the next."""
+        for old, new in pairwise(self.versions):
+            for phase in Phase:
+                if (factor := self.factor(phase, old, new)) and abs(factor - 1) >= LARGE_STEP:
+                    added = {
+                        case: self.total(phase, new, case) - self.total(phase, old, case)
+                        for case, _ in self.variants
+                    }
+                    yield PhaseStep(
+                        new, phase, factor, (max if factor > 1 else min)(added, key=added.__getitem__)
+                    )
 
 
-def time_change(old: CaseResult, new: CaseResult, variant: str) -> TimeChange | None:
-    """Return the change in a variant's cold time, or None if the two times can't be compared."""
-    was, now = (result.cell(variant, Metric.COLD) for result in (old, new))
-    if not (was.value and now.value) or (old.machine, old.timing) != (new.machine, new.timing):
-        return None
-    if not _are_pairs(old, new, was, now):
-        return TimeChange(now.value / was.value, None)
-    return paired_change(was.samples, now.samples)
+def _does_the_same_work(results: list[CaseResult], variant: str) -> bool:
+    work = {
+        (result.cell(variant, Metric.TRACES).value, result.cell(variant, Metric.XLA_COMPILES).value)
+        for result in results
+    }
+    return len(work) == 1 and all(result.cell(variant, Metric.INSTRUCTIONS).phases for result in results)
 
 
-def paired_change(was: Sequence[float], now: Sequence[float]) -> TimeChange:
-    """Return the change between two lists of times that were taken in pairs."""
-    return _as_factors(Difference.of_logarithms(was, now, paired=True).interval(_TAIL))
-
-
-def pooled(changes: Sequence[TimeChange]) -> TimeChange | None:
-    """Average several cases' changes. Each is one sample, so the interval covers how the cases differ."""
-    logarithms = [math.log(change.factor) for change in changes if change.interval]
-    if len(logarithms) < MIN_SAMPLES:
-        return None
-    mean = Difference(fmean(logarithms), variance(logarithms), len(logarithms))
-    return _as_factors(mean.interval_at_one_look(_TAIL))
-
-
-def memory_change(old: CaseResult, new: CaseResult, variant: str) -> MemoryChange | None:
-    """Return the change in a variant's memory, or None if either version lacks a figure."""
-    was, now = (result.cell(variant, Metric.MEMORY) for result in (old, new))
-    if was.value is None or now.value is None:
-        return None
-    if not _are_pairs(old, new, was, now):
-        return MemoryChange(now.value - was.value, is_noise=True)
-    extra = Difference.of(was.samples, now.samples, paired=True).interval(_TAIL)
-    return MemoryChange(extra.estimate, extra.holds(0) or abs(extra.estimate) < SMALLEST_MEMORY_CHANGE)
+def instructions_change(old: CaseResult, new: CaseResult, variant: str) -> Change | None:
+    """Return `compare`'s row for a variant's cold instructions, or None if they weren't compared."""
+    rows = (row for row in compare_case(old, new, Policy(), rows=1) if row.is_judged)
+    return next((row for row in rows if (row.variant, row.metric) == (variant, Metric.INSTRUCTIONS)), None)
 
 
 def exact_change(old: CaseResult, new: CaseResult, variant: str) -> str:
@@ -82,28 +101,13 @@ def exact_change(old: CaseResult, new: CaseResult, variant: str) -> str:
     return "; ".join(changes)
 
 
-def build_cost(case: CaseInfo, result: CaseResult) -> Cell:
-    """Return the time of one trace or compile, where the bad variant makes one for each unit of size."""
-    cold, steady = (result.cell(case.first_bad.name, metric) for metric in (Metric.COLD, Metric.STEADY))
-    return Cell("not measured") if steady.value is None else _for_each_unit(result, cold, less=steady.value)
+def build_cost(case: CaseInfo, result: CaseResult) -> float | None:
+    """Return the instructions of one trace, where the bad variant makes one for each unit of size."""
+    cold, hit = result.cell(case.first_bad.name, Metric.INSTRUCTIONS).value, hit_cost(case, result)
+    return cold / result.size - hit if cold and hit else None
 
 
-def hit_cost(case: CaseInfo, result: CaseResult) -> Cell:
-    """Return the time of one call that finds its graph in the cache."""
-    return _for_each_unit(result, result.cell(case.first_bad.name, Metric.STEADY), less=0)
-
-
-def _for_each_unit(result: CaseResult, cell: Cell, less: float) -> Cell:
-    if cell.value is None:
-        return cell
-    return Cell.of([(sample - less) / result.size for sample in cell.samples or [cell.value]])
-
-
-def _are_pairs(old: CaseResult, new: CaseResult, was: Cell, now: Cell) -> bool:
-    are_enough = min(len(was.samples), len(now.samples)) >= MIN_SAMPLES
-    return are_enough and old.shares_a_run_with(new) and new.timing == Timing.PAIRED
-
-
-def _as_factors(logarithms: Interval) -> TimeChange:
-    factors = logarithms.as_factors()
-    return TimeChange(factors.estimate, factors)
+def hit_cost(case: CaseInfo, result: CaseResult) -> float | None:
+    """Return the instructions of one call that finds its graph in the cache."""
+    steady = result.cell(case.first_bad.name, Metric.STEADY_INSTRUCTIONS).value
+    return steady and steady / result.size

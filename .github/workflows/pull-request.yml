@@ -64,4 +64,5 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: sudo apt-get update && sudo apt-get install -y valgrind
       - run: make gate BASE=${{ github.event.pull_request.base.sha }}

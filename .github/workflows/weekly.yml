@@ -21,6 +21,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: sudo apt-get update && sudo apt-get install -y valgrind
       - run: make check-releases
       - run: make gate-nightly
       - if: ${{ !cancelled() }}

@@ -1,6 +1,7 @@
-"""Counting instructions. Only the last test needs Valgrind."""
+"""Counting instructions. Only the slow tests need Valgrind."""
 
 import json
+import math
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from tf_retracing.asv import benchmarks
 from tf_retracing.bench.measure import instructions
 
+needs_valgrind = pytest.mark.skipif(not shutil.which("valgrind"), reason="it needs Valgrind")
 LOOPS = """
 from tf_retracing.case import Case
 case = Case(default_size=1, inputs=lambda size: 200_000 * size)
@@ -33,13 +35,11 @@ def test_without_valgrind_run_says_how_to_install_it_and_asv_carries_on(cli, loo
     monkeypatch.setattr(shutil, "which", lambda name: None)
     status, _, errors = cli("run", loops, "--instructions")
     assert (status, "apt install valgrind" in errors) == (2, True)
-    members = vars(benchmarks(loops, instructions=True)["loops"])
-    assert ("track_traces" in members, "track_instructions" in members) == (True, False)
+    assert math.isnan(benchmarks(loops, instructions=True)["loops"]().track_instructions("once", 1))
     assert "apt install valgrind" in capsys.readouterr().err
 
 
-def test_asv_counts_instructions_only_on_request(loops, monkeypatch):
-    monkeypatch.setattr(shutil, "which", lambda name: name)
+def test_asv_counts_instructions_only_on_request(loops):
     assert "track_instructions" not in vars(benchmarks(loops)["loops"])
     assert "track_steady_instructions" in vars(benchmarks(loops, instructions=True)["loops"])
 
@@ -50,8 +50,8 @@ def test_the_real_workload_is_refused(cli):
 
 
 @pytest.mark.slow
+@needs_valgrind
 def test_a_long_pass_is_refused_and_its_other_figures_are_kept(cli, loops, monkeypatch):
-    monkeypatch.setattr(shutil, "which", lambda name: name)
     monkeypatch.setattr(instructions, "LONGEST_PASS_SECONDS", 0)
     status, out, errors = cli("run", loops, "--instructions", "--json", "--samples=1")
     first = json.loads(out)["cases"][0]["variants"][0]
@@ -60,10 +60,11 @@ def test_a_long_pass_is_refused_and_its_other_figures_are_kept(cli, loops, monke
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("valgrind"), reason="it needs Valgrind")
+@needs_valgrind
 def test_twice_the_work_counts_twice_and_only_in_its_own_pass(cli, loops):
     status, out, errors = cli("run", loops, "--instructions", "--json", "--samples=1")
     assert status == 0, errors
     once, with_a_start = json.loads(out)["cases"][0]["variants"]
     assert with_a_start["instructions"] == pytest.approx(2 * once["instructions"], rel=0.01)
+    assert once["instructions_by_phase"]["other"] == pytest.approx(once["instructions"])
     assert with_a_start["steady_instructions"] == pytest.approx(once["instructions"], rel=0.01)

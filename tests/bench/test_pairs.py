@@ -76,7 +76,7 @@ def test_partners_share_one_core_and_a_crash_stops_no_other(tmp_path):
     assert (tmp_path / "long").read_text() == (tmp_path / "short").read_text() == repr([core])
     assert str(outcomes["dies"]) == "the process died with exit code 7"
     for name in ("long", "short", "locks", "locks_too"):
-        assert set(outcomes[name]) == {"cold_s", "memory_bytes", "cpu_seconds", "phases"}
+        assert set(outcomes[name]) == {"cold_s", "memory_bytes", "cpu_seconds", "waiting", "phases"}
 
 
 @pytest.mark.slow
@@ -86,7 +86,7 @@ def test_without_fork_or_pinning_each_job_is_a_new_python_and_the_result_says_so
     monkeypatch.setattr(sampling, "together", None)
     with Side(SideSetup()) as here:
         entry, sampler = SamplerEntry(here, "stale_capture", "eager", 2), Sampler()
-        sampler.time({entry: 1}, steady=True)
+        sampler.time([entry], 1, steady=True)
         assert here.timing == Timing.IN_TURN
         with pytest.raises(JobFailed, match="no result after 0 s"):
             here.ask({"job": "describe"}, timeout=0)
@@ -116,6 +116,65 @@ def test_a_process_waits_only_if_none_of_its_threads_or_children_could_run(progr
     assert (True in polls) == is_waiting
 
 
+READERS = """\
+import queue, threading, time
+from tf_retracing.case import Case
+
+case = Case(default_size=1, inputs=range)
+
+def in_background(work):
+    threading.Thread(target=work, daemon=True).start()
+
+@case.variant()
+def reads_ahead(items):
+    ready = queue.Queue()
+    in_background(lambda: [ready.put(time.sleep(0.1)) for _ in range(8)])
+    return lambda: [(ready.get(), sum(range(10**5))) for _ in range(8)]
+
+@case.variant()
+def works(items):
+    return lambda: sum(range(10**8))
+"""
+
+
+@linux_only
+def test_a_reader_s_waits_count_although_they_pass_during_a_partner_s_turns(tmp_path):
+    (tmp_path / "readers.py").write_text(READERS)
+    with Side(SideSetup()) as here:
+        reader, worker = (
+            SamplerEntry(here, str(tmp_path / "readers.py"), name, 1) for name in ("reads_ahead", "works")
+        )
+        sampler = Sampler()
+        sampler.time([reader, worker], 1, steady=False)
+    # The reader sleeps for 0.8 s in all, so no machine is quick enough to fail this.
+    assert sampler.cells(reader)["cold_s"].value > 0.7
+
+
+def test_a_timer_is_no_reader(monkeypatch):
+    clock = iter(range(4))
+    monkeypatch.setattr(waiting, "_is_waiting", lambda pid: False)
+    monkeypatch.setattr(waiting, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
+    readers = iter([["heartbeat", "fetcher"], ["heartbeat", "fetcher"], ["heartbeat"]])
+    monkeypatch.setattr(waiting, "_readers", lambda pid: next(readers))
+    monkeypatch.setattr(waiting, "_timers", lambda pid: {"heartbeat"})
+    meter = waiting.WaitingMeter(0)
+    for _ in range(3):
+        meter.poll(with_readers=True)
+    assert meter.reading_seconds(0.5, 3.5) == 2
+
+
+@linux_only
+@pytest.mark.parametrize(("loop", "timers"), [("while True", 1), ("for _ in range(10)", 0)])
+def test_a_thread_that_never_comes_to_rest_is_a_timer(loop, timers):
+    program = f"import threading, time\ndef wait():\n    {loop}: time.sleep(0.01)\n"
+    program += "threading.Thread(target=wait).start()\nprint(flush=True)\ntime.sleep(600)"
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        found = waiting._timers(process.pid)
+        process.kill()
+    assert len(found) == timers
+
+
 def test_waiting_is_added_up_between_a_stage_s_ends_only(monkeypatch):
     states, clock = iter([True, False, True, True, False, True]), iter(range(7))
     monkeypatch.setattr(waiting, "_is_waiting", lambda pid: next(states))
@@ -136,6 +195,7 @@ def rounds(monkeypatch):
         return {entry: {"cold_s": 1, "cpu_seconds": {"cold_s": 1}} for entry in participants}
 
     monkeypatch.setattr(sampling, "together", take)
+    monkeypatch.setattr(sampling, "idlest_cores", lambda: [0])
     monkeypatch.setattr(sampling, "time", SimpleNamespace(monotonic=lambda: len(taken)))
     return taken
 
@@ -153,30 +213,36 @@ def cold(names, looks_worse=False):
 
 
 def sample(budget):
-    Sampler().time(dict.fromkeys(entries("ab"), 2), steady=False, budget=budget, core=0)
+    Sampler().time(entries("ab"), 2, steady=False, budget=budget)
+
+
+def test_verdicts_are_looked_at_only_when_the_samples_have_doubled(rounds):
+    looks = []
+    sample(SamplingBudget(9, 0, lambda: looks.append(len(rounds)) or cold("a")))
+    assert looks == [2, 4, 8, 16]
 
 
 def test_only_the_unsettled_go_on_and_none_comes_back(rounds):
-    sample(SamplingBudget(99, 0, lambda: cold({1: "ab", 2: "a", 3: "ab", 4: "b"}[len(rounds)])))
-    assert rounds == [["b", "a"], ["a", "b"], ["a"], ["a"]]
+    sample(SamplingBudget(99, 0, lambda: cold({2: "a", 4: "ab", 8: "b"}[len(rounds)])))
+    assert rounds == [["b", "a"], ["a", "b"], *[["a"]] * 6]
 
 
 def test_only_what_looks_worse_gets_more_than_its_budget_and_not_for_ever(rounds):
     sample(SamplingBudget(4, 0, lambda: cold("a", looks_worse=True) + cold("b")))
-    assert [sorted(variants) for variants in rounds] == [["a", "b"]] * 4 + [["a"]] * 8
+    assert [sorted(variants) for variants in rounds] == [["a", "b"]] * 4 + [["a"]] * 12
 
 
 def test_the_steady_stage_ends_for_good_once_its_times_are_settled(monkeypatch):
     steady_stages = []
     monkeypatch.setattr(sampling, "together", lambda *arguments, steady: steady_stages.append(steady) or {})
     [entry] = entries("a")
-    asked = iter(["cold_s", "steady_s", "cold_s", "steady_s"])
-    budget = SamplingBudget(0, 5, lambda: [UnsettledFigure(entry, next(asked), looks_worse=False)])
-    Sampler().time({entry: 2}, steady=True, budget=budget, core=0)
-    assert steady_stages == [True, True, True, False, False]
+    asked = iter(["steady_s", "cold_s", "steady_s"])
+    budget = SamplingBudget(0, 8, lambda: [UnsettledFigure(entry, next(asked), looks_worse=False)])
+    Sampler().time([entry], 1, steady=True, budget=budget)
+    assert steady_stages == [True, True, *[False] * 6]
 
 
-@pytest.mark.parametrize(("seconds", "at_least", "taken"), [(0, 0, 2), (5, 3, 5), (3, 6, 6)])
+@pytest.mark.parametrize(("seconds", "at_least", "taken"), [(0, 0, 2), (5, 3, 8), (1, 3, 4)])
 def test_a_budget_lasts_until_both_its_seconds_and_its_rounds_are_spent(rounds, seconds, at_least, taken):
     sample(SamplingBudget(seconds, at_least, lambda: cold("a")))
     assert len(rounds) == taken

@@ -32,6 +32,7 @@ def machine(monkeypatch):
     monkeypatch.setattr(turns, "_LONGEST_TURN_SECONDS", 50)
     # In /proc, a stopped process can't run either.
     monkeypatch.setattr(waiting, "_is_waiting", lambda pid: pid in state.asleep | state.stopped)
+    monkeypatch.setattr(waiting, "_readers", lambda pid: [])
     return state
 
 

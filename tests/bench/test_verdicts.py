@@ -4,6 +4,7 @@ import json
 import math
 import random
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -188,12 +189,86 @@ def test_instructions_decide_unless_paired_times_clear_the_change(instructions, 
     )
     found = comparison(before, after)
     assert found.passes == passes
-    assert passes or found.headline == "Worse: job runs 20.0% more instructions."
+    assert passes or found.headline == "Worse: job runs 20% more instructions."
     assert "Instructions are not time" in as_text(found, markdown=False, everything=False)
 
 
-@pytest.mark.parametrize("fact", ["cpu_model", "onednn"])
-@pytest.mark.parametrize(("run", "verdict"), [("one", "regression"), ("two", "not compared")])
+def counted(millions, **phases):
+    return {Metric.INSTRUCTIONS: Cell.of([millions * 1e6]).split_like(phases)}
+
+
+SEPARATE_RUNS = {}, {"run": "two"}
+
+
+@pytest.mark.parametrize(
+    ("after", "sentence"),
+    [
+        (
+            counted(101) | cold(1.2),
+            "No regression: counts are the same, and instructions within 5%. Time wasn't",
+        ),
+        (
+            counted(230, xla=180, tracing=50) | cold(1),
+            "Worse: job runs 2.3× as many instructions, and nearly all of that is XLA",
+        ),
+        (counted(120) | cold(0.3), "Worse: job runs 20% more instructions."),
+        (counted(100) | cold(9), "Worse: job takes 9.0× as long."),
+        (counted(93) | cold(1), "No regression, and better: job runs 7.0% fewer instructions."),
+        (cold(1), "No regression was shown, but one can't be ruled out"),
+    ],
+)
+def test_in_separate_runs_instructions_decide_and_only_a_huge_slowdown_counts(after, sentence):
+    before = counted(100, xla=50, tracing=50) | cold(1)
+    assert comparison({"job": before}, {"job": after}, SEPARATE_RUNS).headline.startswith(sentence)
+
+
+def test_a_change_in_traces_comes_with_its_instructions():
+    before, after = ({Metric.TRACES: Cell.of([traces])} | counted(100 * traces) for traces in (1, 4))
+    assert comparison({"job": before}, {"job": after}).headline == (
+        "Worse: job goes from 1 to 4 traces and runs 4.0× as many instructions."
+    )
+
+
+@pytest.mark.parametrize(("millions", "verdict"), [(1003, "unchanged"), (1007, "regression")])
+def test_no_threshold_is_below_the_noise_of_instructions(millions, verdict):
+    sides = comparison({"job": counted(1000)}, {"job": counted(millions)}).sides
+    assert [change.verdict for change in compare(*sides, Policy(threshold=0))] == [verdict]
+
+
+@pytest.mark.parametrize(("build", "verdict"), [("a", "regression"), ("b", "not compared")])
+def test_instructions_carry_over_to_another_machine_only_with_the_same_python(build, verdict):
+    runtimes = {"python_build": "a"}, {"python_build": build}
+    before, after = comparison({"job": counted(1)}, {"job": counted(2)}, runtimes).sides
+    after["job", 1, "small"].machine = "another"
+    assert [change.verdict for change in compare(before, after, Policy())] == [verdict]
+
+
+def waiting(cpu_factor, waits):
+    samples = [cpu + wait for cpu, wait in zip(times(cpu_factor), waits, strict=True)]
+    return {Metric.COLD: replace(Cell.of(samples), waits=tuple(waits))}
+
+
+@pytest.mark.parametrize(
+    ("cpu_factor", "waits", "sentence"),
+    [
+        (1.3, [0, 1, 0, 1, 0, 1], "Worse: job uses 30% more CPU time."),
+        (1.06, [0, 1, 0, 1, 0, 1], "No regression was shown"),  # That is only 4% of the whole time.
+        (1.3, [0] * 6, "No regression was shown"),  # It waits less, and may be no slower.
+    ],
+)
+def test_noisy_waiting_does_not_hide_more_cpu_time(cpu_factor, waits, sentence):
+    found = comparison({"job": waiting(1, [1, 0, 1, 0, 1, 0])}, {"job": waiting(cpu_factor, waits)})
+    assert found.headline.startswith(sentence)
+
+
+@pytest.mark.parametrize(
+    ("fact", "run", "verdict"),
+    [
+        ("cpu_model", "two", "not compared"),
+        ("onednn", "two", "not compared"),
+        ("onednn", "one", "regression"),
+    ],
+)
 def test_times_from_machines_that_share_only_a_name_are_not_compared(fact, run, verdict):
     found = comparison({"job": cold(1)}, {"job": cold(3)}, ({fact: "a"}, {fact: "b", "run": run}))
     assert [change.verdict for change in found.changes] == [verdict]
@@ -227,7 +302,7 @@ def test_stopping_at_the_first_verdict_keeps_the_error_rates_at_the_threshold_it
     rng, trials, errors = random.Random(0), 400, 0
     for _ in range(trials):
         after = [truth * rng.lognormvariate(0, 0.02) for _ in range(25)]
-        cells = ((Cell.of([1] * n), Cell.of(after[:n])) for n in range(3, len(after)))
+        cells = ((Cell.of([1] * n), Cell.of(after[:n])) for n in (3, 6, 12, 24))
         verdicts = (
             judge_samples(Metric.COLD, *pair, Criteria(0.05, 1), same_run=True).verdict for pair in cells
         )

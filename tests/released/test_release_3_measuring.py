@@ -21,9 +21,8 @@ FLAGS = {
     "compare": ["--threshold", "--fail-on"],
 }
 MAKE_VARIABLES = {
-    "bench": ["BUDGET", "CALLS"],
-    "reference": ["BUDGET"],
-    "gate": ["GATE_BUDGET", "FAIL_ON"],
+    "bench": ["CALLS"],  # CHANGELOG.md has the upgrade step for BUDGET and GATE_BUDGET.
+    "gate": ["FAIL_ON"],
     "gate-check": ["EDITS", "TRIALS", "BUSY"],
     "bias-check": ["TRIALS"],
     "fix-costs": ["ROUNDS"],

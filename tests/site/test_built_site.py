@@ -162,7 +162,7 @@ def test_the_reader_picks_two_versions_and_gets_the_answer_and_the_net_change(pa
     row = picker.get_by_role("row", name="Gradient lists")
     expect(picker.locator(".answer")).to_contain_text(re.compile(r"Tracing .*2\.15"))
     expect(row).to_contain_text("→ 0")
-    expect(row).to_contain_text(" MB")
+    expect(row).to_contain_text("%")
     picker.get_by_label("Code").select_option("fix")
     expect(row).not_to_contain_text("→ 0")
     picker.get_by_label("From").select_option("2.21.0")

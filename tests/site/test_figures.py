@@ -158,7 +158,7 @@ def test_the_versions_page_gives_each_unit_cost_once(site):
     page = article(site, "versions")
     for tab in page.select(".tabbed-block:not(:first-child)"):
         tab.extract()
-    times = re.findall(rf"(One \w+(?: hit)?) takes {TIME}", words(page))
-    assert sorted(times) == ["One cache hit", "One compile", "One trace"]
-    assert len(re.findall(rf"{TIME}\b", words(page))) == len(times)
-    assert "×" not in words(page)  # Every change is in percent.
+    costs = re.findall(r"(One \w+(?: hit)?) takes [\d.]+ million", words(page))
+    assert sorted(costs) == ["One cache hit", "One trace"]
+    assert len(re.findall(r"\d million", words(page))) == len(costs)
+    assert not re.findall(rf"{TIME}\b", words(page))  # Instructions are never passed off as time.

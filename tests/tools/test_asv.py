@@ -11,11 +11,10 @@ import pytest
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("asv")]
 COMMIT = "git -c user.name=test -c user.email=test@example.invalid commit -qam"
 # In the package, since times aren't compared across a change in the case's own code.
-WAITING_FIX = """
+SLOWER_FIX = """
 def _variant(role, prepare, *rest, usual=Variant):
-    import time
-    waits = lambda inputs: time.sleep(1) or prepare(inputs)
-    return usual(role, waits if prepare.__name__ == "tensor_argument" else prepare, *rest)
+    slower = lambda inputs: sum(range(10**6)) and prepare(inputs)
+    return usual(role, slower if prepare.__name__ == "tensor_argument" else prepare, *rest)
 Variant = _variant
 """
 
@@ -47,7 +46,7 @@ def test_asv_continuous_fails_on_a_fix_that_turned_wrong(start, checkout):
 
 
 def test_a_second_run_is_refused_and_sigterm_to_make_stops_every_process(start):
-    command = "exec make bench CASES=stale_capture ROUNDS=50"
+    command = "exec make bench CASES=stale_capture ROUNDS=50 INSTRUCTIONS=no"
     make = start(command)
     try:
         assert any("% stale_capture" in line for line in make.stdout)
@@ -80,13 +79,25 @@ def test_the_report_has_one_series_for_nightly_and_none_without_a_name(start, ch
     assert not any(value is None or "/" in value for value in params["python"])
 
 
-def test_the_gate_catches_a_commit_that_waits_and_blames_only_its_variant(start, checkout):
+def test_the_gate_catches_a_commit_that_does_more_work_and_blames_only_its_variant(start, checkout):
     with (checkout / "src/tf_retracing/case.py").open("a") as module:
-        module.write(WAITING_FIX)
-    gate = start(f"{COMMIT} Wait; make gate BASE=HEAD~ CASES=stale_capture")
+        module.write(SLOWER_FIX)
+    gate = start(f"{COMMIT} Slower; make gate BASE=HEAD~ CASES=stale_capture")
     out = gate.communicate()[0]
     assert gate.returncode != 0
-    assert re.search(r"^Worse: stale_capture takes .* in tensor_argument\b", out, re.MULTILINE), out
+    assert re.search(
+        r"^Worse: stale_capture runs .* instructions in tensor_argument, .* outside graphs", out, re.MULTILINE
+    ), out
+
+
+def test_asv_profile_shows_the_case_s_own_work(start):
+    profile = start(
+        """asv profile --python=same "cases.stale_capture.track_cold_s('tensor_argument', 10)" """
+    )
+    out = profile.communicate()[0]
+    assert profile.returncode == 0, out
+    assert "stale_capture.py" in out
+    assert "sampling.py" not in out
 
 
 def test_the_gate_check_counts_the_verdicts_of_real_runs(start, checkout):

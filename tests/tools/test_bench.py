@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -9,13 +10,12 @@ import pytest
 
 from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import select_cases
-from tf_retracing.bench.commits import git
 from tf_retracing.bench.measure.runtime import cpu_name
 from tf_retracing.errors import UsageError
+from tools.asv_driver.machine import machine_details
 from tools.environments import Version, find_version, known_versions, require_python
-from tools.processes import IDENTITY
+from tools.suite import __main__ as suite
 from tools.suite import bench, reference
-from tools.suite.__main__ import bench as measure_commits
 from tools.suite.plan import MeasuringPlan
 from tools.suite.reference import drop_other_runs
 
@@ -30,104 +30,89 @@ def plan(tmp_path, monkeypatch):
     return MeasuringPlan(targets, select_cases(["batch_shapes"]), 3, "none", tmp_path)
 
 
-def record_steps(monkeypatch, outcome):
-    """`outcome` gets each step: a version that asv counts, or a case that is timed."""
-    steps = []
+def record_runs(monkeypatch, outcome):
+    """Return a list that gains each version that asv runs. `outcome` gives that run's status."""
+    versions = []
 
-    def count(target, *arguments, **options):
+    def run(target, *arguments, **options):
         status = outcome(target.version.tensorflow)
-        steps.append(target.version.tensorflow)
+        versions.append(target.version.tensorflow)
         return status
 
-    def time(plan, targets, journal, machine):
-        outcome("timing")
-        steps.append(([target.version.tensorflow for target in targets], journal.run_id))
-        return []
-
-    monkeypatch.setattr(bench.commands, "run", count)
-    monkeypatch.setattr(bench, "time_in_pairs", time)
-    return steps
+    monkeypatch.setattr(bench.commands, "run", run)
+    return versions
 
 
 def test_an_interrupted_run_resumes_and_still_reports_an_earlier_failure(plan, monkeypatch):
-    def interrupt(step):
-        if step == "2.22.1":
+    def interrupt(version):
+        if version == "2.22.1":
             raise KeyboardInterrupt
         return 2
 
-    first = record_steps(monkeypatch, interrupt)
+    first = record_runs(monkeypatch, interrupt)
     with pytest.raises(KeyboardInterrupt):
         bench.run_plan(plan)
-    rest = record_steps(monkeypatch, lambda step: 0)
+    rest = record_runs(monkeypatch, lambda version: 0)
     assert bench.run_plan(plan) == [
         "Some benchmarks failed on TensorFlow 2.15.1 at aaaaaaaa. The others are kept."
     ]
-    assert (first, rest[0], rest[1][0]) == (["2.15.1"], "2.22.1", ["2.15.1", "2.22.1"])
+    assert (first, rest) == (["2.15.1"], ["2.22.1"])
 
-    again = record_steps(monkeypatch, lambda step: 0)
-    assert (bench.run_plan(plan), len(again)) == ([], 3)
-    assert again[-1][1] != rest[-1][1]
+    again = record_runs(monkeypatch, lambda version: 0)
+    assert (bench.run_plan(plan), again) == ([], ["2.15.1", "2.22.1"])
 
 
 def test_a_second_run_is_refused_while_one_is_measuring(plan, monkeypatch):
-    record_steps(monkeypatch, lambda step: step != "timing" and bench.run_plan(plan))
+    record_runs(monkeypatch, lambda version: bench.run_plan(plan))
     assert bench.run_plan(plan) == ["Another run is measuring in this checkout. Wait for it, or stop it."]
 
 
-def test_every_variant_is_counted_where_only_the_leading_ones_are_timed(plan):
-    [case], (narrow, whole) = plan.cases, plan.targets
-    plan = replace(plan, leading_only=(narrow,))
-
-    def timed(target):
-        return {info.name for info in case.variants if plan.samples(case, "small", target, info.name)}
-
-    assert re.search(plan.selection(), f"cases.{case.name}.track_python_calls('buckets', 1)")
-    assert timed(narrow) == {case.first_bad.name, case.recommended.name, "eager"}
-    assert len(timed(whole)) == len(case.variants) > 3
-
-
 def test_a_version_that_cannot_install_does_not_stop_the_others(plan, monkeypatch):
-    def install(step):
-        if step == "2.15.1":
+    def install(version):
+        if version == "2.15.1":
             raise UsageError("no wheel")
         return 0
 
-    steps = record_steps(monkeypatch, install)
-    assert bench.run_plan(plan) == ["no wheel"]
-    assert steps[-1][0] == ["2.22.1"]
+    versions = record_runs(monkeypatch, install)
+    assert (bench.run_plan(plan), versions) == (["no wheel"], ["2.22.1"])
 
 
-def test_asv_times_only_the_working_tree(plan, monkeypatch):
-    runs = []
-    plan = replace(plan, targets=[plan.targets[0], bench.CommitOnVersion("a" * 40, version=None)])
-    monkeypatch.setattr(bench, "time_in_pairs", lambda *arguments: [])
-    monkeypatch.setattr(
-        bench.commands, "run", lambda _, chosen, *__, **options: runs.append((chosen, options))
+def selected(plan, metric, suffix=""):
+    [case] = plan.cases
+    benchmark = f"cases.{case.name}{suffix}.track_{metric}"
+    return {
+        info.name for info in case.variants if re.search(plan.selection(), f"{benchmark}('{info.name}', 12)")
+    }
+
+
+def test_every_variant_is_counted_where_only_the_leading_ones_are_timed(plan):
+    [case], plan = plan.cases, replace(plan, timed="leading", python_calls="timed")
+    leading = {case.first_bad.name, case.recommended.name, "eager"}
+    assert selected(plan, "cold_s") == selected(plan, "python_calls") == leading
+    assert len(selected(plan, "traces")) == len(case.variants) > 3
+    assert not selected(plan, "traces", suffix="_sweep")
+
+
+def test_times_and_instructions_are_each_chosen_alone(plan):
+    counting = replace(plan, timed="none", instructions=True)
+    assert (bool(selected(counting, "instructions")), bool(selected(counting, "cold_s"))) == (True, False)
+    assert (bool(selected(plan, "instructions")), bool(selected(plan, "cold_s"))) == (False, True)
+
+
+def test_without_valgrind_make_bench_says_how_to_install_it_and_measures_the_rest(
+    monkeypatch, capsys, tmp_path
+):
+    plans = []
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    monkeypatch.setattr(suite, "git", lambda *arguments: "")
+    monkeypatch.setattr(suite, "_uncommitted", lambda: False)
+    monkeypatch.setattr(suite, "run_plan", lambda plan: plans.append(plan) or [])
+    options = {"rounds": 3, "sweep": "none", "workload": "small", "timed": "all", "calls": "all"}
+    args = Namespace(
+        cases=[], tf=["newest"], commits=["HEAD"], instructions="yes", results=tmp_path, **options
     )
-    bench.run_plan(plan)
-    names = [
-        f"cases.batch_shapes{end}('bare', 12)"
-        for end in (".track_traces", ".track_cold_s", "_sweep.track_traces")
-    ]
-    assert [
-        ([bool(re.search(chosen, name)) for name in names], options["rounds"]) for chosen, options in runs
-    ] == [
-        ([True, False, False], 1),
-        ([True, True, False], 3),
-    ]
-
-
-def test_a_commit_that_is_too_old_to_measure_is_refused(tmp_path, monkeypatch):
-    git("init", "--quiet", tmp_path)
-    git(*IDENTITY, "commit", "--allow-empty", "--no-gpg-sign", "-m", "Old", folder=tmp_path)
-    monkeypatch.chdir(tmp_path)
-    with pytest.raises(UsageError, match=r"too old to measure, because it lacks \S+/phases\.py"):
-        measure_commits(Namespace(cases=[], tf=[], commits=["HEAD"]))
-
-
-def test_on_the_real_workload_only_what_has_a_speed_up_is_timed_again(plan):
-    names = ("bare", "buckets", "convert_to_tensor", "mixed_dtypes")
-    assert [plan.samples(*plan.cases, "real", plan.targets[0], name) for name in names] == [3, 3, 3, 1]
+    assert (suite.bench(args), [(plan.instructions, plan.timed) for plan in plans]) == (0, [(False, "all")])
+    assert "apt install valgrind" in capsys.readouterr().err
 
 
 def test_a_new_machine_is_registered_with_its_hardware(tmp_path, monkeypatch):
@@ -168,20 +153,39 @@ def test_a_reference_run_replaces_only_its_own_cases_and_parts(write_result, tmp
         {"traces": {"eager": 0}}, case="batch_shapes", commit="3" * 40, workload="real", fingerprint="old"
     )
     newest = find_version("newest")
-    write_result({"traces": {"eager": 0}}, case="batch_shapes", commit="1" * 40, tensorflow=newest.tensorflow)
+    this_run = {"commit": "1" * 40, "tensorflow": newest.tensorflow, "machine": machine_details()["machine"]}
+    write_result({"traces": {"eager": 0}}, case="batch_shapes", **this_run)
     drop_other_runs(tmp_path / "results", "1" * 40, [newest], select_cases(["batch_shapes"]), ["small"])
     kept = [(table.case, table.commit[0]) for table in load_results(tmp_path / "results")]
     assert kept == [("python_scalars", "0"), ("batch_shapes", "2"), ("batch_shapes", "1")]
 
 
-@pytest.mark.parametrize(("parts", "rounds"), [(["counts"], 0), (["counts", "small"], 3)])
-def test_the_reference_puts_all_versions_in_one_plan_so_that_any_two_are_paired(
-    plan, monkeypatch, parts, rounds
-):
+def test_recording_counts_keeps_earlier_times_and_other_versions(write_result, tmp_path):
+    newest = find_version("newest")
+    write_result(
+        {"traces": {"eager": 0}, "cold_s": {"eager": [1]}}, commit="0" * 40, tensorflow=newest.tensorflow
+    )
+    write_result({"traces": {"eager": 0}}, commit="1" * 40, tensorflow=newest.tensorflow)
+    write_result({"traces": {"eager": 0}}, commit="2" * 40, tensorflow="2.15.1")
+    drop_other_runs(tmp_path / "results", "3" * 40, [newest], select_cases(["python_scalars"]), ["counts"])
+    assert [table.commit[0] for table in load_results(tmp_path / "results")] == ["0", "2"]
+
+
+def test_the_reference_counts_every_version_and_times_those_that_the_pages_show(monkeypatch):
     monkeypatch.setattr(reference, "run_plan", lambda *plans: plans)
-    versions = [target.version for target in plan.targets]
-    [only] = reference.record_reference("a" * 40, versions, plan.cases, parts, 3, 60)
-    assert (only.targets, only.rounds) == (plan.targets, rounds)
+    monkeypatch.setattr(reference, "require_valgrind", lambda: None)
+    cases = select_cases(["batch_shapes", "optimizer_args"])
+    counted, newest, keras_2 = reference.record_reference("a" * 40, known_versions(), cases, ["small"], 3)
+    assert (len(counted.targets), counted.instructions, counted.timed) == (
+        len(known_versions()),
+        True,
+        "none",
+    )
+    assert ([target.version for target in newest.targets], newest.cases) == (known_versions()[-1:], cases)
+    assert ([target.version for target in keras_2.targets], keras_2.cases) == (
+        [find_version("2.15")],
+        cases[1:],
+    )
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,6 @@ def test_every_speed_up_that_the_reference_shows_has_an_interval(case, reference
         for result in measured.workloads
     ]
     pairs = [(result, variant.name) for result in shown for variant in case.variants]
-    pairs += [(result, case.recommended.name) for result in reference.timed(case)]
     assert shown
     for result, variant in pairs:
         assert bool(result.speed_up(case, variant)) == bool(result.speed_up_interval(case, variant)), variant
@@ -260,11 +259,10 @@ def test_changes_between_versions_are_listed(expand, write_result):
     assert "Traces 1 → 2" in row
 
 
-def test_counts_from_another_machine_join_the_versions_and_its_times_do_not(expand, write_result):
-    write_result({"traces": {"tensor": 7}}, tensorflow="2.12.1", machine="other")
-    write_result({"traces": {"tensor": 8}, "cold_s": {"tensor": [1]}}, tensorflow="2.13.1", machine="other")
-    write_result({"traces": {"tensor": 1}, "cold_s": {"tensor": [1]}})
-    assert "Traces 7 → 1" in expand("behaviour_changes()")
+def test_a_later_run_without_times_hides_no_times(expand, write_result):
+    write_result({"cold_s": {"python_float": [9.0], FIX: [1.0]}})
+    write_result({"traces": {"python_float": 16}}, commit="b" * 40)
+    assert "takes 1.0 s instead of 9.0 s" in expand("gain()")
 
 
 def test_the_published_build_names_the_command_for_an_unmeasured_case(write_result, tmp_path, monkeypatch):

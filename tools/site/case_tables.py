@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tf_retracing.bench.catalog import VariantInfo
 from tf_retracing.bench.compare.intervals import MIN_SAMPLES
-from tf_retracing.bench.metrics import Metric, Unit
+from tf_retracing.bench.metrics import INSTRUCTIONS, Metric, Unit
 from tf_retracing.bench.results import CaseResult
 from tf_retracing.bench.text import (
     case_notes,
@@ -16,10 +16,10 @@ from tf_retracing.bench.text import (
     short_version,
 )
 from tools.recommendation import leading_variants
-from tools.site import line_charts
+from tools.site import line_charts, version_charts
 from tools.site.builder import Builder, fenced, folded
 from tools.site.case_page import badge, keras_label, version_title
-from tools.sources import Source, chart_provenance, in_shared_rounds, provenance
+from tools.sources import Source, chart_provenance, instructions_provenance, provenance
 from tools.speed_ups import speed_up, typical_time
 
 TERMS = (
@@ -52,13 +52,16 @@ def measurements(build: Builder) -> str:
         return "\n\n".join(parts)
 
     def versions(source: Source) -> str | None:
-        results = in_shared_rounds(source.timed(case))
+        results = source.with_instructions(case)
         if len(results) < 2:
             return None
         first, last = (short_version(result.tensorflow) for result in (results[0], results[-1]))
-        alt = f"Cold time of the bad code and the recommended fix, on TensorFlow {first} to {last}."
-        chart = build.chart(line_charts.against_version(case, results, Metric.COLD), alt)
-        return f"{chart}\n\nThe small workload. {chart_provenance(results)}"
+        alt = f"Instructions of the bad code and the recommended fix, on TensorFlow {first} to {last}."
+        chart = build.chart(version_charts.variants(case, results), alt)
+        about = (
+            "[Instructions](../method.md#instructions) of the small workload's cold pass, which are not time."
+        )
+        return f"{chart}\n\n{about} {instructions_provenance(results)}"
 
     code = "This code needs the package installed. Each variant returns a function that runs the job once."
     return "\n\n".join(
@@ -141,8 +144,9 @@ def _table(build: Builder, result: CaseResult) -> list[str]:
 
 
 def _rows(build: Builder, result: CaseResult) -> dict[VariantInfo, dict[str, str]]:
-    """Return each variant's figures by their headings, without a speed-up."""
-    headings, rows = case_rows(build.case, result)
+    """Return each variant's figures by their headings, without instructions or a speed-up."""
+    cells = {key: cell for key, cell in result.cells.items() if key[1] not in INSTRUCTIONS}
+    headings, rows = case_rows(build.case, replace(result, cells=cells))
     return {variant: dict(zip(headings[:-1], row[:-1], strict=True)) for variant, row in rows.items()}
 
 

@@ -1,4 +1,4 @@
-"""Draws line charts: a few variants against size, TensorFlow version or the number of calls."""
+"""Draws line charts: a few variants against size or the number of calls."""
 
 import math
 from collections.abc import Sequence
@@ -12,12 +12,9 @@ from matplotlib.ticker import MaxNLocator
 from tf_retracing.bench.catalog import CaseInfo, VariantInfo
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.plots.style import INK, ROLE_COLOURS, points
-from tf_retracing.bench.results import CaseResult, Cell
-from tf_retracing.bench.text import short_version
+from tf_retracing.bench.results import CaseResult
 from tools.break_even import Trade
-from tools.recommendation import leading_variants
 from tools.site.chart_style import log_seconds, log_ticks, new_chart
-from tools.sources import has_keras_2
 
 AXIS_LABELS = {
     Metric.COLD: "Cold time",
@@ -28,7 +25,6 @@ AXIS_LABELS = {
 _MARKERS = "os^Dv"
 _DASHES = ("-", "--", ":", "-.")
 _LABEL_GAP = 0.085  # The least distance between two labels, as a share of the axis.
-_MOST_VERSION_TICKS = 6
 
 
 def against_size(
@@ -44,13 +40,6 @@ def against_size(
     else:
         axes.xaxis.set_major_locator(MaxNLocator(nbins="auto", integer=True))
     axes.set_xlabel(case.unit.capitalize())
-    return figure
-
-
-def against_version(case: CaseInfo, results: list[CaseResult], metric: Metric) -> Figure:
-    """Draw one metric of the leading variants against the TensorFlow version."""
-    figure, axes = _variant_lines(leading_variants(case), range(len(results)), results, metric)
-    _label_versions(axes, results)
     return figure
 
 
@@ -74,33 +63,6 @@ def against_calls(case: CaseInfo, trades: dict[str, Trade]) -> Figure:
     axes.set_ylabel("Speed-up of the whole job")
     figure.legend(loc="outside upper left", ncols=2, columnspacing=1)
     return figure
-
-
-def unit_costs(results: list[CaseResult], cells: list[Cell], label: str) -> Figure:
-    """Draw one time for each version, on an axis that starts at zero."""
-    figure, axes = new_chart(2.4)
-    medians, errors = points(cells, scale=1e3)
-    axes.errorbar(range(len(results)), medians, errors, color=INK, marker="o", capsize=3)
-    axes.set_ylim(0, axes.get_ylim()[1] * 1.15)
-    axes.set_ylabel(f"{label} (ms)")
-    axes.yaxis.grid(True)
-    _label_versions(axes, results)
-    return figure
-
-
-def _label_versions(axes: Axes, results: list[CaseResult]) -> None:
-    """Put one version at each whole x, and mark the change to Keras 3."""
-    rotation = 90 if len(results) > _MOST_VERSION_TICKS else 0
-    versions = [short_version(result.tensorflow) for result in results]
-    axes.set_xticks(range(len(results)), versions, rotation=rotation)
-    axes.set_xlim(-0.5, len(results) - 0.5)
-    axes.set_xlabel("TensorFlow")
-    on_keras_2 = sum(map(has_keras_2, results))
-    if 0 < on_keras_2 < len(results):
-        axes.axvline(on_keras_2 - 0.5, color=INK, linestyle=":", linewidth=1.2)
-        where = {"xy": (on_keras_2 - 0.5, 1), "xycoords": ("data", "axes fraction")}
-        for label, side, gap in (("Keras 2", "right", -5), ("Keras 3", "left", 5)):
-            axes.annotate(label, ha=side, xytext=(gap, 4), textcoords="offset points", **where)  # type: ignore[arg-type]
 
 
 def _variant_lines(

@@ -4,7 +4,7 @@ import json
 import statistics
 
 from tf_retracing.bench.compare import intervals, judge, policy, samples
-from tf_retracing.bench.measure import instructions, sampling, together
+from tf_retracing.bench.measure import counter, instructions, sampling, together
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import describe, figure, markdown
 from tf_retracing.cli import compare_to
@@ -16,7 +16,7 @@ from tf_retracing.fix.verify import calls, evidence, files, verdict
 from tf_retracing.recorder import arguments, trace_reads
 from tf_retracing.recorder.captures import values, watch
 from tf_retracing.recorder.outcomes import observer, summaries
-from tools import recommendation
+from tools import recommendation, upgrades
 from tools.paths import NOISE, PHASE_COST
 from tools.site.builder import Builder
 from tools.sources import Source
@@ -30,8 +30,8 @@ OVERHEADS = {
 _MODULES = {
     module.__name__.rpartition(".")[2]: module
     for module in (
-        *(judge, policy, samples, intervals, compare_to, instructions, sampling, together),
-        *(rule, render, graph_cost, arguments, trace_reads, values, watch, recommendation),
+        *(judge, policy, samples, intervals, compare_to, counter, instructions, sampling, together),
+        *(rule, render, graph_cost, arguments, trace_reads, values, watch, recommendation, upgrades),
         *(search, runner, mirror, calls, evidence, files, verdict, file, observer, summaries),
     )
 }

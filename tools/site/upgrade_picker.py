@@ -2,19 +2,20 @@
 
 from itertools import permutations
 
-from tf_retracing.bench.compare.judge import python_calls_verdict
+from tf_retracing.bench.compare.change import Change
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.results import CaseResult
 from tf_retracing.bench.text import short_version
 from tf_retracing.versions import minor_version
 from tools.environments import locked_keras
 from tools.site.builder import Builder
-from tools.site.upgrade_answer import answer, case_link, change_text, percent_change, signed
-from tools.site.versions_page import COMMAND
+from tools.site.changes import percent_change
+from tools.site.upgrade_answer import answer, case_link
+from tools.site.versions_page import COMMAND, same_work_in
 from tools.sources import Source, Step
-from tools.upgrades import memory_change, time_change
+from tools.upgrades import SameWork, instructions_change
 
-_HEADINGS = ("Case", "Cold time", "Traces", "Python calls", "Memory growth")
+_HEADINGS = ("Case", "Instructions", "Main phase", "Traces")
 _CODE = {"bad": "The bad code", "fix": "The recommended fix"}
 
 
@@ -23,7 +24,12 @@ def upgrade_picker(build: Builder) -> str:
 
     def render(source: Source) -> str | None:
         results = {
-            case: {result.tensorflow: result for result in source.by_version(case)} for case in build.cases
+            # On each version, a result with instructions replaces a later one without.
+            case: {
+                result.tensorflow: result
+                for result in source.by_version(case) + source.with_instructions(case)
+            }
+            for case in build.cases
         }
         latest = {
             version: result for by_version in results.values() for version, result in by_version.items()
@@ -32,13 +38,14 @@ def upgrade_picker(build: Builder) -> str:
             return None
         labels = {version: _label(latest[version]) for version in sorted(latest, key=minor_version)}
         folder = f"upgrades/{build.sources.index(source)}"
+        same_work = same_work_in(build, source)
         for old, new in permutations(labels, 2):
             steps = [
                 (case, by_version[old], by_version[new])
                 for case, by_version in results.items()
                 if {old, new} <= set(by_version)
             ]
-            build.files[f"{folder}/{old}-{new}.txt"] = _comparison(build, steps)
+            build.files[f"{folder}/{old}-{new}.txt"] = _comparison(build, steps, same_work)
         *earlier, newest = labels
         start = next((version for version in reversed(earlier) if "Keras 2" in labels[version]), earlier[0])
         choices = (
@@ -66,10 +73,10 @@ def _select(name: str, labels: dict[str, str], chosen: str) -> str:
     return f"<label>{name} <select>{''.join(options)}</select></label>"
 
 
-def _comparison(build: Builder, steps: list[Step]) -> str:
+def _comparison(build: Builder, steps: list[Step], same_work: SameWork) -> str:
     if not steps:
         return "<p>No case was measured on both.</p>"
-    return answer(build, steps) + "".join(_table(build, steps, code) for code in _CODE)
+    return answer(build, steps, same_work) + "".join(_table(build, steps, code) for code in _CODE)
 
 
 def _table(build: Builder, steps: list[Step], code: str) -> str:
@@ -78,7 +85,8 @@ def _table(build: Builder, steps: list[Step], code: str) -> str:
         variant = (case.first_bad if code == "bad" else case.recommended).name
         cells = [
             case_link(build, case),
-            *(cell(old, new, variant) for cell in (_time, _traces, _calls, _memory)),
+            *_instructions(instructions_change(old, new, variant)),
+            _traces(old, new, variant),
         ]
         rows.append(f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>")
     headings = "".join(f"<th>{heading}</th>" for heading in _HEADINGS)
@@ -86,13 +94,14 @@ def _table(build: Builder, steps: list[Step], code: str) -> str:
     return f'<div class="scrolls of-{code}" tabindex="0">{table}</div>'
 
 
-def _marked(text: str, is_noise: bool) -> str:
-    return f'<span class="noise">≈ {text}</span>' if is_noise else text
-
-
-def _time(old: CaseResult, new: CaseResult, variant: str) -> str:
-    change = time_change(old, new, variant)
-    return _marked(change_text(change), change.is_noise) if change else "–"
+def _instructions(change: Change | None) -> list[str]:
+    """Return the cells for a change in instructions, and for the phase that adds the most to it."""
+    if change is None:
+        return ["–", ""]
+    if change.verdict == "unchanged":
+        return [f'<span class="noise">{percent_change(change.factor)}</span>', ""]
+    phase = change.main_phase
+    return [percent_change(change.factor), phase.label if phase else ""]
 
 
 def _traces(old: CaseResult, new: CaseResult, variant: str) -> str:
@@ -100,15 +109,3 @@ def _traces(old: CaseResult, new: CaseResult, variant: str) -> str:
     if was is None or now is None:
         return "–"
     return f"{now:.0f}" if was == now else f"{was:.0f} → {now:.0f}"
-
-
-def _calls(old: CaseResult, new: CaseResult, variant: str) -> str:
-    was, now = (result.cell(variant, Metric.PYTHON_CALLS).value for result in (old, new))
-    if not (was and now):
-        return "–"
-    return _marked(percent_change(now / was), python_calls_verdict(now / was) == "unchanged")
-
-
-def _memory(old: CaseResult, new: CaseResult, variant: str) -> str:
-    change = memory_change(old, new, variant)
-    return _marked(signed(round(change.bytes / 1e6), " MB"), change.is_noise) if change else "–"

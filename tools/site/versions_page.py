@@ -4,53 +4,83 @@ import math
 from itertools import pairwise
 
 from tf_retracing.bench.catalog import find_case
+from tf_retracing.bench.compare.change import Change
 from tf_retracing.bench.results import CaseResult
-from tf_retracing.bench.text import markdown, seconds, short_version
+from tf_retracing.bench.text import markdown, short_version, significant
 from tf_retracing.versions import minor_version
+from tools.site import version_charts
 from tools.site.builder import Builder
-from tools.site.line_charts import unit_costs
-from tools.site.upgrade_answer import percent_change
-from tools.sources import Source, chart_provenance, in_shared_rounds
-from tools.upgrades import TimeChange, build_cost, exact_change, hit_cost, time_change
+from tools.site.changes import percent_change
+from tools.sources import Source, instructions_provenance
+from tools.upgrades import SameWork, build_cost, exact_change, hit_cost, instructions_change
 
-COMMAND = "make bench TF=all"
+COMMAND = "make bench TF=all TIMED=none"
 FULL_TINT = 2  # A change by this factor gets the strongest colour.
 
 
-def _columns(build: Builder, source: Source) -> list[CaseResult]:
-    """Return one result for each version that any case was measured on, oldest first."""
-    results = {result.tensorflow: result for case in build.cases for result in source.by_version(case)}
-    return [results[version] for version in sorted(results, key=minor_version)]
+def same_work_in(build: Builder, source: Source) -> SameWork:
+    """Return a source's variants that trace and compile equally often on every version."""
+    return SameWork({case: source.with_instructions(case) for case in build.cases})
 
 
-def heat_map(build: Builder, role: str) -> str:
-    """Tabulate how each release changed the cold time of every "bad" variant or recommended "fix"."""
+def phases_over_releases(build: Builder) -> str:
+    """Chart each phase's instructions against the version, and tabulate the large steps."""
 
     def render(source: Source) -> str | None:
-        columns = [column for column in _columns(build, source) if column.sample_count]
-        if len(columns) < 2:
+        work = same_work_in(build, source)
+        if len(work.versions) < 2 or not work.variants:
             return None
-        steps = list(pairwise(column.tensorflow for column in columns))
-        rows = [["Case", *(short_version(new) for _, new in steps)]]
-        for case in build.cases:
-            variant = case.first_bad if role == "bad" else case.recommended
-            timed = {result.tensorflow: result for result in source.timed(case)}
-            changes = [
-                time_change(timed[old], timed[new], variant.name) if {old, new} <= timed.keys() else None
-                for old, new in steps
+        rows = [
+            [
+                short_version(step.version),
+                step.phase.label,
+                percent_change(step.factor),
+                build.link(step.case),
             ]
-            if any(changes):
-                rows.append([build.link(case), *map(_tinted, changes)])
-        return markdown(rows, left=1)
+            for step in work.large_steps()
+        ]
+        table = markdown([["Release", "Phase", "Change", "Largest part in"], *rows], left=4)
+        first, last = short_version(work.versions[0]), short_version(work.versions[-1])
+        alt = f"The instructions of each phase, on TensorFlow {first} to {last}."
+        return "\n\n".join(
+            [
+                build.chart(version_charts.phases(work), alt),
+                table if rows else "No phase took a large step.",
+                f"The sum over {len(work.variants)} variants. {instructions_provenance(work.columns)}",
+            ]
+        )
 
     return build.for_each_source(render, COMMAND)
 
 
-def _tinted(change: TimeChange | None) -> str:
+def heat_map(build: Builder, role: str) -> str:
+    """Tabulate how each release changed the instructions of every "bad" variant or recommended "fix"."""
+
+    def render(source: Source) -> str | None:
+        steps = list(pairwise(same_work_in(build, source).versions))
+        rows = []
+        for case in build.cases:
+            variant = case.first_bad if role == "bad" else case.recommended
+            found = {result.tensorflow: result for result in source.with_instructions(case)}
+            changes = [
+                instructions_change(found[old], found[new], variant.name)
+                if {old, new} <= set(found)
+                else None
+                for old, new in steps
+            ]
+            if any(changes):
+                rows.append([build.link(case), *map(_tinted, changes)])
+        headings = ["Case", *(short_version(new) for _, new in steps)]
+        return markdown([headings, *rows], left=1) if rows else None
+
+    return build.for_each_source(render, COMMAND)
+
+
+def _tinted(change: Change | None) -> str:
     if change is None:
         return "–"
     text = percent_change(change.factor)
-    if change.is_noise:
+    if change.verdict == "unchanged":
         return f'<span class="noise">{text}</span>'
     strength = min(abs(math.log(change.factor, FULL_TINT)), 1)
     kind = "slower" if change.factor > 1 else "faster"
@@ -58,25 +88,21 @@ def _tinted(change: TimeChange | None) -> str:
 
 
 def unit_cost(build: Builder, case_name: str, kind: str) -> str:
-    """Chart the time of one "cache hit", or of the "trace" or "compile" that the bad variant repeats."""
-    case = find_case(case_name)
+    """Chart the instructions of one "cache hit", or of the "trace" that the bad variant repeats."""
+    case, cost_of = find_case(case_name), hit_cost if kind == "cache hit" else build_cost
 
     def render(source: Source) -> str | None:
-        results = in_shared_rounds(source.timed(case))
-        cells = [(hit_cost if kind == "cache hit" else build_cost)(case, result) for result in results]
-        costs = {
-            short_version(result.tensorflow): cell.value
-            for result, cell in zip(results, cells, strict=True)
-            if cell.value
-        }
-        if len(costs) < 2:
+        results = [result for result in source.with_instructions(case) if cost_of(case, result)]
+        if len(results) < 2:
             return None
-        *_, newest = costs
-        on = {version: f"{seconds(cost)} on {version}" for version, cost in costs.items()}
-        sentence = f"One {kind} takes **{on[newest]}**."
-        alt = f"One {kind} takes {', '.join(on.values())}."
-        chart = build.chart(unit_costs(results, cells, f"One {kind}"), alt)
-        return f"{sentence}\n\n{chart}\n\n{chart_provenance(results)}"
+        costs = [cost_of(case, result) or 0 for result in results]
+        on = [
+            f"{significant(cost / 1e6)} million instructions on {short_version(result.tensorflow)}"
+            for result, cost in zip(results, costs, strict=True)
+        ]
+        figure = version_charts.unit_costs(results, costs, f"One {kind}")
+        chart = build.chart(figure, f"One {kind} takes {', '.join(on)}.")
+        return f"One {kind} takes **{on[-1]}**.\n\n{chart}"
 
     return build.for_each_source(render, f"{COMMAND} CASES={case.name}")
 
@@ -85,10 +111,10 @@ def behaviour_changes(build: Builder) -> str:
     """Tabulate the counts and outputs that differ from one measured version to the next."""
 
     def render(source: Source) -> str | None:
-        if len(_columns(build, source)) < 2:
+        steps = sorted(source.steps(build.cases), key=lambda step: minor_version(step[2].tensorflow))
+        if not steps:
             return None
         rows = []
-        steps = sorted(source.steps(build.cases), key=lambda step: minor_version(step[2].tensorflow))
         for case, old, new in steps:
             variants: dict[str, list[str]] = {}
             for variant in case.variants:

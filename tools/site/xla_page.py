@@ -6,8 +6,7 @@ from tf_retracing.bench.text import markdown, short_version
 from tools.figures import read_figures
 from tools.paths import XLA_FLAGS
 from tools.site.builder import Builder
-from tools.site.upgrade_answer import change_text
-from tools.upgrades import paired_change
+from tools.site.changes import change_within, paired_change
 
 
 def xla_flags(build: Builder) -> str:
@@ -19,7 +18,7 @@ def xla_flags(build: Builder) -> str:
     for run in found["runs"]:
         if run["flag"]:
             version, times = run["tensorflow"], run["seconds"]
-            change = change_text(paired_change(without_flag[version], times)) if times else "fails"
+            change = change_within(paired_change(without_flag[version], times)) if times else "fails"
             rows.setdefault(version, {})[run["flag"]] = change
     # A flag is too long for a heading, so each gets a letter.
     letters = dict(zip(next(iter(rows.values())), ascii_uppercase, strict=False))

@@ -52,4 +52,5 @@ UNTIMED = (*COUNTS, Metric.PYTHON_CALLS)  # These need only one reading, and no 
 SAMPLED = (Metric.COLD, Metric.STEADY, Metric.MEMORY)
 # Maps each count of instructions to the time of the same pass. Instructions are counted only on request.
 INSTRUCTIONS = {Metric.INSTRUCTIONS: Metric.COLD, Metric.STEADY_INSTRUCTIONS: Metric.STEADY}
+COSTS = (*SAMPLED, *INSTRUCTIONS, Metric.PYTHON_CALLS)
 PHASED = (Metric.COLD, Metric.INSTRUCTIONS)  # These are split into phases.

@@ -38,8 +38,12 @@ class Cell:
         return cls("measured", statistics.median(samples), quartiles, tuple(samples), len(samples))
 
     def without_waiting(self) -> "Cell":
-        """Return the CPU time within this time."""
-        return Cell.of([sample - wait for sample, wait in zip(self.samples, self.waits, strict=True)])
+        """Return the CPU time within this time. Waiting belongs to the phase `other`, which so shrinks."""
+        cpu = Cell.of([sample - wait for sample, wait in zip(self.samples, self.waits, strict=True)])
+        if not (self.phases and self.value and cpu.value):
+            return cpu
+        other = max(self.phases[Phase.OTHER] - (self.value - cpu.value), 0)
+        return cpu.split_like({**self.phases, Phase.OTHER: other})
 
     def split_like(self, *splits: Mapping[str, float] | Mapping[Phase, float]) -> "Cell":
         """Return this cell with its value split into phases, in the proportions of the splits' sum."""

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from tf_retracing.bench.compare import render
-from tf_retracing.bench.compare.judge import ONLY_ONE_WHOLE
+from tf_retracing.bench.compare.comparable import ONLY_ONE_WHOLE
 from tf_retracing.bench.compare.policy import FAIL_ON, INCONCLUSIVE, KINDS, THRESHOLD, Policy
 from tf_retracing.bench.compare.sides import SideResults
 from tf_retracing.cli.outputs import show, show_lines

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from tf_retracing.bench import text
+from tf_retracing.bench.compare.change import BY_CPU_TIME, Change
 from tf_retracing.bench.compare.intervals import Interval
-from tf_retracing.bench.compare.judge import Change
+from tf_retracing.bench.compare.judge import INSTRUCTIONS_TOLERANCE
 from tf_retracing.bench.compare.overview import WORST_FIRST, CaseVerdict, changes_of
 from tf_retracing.bench.compare.policy import KINDS, ChangeVerdict
-from tf_retracing.bench.metrics import COUNTS, Metric
+from tf_retracing.bench.metrics import COUNTS, PHASED, Metric
 from tf_retracing.recording.phases import Phase
 
 WIDEST_BOUND = 10  # An interval that reaches past this factor both ways says nothing.
@@ -72,6 +74,9 @@ def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], threshold:
         return (
             f"No regression: counts are the same, and no time is more than {text.percent(threshold)} worse."
         )
+    if all(case.instructions == "unchanged" for case in cases):
+        within = text.percent(max(threshold, INSTRUCTIONS_TOLERANCE))
+        return f"No regression: counts are the same, and instructions within {within}. Time wasn't judged."
     return "No regression in what both sides measured, but some times weren't compared."
 
 
@@ -127,12 +132,15 @@ def _case_line(case: CaseVerdict, own: list[Change]) -> CaseLine:
 
 
 def _most_important_rows(rows: list[Change]) -> list[Change]:
-    """Return the largest change of the most important kind. A count comes with its variant's cold time."""
+    """Return the largest change of the most important kind. A count comes with its variant's cost."""
     by_kind = ([row for row in rows if row.metric in KINDS[kind]] for kind in _KINDS_BY_IMPORTANCE)
     largest = max(next(filter(None, by_kind)), key=_magnitude)
     if largest.metric not in COUNTS:
         return [largest]
-    return [largest, *(row for row in rows if (row.variant, row.metric) == (largest.variant, Metric.COLD))]
+    costs = (
+        row for metric in PHASED for row in rows if (row.variant, row.metric) == (largest.variant, metric)
+    )
+    return [largest, *islice(costs, 1)]
 
 
 def _magnitude(change: Change) -> float:
@@ -145,11 +153,12 @@ def _phrase(change: Change) -> str:
     match change.metric:
         case Metric.CORRECT:
             return f"now gives the {after} output"
+        case Metric.COLD | Metric.STEADY if change.reason == BY_CPU_TIME:
+            return f"uses {change.factor - 1:.0%} more CPU time{once_warm}"
         case Metric.COLD | Metric.STEADY:
             return f"takes {_longer(change.factor)}{once_warm}"
         case Metric.INSTRUCTIONS | Metric.STEADY_INSTRUCTIONS:
-            direction = "more" if change.factor > 1 else "fewer"
-            return f"runs {abs(change.factor - 1):.1%} {direction} instructions{once_warm}"
+            return f"runs {more_or_fewer(change.factor)} instructions{once_warm}"
         case Metric.MEMORY:
             extra = (change.after or 0) - (change.before or 0)
             return f"takes {text.figure(Metric.MEMORY, abs(extra))} {'more' if extra > 0 else 'less'} memory"
@@ -158,13 +167,19 @@ def _phrase(change: Change) -> str:
 
 
 def _cause(change: Change) -> str:
-    """Name the phase that accounts for most of a change in time, if both sides were split into phases."""
-    if not change.phases:
+    if not (phase := change.main_phase):
         return ""
-    total = sum(change.phases.values())
-    phase = max(change.phases, key=lambda phase: change.phases[phase] / total)
-    part = next(words for least, words in _SHARES if change.phases[phase] / total >= least)
+    share = change.phases[phase] / sum(change.phases.values())
+    part = next(words for least, words in _SHARES if share >= least)
     return f", and {part} of that is {_PHASES[phase]}"
+
+
+def more_or_fewer(factor: float) -> str:
+    """Put a ratio of counts in words that go before a plural, such as "12% more" or "2.3× as many"."""
+    if factor >= 2:
+        return f"{text.ratio(factor)} as many"
+    share = abs(factor - 1)
+    return f"{share:.{0 if share >= 0.1 else 1}%} {'more' if factor > 1 else 'fewer'}"
 
 
 def _is_unbounded(ratio: Interval) -> bool:

@@ -1,67 +1,22 @@
 """Decides what changed between two sides, figure by figure. docs/method.md states the rule."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
+from tf_retracing.bench.compare.change import BY_CPU_TIME, Change
+from tf_retracing.bench.compare.comparable import why_not_comparable
 from tf_retracing.bench.compare.intervals import MIN_SAMPLES, Interval
 from tf_retracing.bench.compare.policy import ChangeVerdict, Policy
 from tf_retracing.bench.compare.samples import Criteria, judge_samples
 from tf_retracing.bench.compare.sides import SideResults
-from tf_retracing.bench.metrics import INSTRUCTIONS, SAMPLED, Metric, Timing
-from tf_retracing.bench.results import CaseResult, Cell, ResultKey
-from tf_retracing.case import Workload
+from tf_retracing.bench.metrics import COSTS, INSTRUCTIONS, SAMPLED, Metric
+from tf_retracing.bench.results import CaseResult, Cell
 from tf_retracing.recording.phases import Phase
 
 # This is several times the widest spread that `make noise` finds between runs of the same code.
 PYTHON_CALLS_TOLERANCE = 0.02
-_COSTS = (*SAMPLED, *INSTRUCTIONS, Metric.PYTHON_CALLS)
-CODE_DIFFERS = "the case's code differs"
-ONLY_ONE_WHOLE = "only one side was measured on the whole machine"
+INSTRUCTIONS_TOLERANCE = 0.005  # Counts of the same code differ by up to this, so no threshold is lower.
 _USE_PAIRS = "measure both sides in pairs, as `run --compare-to` does"
-
-
-@dataclass(frozen=True)
-class Change:
-    """One row of a comparison: a metric of a variant before and after, with its verdict."""
-
-    case: str
-    size: int
-    variant: str
-    metric: Metric
-    before: float | None
-    after: float | None
-    verdict: ChangeVerdict
-    reason: str = ""
-    ratio: Interval | None = None
-    workload: Workload = "small"
-    decides: bool = True  # Whether it counts towards its case's verdict.
-    samples_needed: int | None = None
-    extra_bytes: Interval | None = None  # The change in bytes, for memory.
-    phases: Mapping[Phase, float] = field(default_factory=dict)  # Seconds added to a cold time, by phase.
-
-    @property
-    def key(self) -> ResultKey:
-        """Return the case, size and workload that the row belongs to."""
-        return self.case, self.size, self.workload
-
-    @property
-    def factor(self) -> float:
-        """Return the ratio of after to before. One is added to counts, which may be zero."""
-        return (self.ratio and self.ratio.estimate) or (1 + (self.after or 0)) / (1 + (self.before or 0))
-
-    def looks_worse(self, policy: Policy) -> bool:
-        """Return whether the estimate, ignoring its interval, is worse by more than the threshold."""
-        return self.factor > 1 + policy.threshold
-
-    def looks_better(self, policy: Policy) -> bool:
-        """Return whether the estimate, ignoring its interval, is better by more than the threshold."""
-        return self.factor < 1 / (1 + policy.threshold)
-
-    @property
-    def is_open(self) -> bool:
-        """Return whether the row was measured on both sides, and yet may hide a regression."""
-        is_measured = None not in (self.before, self.after)
-        return self.decides and is_measured and self.verdict in ("inconclusive", "not compared")
 
 
 def compare(before: SideResults, after: SideResults, policy: Policy) -> list[Change]:
@@ -84,16 +39,36 @@ def compare_case(old: CaseResult, new: CaseResult, policy: Policy, rows: int) ->
 
     `rows` is the number of times and memory figures in the whole comparison, for the Bonferroni correction.
     """
-    for variant in dict.fromkeys(name for name, _ in (*old.cells, *new.cells)):
-        changes = list(_variant_changes(old, new, variant, Criteria(policy.threshold, rows)))
-        cleared = {row.metric for row in changes if row.verdict in ("unchanged", "not worse", "improvement")}
-        for change in changes:
-            is_baseline_s_cost = variant in new.baselines and change.metric in _COSTS
-            is_only_informative = change.metric == Metric.PYTHON_CALLS and not policy.fails_on(change.metric)
-            # Instructions only stand in for time, so they can't overrule a time that has been cleared.
-            is_only_informative |= INSTRUCTIONS.get(change.metric) in cleared
-            is_broken = change.verdict in ("regression", "missing") and change.after is None
-            yield replace(change, decides=is_broken or not (is_baseline_s_cost or is_only_informative))
+    variants = dict.fromkeys(name for name, _ in (*old.cells, *new.cells))
+    criteria = Criteria(policy.threshold, rows)
+    changes = [change for variant in variants for change in _variant_changes(old, new, variant, criteria)]
+    sidelined = _overruled_instructions(changes) if old.shares_a_run_with(new) else _unpaired_figures(changes)
+    for change in changes:
+        is_baseline_s_cost = change.variant in new.baselines and change.metric in COSTS
+        is_only_informative = change.metric == Metric.PYTHON_CALLS and not policy.fails_on(change.metric)
+        is_broken = change.verdict in ("regression", "missing") and change.after is None
+        is_aside = is_baseline_s_cost or is_only_informative or change in sidelined
+        yield replace(change, decides=is_broken or not is_aside)
+
+
+def _overruled_instructions(changes: list[Change]) -> list[Change]:
+    """Return the instructions of each pass that paired times show to be no slower."""
+    passing = ("unchanged", "not worse", "improvement")
+    cleared = {(row.variant, row.metric) for row in changes if row.verdict in passing}
+    return [row for row in changes if (row.variant, INSTRUCTIONS.get(row.metric)) in cleared]
+
+
+def _unpaired_figures(changes: list[Change]) -> list[Change]:
+    """Return the figures that separate runs can't settle, if there are instructions to judge by instead."""
+    if not any(row.metric in INSTRUCTIONS and row.is_judged for row in changes):
+        return []
+    return [
+        row
+        for row in changes
+        if row.metric in SAMPLED and row.is_open
+        # Unlike a time, memory doesn't drift between runs, so an interval for it is evidence.
+        if not row.extra_bytes
+    ]
 
 
 def unsettled_changes(old: CaseResult, new: CaseResult, policy: Policy, rows: int) -> list[Change]:
@@ -123,12 +98,14 @@ def _variant_changes(old: CaseResult, new: CaseResult, variant: str, criteria: C
             if reason not in reported:  # One row for a failed variant, not one for each of its metrics.
                 reported.add(reason)
                 yield replace(change, verdict=verdict, reason=reason)
-        elif obstacle := _why_not_comparable(metric, old, new):
+        elif obstacle := why_not_comparable(metric, old, new):
             yield replace(change, verdict="not compared", reason=obstacle)
         elif metric == Metric.PYTHON_CALLS:
             yield _judge_python_calls(change, now.value / was.value)
         elif metric in INSTRUCTIONS:
-            yield replace(change, verdict=_verdict_on(now.value / was.value, criteria.threshold))
+            factor = now.value / was.value
+            verdict = instructions_verdict(factor, criteria.threshold)
+            yield replace(change, verdict=verdict, phases=_added_by_phase(was, now, factor))
         elif metric in SAMPLED:
             yield _judge_samples(change, old, new, criteria)
         elif now.value == was.value:
@@ -142,7 +119,7 @@ def _is_optional(metric: Metric, old: CaseResult, new: CaseResult, variant: str)
     """Return whether a metric that one side lacks was left out by choice, rather than being missing."""
     if metric in SAMPLED:
         return all(result.cell(variant, Metric.TRACES).value is not None for result in (old, new))
-    return metric in _COSTS and bool(old.cells and new.cells)
+    return metric in COSTS and bool(old.cells and new.cells)
 
 
 def _judge_states(was: Cell, now: Cell) -> tuple[ChangeVerdict, str]:
@@ -158,32 +135,6 @@ def _judge_states(was: Cell, now: Cell) -> tuple[ChangeVerdict, str]:
     return "not compared", "skipped on one side or both"
 
 
-def _why_not_comparable(metric: Metric, old: CaseResult, new: CaseResult) -> str | None:
-    """Return why a metric of two results can't be compared, or None if it can.
-
-    Counts hold on any machine. They may differ with other devices, because Keras turns XLA on for a GPU.
-    """
-    if (old.timing == Timing.WHOLE_MACHINE) != (new.timing == Timing.WHOLE_MACHINE):
-        return ONLY_ONE_WHOLE
-    # The first release's JSON has no fingerprints, and gets the benefit of the doubt.
-    is_other_code = old.fingerprint and new.fingerprint and old.fingerprint != new.fingerprint
-    if metric in _COSTS and is_other_code:
-        return CODE_DIFFERS
-    if metric not in SAMPLED:
-        return None
-    hardware = ["cpu", "threads"]
-    if old.timing == Timing.WHOLE_MACHINE:
-        hardware.append("devices")
-    # In one run, only TensorFlow's own default can make oneDNN differ, and that is part of the upgrade.
-    if not old.shares_a_run_with(new):
-        hardware += [key for key in ("cpu_model", "onednn") if key in old.runtime and key in new.runtime]
-    if old.machine != new.machine or any(old.runtime.get(key) != new.runtime.get(key) for key in hardware):
-        return "measured on different machines"
-    if metric != Metric.MEMORY and old.timing != new.timing:
-        return "only one side was held to one core"
-    return None
-
-
 def _judge_python_calls(change: Change, factor: float) -> Change:
     margin = 1 + PYTHON_CALLS_TOLERANCE
     ratio = Interval(factor / margin, factor, factor * margin)
@@ -193,6 +144,11 @@ def _judge_python_calls(change: Change, factor: float) -> Change:
 def python_calls_verdict(factor: float) -> ChangeVerdict:
     """Return the verdict on a ratio of Python calls, after to before."""
     return _verdict_on(factor, PYTHON_CALLS_TOLERANCE)
+
+
+def instructions_verdict(factor: float, threshold: float) -> ChangeVerdict:
+    """Return the verdict on a ratio of instructions, after to before."""
+    return _verdict_on(factor, max(threshold, INSTRUCTIONS_TOLERANCE))
 
 
 def _verdict_on(factor: float, tolerance: float) -> ChangeVerdict:
@@ -205,11 +161,17 @@ def _judge_samples(change: Change, old: CaseResult, new: CaseResult, criteria: C
     if min(len(was.samples), len(now.samples)) < MIN_SAMPLES:
         return replace(change, verdict="inconclusive", reason=f"record at least {MIN_SAMPLES} samples")
     same_run = old.shares_a_run_with(new)
+    has_waits = any(was.waits) or any(now.waits)
+    if has_waits:  # The row is tested twice, so each test gets half of its chance of a false alarm.
+        criteria = replace(criteria, rows=2 * criteria.rows)
     verdict, ratio, needed, extra_bytes = judge_samples(change.metric, was, now, criteria, same_run=same_run)
     phases = _added_by_phase(was, now, ratio.estimate)
     change = replace(change, verdict=verdict, ratio=ratio, extra_bytes=extra_bytes, phases=phases)
     if verdict != "inconclusive":
         return change
+    # An estimate below one suggests that the change has traded waiting for CPU time.
+    if has_waits and ratio.estimate > 1 and (by_cpu := _regression_in_cpu_time(change, was, now, criteria)):
+        return by_cpu
     if not same_run:
         return replace(change, reason=f"the rounds were not interleaved, so {_USE_PAIRS}")
     if "timing" not in new.runtime:
@@ -219,8 +181,21 @@ def _judge_samples(change: Change, old: CaseResult, new: CaseResult, criteria: C
     return replace(change, reason="more samples are unlikely to show whether a change exceeds the threshold")
 
 
+def _regression_in_cpu_time(change: Change, was: Cell, now: Cell, criteria: Criteria) -> Change | None:
+    """Return a row about CPU time, if the added CPU time alone exceeds the threshold of the whole time."""
+    cpu_was, cpu_now = was.without_waiting(), now.without_waiting()
+    if not (was.value and cpu_was.value):
+        return None
+    criteria = replace(criteria, threshold=criteria.threshold * was.value / cpu_was.value)
+    verdict, ratio, _, _ = judge_samples(change.metric, cpu_was, cpu_now, criteria, same_run=True)
+    if verdict != "regression":
+        return None
+    change = replace(change, before=cpu_was.value, after=cpu_now.value, verdict=verdict, reason=BY_CPU_TIME)
+    return replace(change, ratio=ratio, phases=_added_by_phase(cpu_was, cpu_now, ratio.estimate))
+
+
 def _added_by_phase(was: Cell, now: Cell, factor: float) -> dict[Phase, float]:
-    """Split a change in time into phases. The total follows the paired ratio, as medians may drift apart."""
+    """Split a change into phases. The total follows `factor`, since paired medians may drift apart."""
     if not (was.phases and now.phases and was.value and now.value) or factor == 1:
         return {}
     scale = factor * was.value / now.value

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from tf_retracing.bench.compare.change import Change
 from tf_retracing.bench.compare.intervals import Interval
-from tf_retracing.bench.compare.judge import Change, python_calls_verdict
+from tf_retracing.bench.compare.judge import python_calls_verdict
 from tf_retracing.bench.compare.policy import KINDS, ChangeVerdict
 from tf_retracing.bench.metrics import COUNTS, Metric
 from tf_retracing.bench.results import ResultKey

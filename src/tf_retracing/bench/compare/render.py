@@ -7,9 +7,10 @@ from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
 from tf_retracing.bench import text
+from tf_retracing.bench.compare.change import BY_CPU_TIME, Change
 from tf_retracing.bench.compare.headline import amount, case_lines, figures, headline, ruled_out
 from tf_retracing.bench.compare.intervals import Interval
-from tf_retracing.bench.compare.judge import Change, compare
+from tf_retracing.bench.compare.judge import compare
 from tf_retracing.bench.compare.overview import CaseVerdict, case_verdicts, changes_of
 from tf_retracing.bench.compare.policy import ChangeVerdict, Policy
 from tf_retracing.bench.compare.sides import SideResults
@@ -90,8 +91,7 @@ def as_text(comparison: Comparison, *, markdown: bool, everything: bool) -> str:
     notes = [*sides, *_cautions(comparison)]
     if any(row.metric == Metric.COLD and row.verdict == "regression" and not row.phases for row in changes):
         notes.append("Some results were stored without phases, so they can't show where the time went.")
-    if any(row.metric in INSTRUCTIONS and row.verdict != "not compared" for row in changes):
-        notes.append("Instructions are not time: they miss waiting and cache misses.")
+    notes += _about_instructions(changes)
     if needed := max((row.samples_needed or 0 for row in changes if row.is_open), default=0):
         notes.append(
             f"About {needed} samples would settle more of these. Pass --samples to `run --compare-to`."
@@ -99,6 +99,17 @@ def as_text(comparison: Comparison, *, markdown: bool, everything: bool) -> str:
     if not everything:
         notes.append("--all lists every figure.")
     return "\n\n".join([*parts, "\n".join(f"- {note}" if markdown else note for note in notes)])
+
+
+def _about_instructions(changes: Sequence[Change]) -> Iterator[str]:
+    """Yield what a verdict that rests on instructions leaves out."""
+    counted = {(row.key, row.variant) for row in changes if row.metric in INSTRUCTIONS and row.is_judged}
+    if not counted:
+        return
+    yield "Instructions are not time: they miss waiting and cache misses. `run --compare-to` measures time."
+    variants = {(row.key, row.variant) for row in changes if row.is_judged}
+    if variants - counted:
+        yield f"Instructions were compared for {len(counted)} of {len(variants)} variants."
 
 
 def _changed_cases(comparison: Comparison, table: TableFormatter) -> Iterator[str]:
@@ -115,8 +126,8 @@ def _changed_cases(comparison: Comparison, table: TableFormatter) -> Iterator[st
 
 def _every_figure(comparison: Comparison, table: TableFormatter) -> Iterator[str]:
     changes = sorted(comparison.changes, key=lambda row: (not row.decides, ORDER.index(row.verdict)))
-    overview = [["Case", "Verdict", "Counts", "Python work", "Time", "Memory"]]
-    yield table([*overview, *(_case_row(case, changes) for case in comparison.cases)], 6)
+    overview = [["Case", "Verdict", "Counts", "Python work", "Time", "Memory", "Instructions"]]
+    yield table([*overview, *(_case_row(case, changes) for case in comparison.cases)], 7)
     counts = Counter(row.verdict for row in changes if row.decides)
     shown = (verdict for verdict in ORDER if counts[verdict] or verdict == "regression")
     yield ", ".join(f"{verdict}: {counts[verdict]}" for verdict in shown).capitalize()
@@ -124,8 +135,8 @@ def _every_figure(comparison: Comparison, table: TableFormatter) -> Iterator[str
     yield table([headings, *map(_row, changes)], 4)
     if not all(row.decides for row in changes):
         yield (
-            "Rows in brackets don't affect any verdict. They are Python calls, a baseline's costs, and "
-            "instructions of a pass that is shown to be no slower."
+            "Rows in brackets don't affect any verdict. They are Python calls, a baseline's costs, "
+            "instructions of a pass that is shown to be no slower, and unpaired times beside instructions."
         )
     reasons = Counter(row.reason for row in changes if row.is_open and not row.samples_needed)
     for reason, count in reasons.items():
@@ -213,6 +224,7 @@ def _case_row(case: CaseVerdict, changes: list[Change]) -> list[str]:
         work,
         with_ratio(_TIME.get(case.time, case.time), time),
         _AMOUNT.get(case.memory, case.memory),
+        _AMOUNT.get(case.instructions, case.instructions),
     ]
 
 
@@ -221,7 +233,9 @@ def _row(change: Change) -> list[str]:
     if not change.decides:
         words = _TIME if change.metric.unit is Unit.SECONDS else _AMOUNT
         verdict = f"({words.get(verdict, verdict)})"
-    size, note = amount(change), ruled_out(change) if change.is_open else ""
+    size, note = amount(change), change.reason if change.reason == BY_CPU_TIME else ""
+    if change.verdict in ("inconclusive", "not compared") and "" not in figures(change):
+        note = ruled_out(change)
     if change.metric in INSTRUCTIONS and change.before and change.after:
         size = f"{change.factor - 1:+.1%}"
     return [verdict, _named(change), change.variant, change.metric.heading, *figures(change), size, note]

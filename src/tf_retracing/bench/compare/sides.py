@@ -43,13 +43,14 @@ def paired(old: list[CaseResult], new: list[CaseResult]) -> tuple[SideResults, S
 def _fitness(old: CaseResult, new: CaseResult) -> tuple[object, ...]:
     """Return a sort key that is highest for the most comparable pair of results.
 
-    The same commit comes first, so that a change of code isn't taken for one of version. The number of
-    samples comes before recency, so that a quick profile doesn't displace a full run.
+    The same commit comes first, so that a change of code isn't taken for one of version. Instructions and
+    the number of samples come before recency, so that a quick profile doesn't displace a full run.
     """
     samples = min(old.sample_count, new.sample_count, MIN_SAMPLES)
     times = sorted([old.measured_at, new.measured_at])
     are_paired = old.shares_a_run_with(new)
-    return old.commit == new.commit, old.machine == new.machine, samples, are_paired, times
+    are_counted = old.has_instructions and new.has_instructions
+    return old.commit == new.commit, are_counted, old.machine == new.machine, samples, are_paired, times
 
 
 def _side(results: list[CaseResult], other: list[CaseResult]) -> SideResults:

@@ -12,6 +12,7 @@ from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import select_cases
 from tf_retracing.bench.measure.runtime import cpu_name
 from tf_retracing.errors import UsageError
+from tools.asv_driver.commands import CommitOnVersion
 from tools.asv_driver.machine import machine_details
 from tools.environments import Version, find_version, known_versions, require_python
 from tools.suite import __main__ as suite
@@ -26,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("in_root")
 def plan(tmp_path, monkeypatch):
     monkeypatch.setattr(bench, "register_machine", lambda: "box")
     monkeypatch.setattr(bench, "WORK", tmp_path)
-    targets = [bench.CommitOnVersion("a" * 40, find_version(name)) for name in ("2.15", "2.22")]
+    targets = [CommitOnVersion("a" * 40, find_version(name)) for name in ("2.15", "2.22")]
     return MeasuringPlan(targets, select_cases(["batch_shapes"]), 3, "none", tmp_path)
 
 

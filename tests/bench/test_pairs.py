@@ -12,7 +12,7 @@ import pytest
 from tf_retracing.bench.measure import sampling, side, waiting
 from tf_retracing.bench.measure.sampling import Sampler, SamplerEntry, SamplingBudget, UnsettledFigure
 from tf_retracing.bench.measure.side import JobFailed, Side, SideSetup
-from tf_retracing.bench.measure.together import Participant, together
+from tf_retracing.bench.measure.together import Participant, _Round, together
 from tf_retracing.bench.metrics import Timing
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and pinning")
@@ -148,6 +148,29 @@ def test_a_reader_s_waits_count_although_they_pass_during_a_partner_s_turns(tmp_
         sampler.time([reader, worker], 1, steady=False)
     # The reader sleeps for 0.8 s in all, so no machine is quick enough to fail this.
     assert sampler.cells(reader)["cold_s"].value > 0.7
+
+
+@pytest.mark.parametrize(
+    ("shared", "lone_runs", "reading", "seconds"),
+    [
+        (0, [0.5, 0], 0, 1),
+        (0, [0.5, 0.6], 0, 1.5),
+        (0.4, [0.5], 0, 1.5),
+        (0, [0.5], 0.9, 1.5),
+        (0.5, [0], 0, 1),
+    ],
+)
+def test_a_wait_that_nothing_accounts_for_must_show_twice(monkeypatch, shared, lone_runs, reading, seconds):
+    waits = [shared, *lone_runs]
+
+    def run(self, participants):
+        report = {"started": 0, "ended": 9, "passes": 1, "cpu": 1, "memory": 0, "phases": {}}
+        report |= {"waiting": waits.pop(0), "reading": reading, "has_hidden_waits": True}
+        return {key: {"cold_s": report} for key in participants}
+
+    monkeypatch.setattr(_Round, "run", run)
+    outcome = together({"only": Participant(None, {})}, 0, timeout=1, steady=False)["only"]
+    assert (outcome["cold_s"], waits) == (seconds, [])
 
 
 def test_a_timer_is_no_reader(monkeypatch):

@@ -36,21 +36,21 @@ from tf_retracing.case import Case
 
 PRODUCTS = 10
 UNUSED_OPERATIONS = 300
-case = Case(default_size=40, inputs=lambda size: (size, tf.ones([1024, 256])))
+case = Case(default_size=20, inputs=lambda size: (size, tf.ones([256, 1024]), tf.eye(1024)))
 
 @tf.function
-def step(batch):
+def step(batch, weights):
     for _ in range(UNUSED_OPERATIONS):  # These cost time to trace, and none to run.
         tf.negative(batch)
     for _ in range(PRODUCTS):
-        batch = tf.tanh(batch @ batch)
+        batch = tf.tanh(batch @ weights)
     return tf.reduce_sum(batch)
 
 @case.variant()
 def as_shipped(inputs):
-    steps, rows = inputs
-    data = tf.data.Dataset.from_tensor_slices(rows).map(tf.sin).batch(256, True).repeat().prefetch(2)
-    return lambda: [step(batch).numpy() for batch in data.take(steps)]
+    steps, rows, weights = inputs
+    data = tf.data.Dataset.from_tensor_slices(rows).map(tf.sin).batch(32, True).repeat().prefetch(2)
+    return lambda: [step(batch, weights).numpy() for batch in data.take(steps)]
 """,
 }
 
@@ -77,7 +77,7 @@ PIPELINE_EDITS = {
     ),
     "trace": PipelineEdit("Behind tf.data, twice the operations to trace", "training.py", "= 300", "= 600"),
     "pipeline-comment": PipelineEdit(
-        "Behind tf.data, a comment", "training.py", "= 10", "= 10  # A comment."
+        "Behind tf.data, a comment", "training.py", "PRODUCTS = 10", "PRODUCTS = 10  # A comment."
     ),
 }
 

@@ -69,7 +69,7 @@ def together(
     for key, shared in this_round.run(participants).items():
         alone = shared
         if isinstance(shared, dict) and any(report.get("has_hidden_waits") for report in shared.values()):
-            alone = this_round.run({key: participants[key]})[key]
+            alone = this_round.run_alone(participants[key], shared)
         outcomes[key] = (
             _reading(shared, alone) if isinstance(shared, dict) and isinstance(alone, dict) else alone
         )
@@ -120,12 +120,36 @@ class _Round:
                     reports[key][stage] = report
         return {**reports, **failures}
 
+    def run_alone(self, participant: Participant, shared: Mapping[str, Message]) -> Answer:
+        """Run a job with no partner, given its reports from the run that had partners.
+
+        On one core, tf.data's autotuner now and then oversleeps by up to a second. So a wait that neither
+        the shared run nor a reader accounts for must show in a second run too.
+        """
+        [first] = self.run({0: participant}).values()
+        if isinstance(first, Exception) or not any(_is_a_surprise(first[s], shared[s]) for s in self.stages):
+            return first
+        [second] = self.run({0: participant}).values()
+        if isinstance(second, Exception):
+            return second
+        return {stage: min(first[stage], second[stage], key=_waiting_per_pass) for stage in self.stages}
+
     def _run_stage(self, jobs: Mapping[Key, JobProcess], expected: Mapping[Key, float]) -> dict[Key, Answer]:
         if self.core is None:
             return _run_freely(jobs, self.timeout)
         if len(jobs) == 1:
             return _run_alone(jobs, self.timeout)
         return _run_taking_turns(jobs, expected, self.turn_seconds, self.timeout)
+
+
+def _waiting_per_pass(report: Message) -> float:
+    return report["waiting"] / report["passes"]
+
+
+def _is_a_surprise(alone: Message, shared: Message) -> bool:
+    """Return whether a lone job waited for much longer than its readers, and than it did beside partners."""
+    expected = max(_waiting_per_pass(shared), alone["reading"] / alone["passes"])
+    return _waiting_per_pass(alone) > 2 * expected + SLIGHT_WAITING * alone["cpu"] / alone["passes"]
 
 
 def _reading(shared: Mapping[str, Message], alone: Mapping[str, Message]) -> Reading:
@@ -136,7 +160,7 @@ def _reading(shared: Mapping[str, Message], alone: Mapping[str, Message]) -> Rea
         if "waiting" in report:
             cpu, own = report["cpu"] / report["passes"], alone[stage]
             # On a busy machine the work is spread out, and a reader can keep up although it is the slower.
-            seconds = max(cpu + own["waiting"] / own["passes"], own.get("reading", 0) / own["passes"])
+            seconds = max(cpu + _waiting_per_pass(own), own.get("reading", 0) / own["passes"])
             reading["waiting"][stage] = seconds - cpu
         reading[stage], reading["cpu_seconds"][stage] = seconds, report["cpu"]
     reading["phases"] = _with_the_rest(shared[Metric.COLD]["phases"], reading[Metric.COLD])

@@ -16,7 +16,7 @@ from tf_retracing.errors import UsageError
 from tools.paths import REFERENCE_RESULTS
 from tools.stories import Story
 
-Step = tuple[CaseInfo, CaseResult, CaseResult]  # A case on one version and on the next.
+Step = tuple[CaseInfo, CaseResult, CaseResult]  # A case on two versions.
 
 
 class Measured(NamedTuple):

@@ -1,5 +1,6 @@
 """Works out what changed between TensorFlow versions: in counts, in instructions and in each phase."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
@@ -34,17 +35,23 @@ class SameWork:
     """
 
     def __init__(self, results: ResultsByCase) -> None:
-        latest = {result.tensorflow: result for found in results.values() for result in found}
-        self.versions = sorted(latest, key=minor_version)
-        self.columns = [latest[version] for version in self.versions]  # One result for each version.
         self._results = {
-            case: dict(zip(self.versions, found, strict=False)) for case, found in results.items()
+            case: {result.tensorflow: result for result in found} for case, found in results.items()
         }
+        cases_on = Counter(version for found in self._results.values() for version in found)
+        # A version on which only a few cases were counted would shrink the set to those cases.
+        most = max(cases_on.values(), default=0)
+        self.versions = sorted(
+            (version for version in cases_on if 2 * cases_on[version] > most), key=minor_version
+        )
+        latest = {version: result for found in self._results.values() for version, result in found.items()}
+        self.columns = [latest[version] for version in self.versions]  # One result for each version.
         self.variants = [
             (case, variant.name)
-            for case, found in results.items()
+            for case, found in self._results.items()
+            if set(self.versions) <= set(found)
             for variant in case.tracked_variants
-            if len(found) == len(self.versions) and _does_the_same_work(found, variant.name)
+            if _does_the_same_work([found[version] for version in self.versions], variant.name)
         ]
 
     def total(self, phase: Phase, version: str, only: CaseInfo | None = None) -> float:
@@ -101,7 +108,7 @@ def exact_change(old: CaseResult, new: CaseResult, variant: str) -> str:
     return "; ".join(changes)
 
 
-def build_cost(case: CaseInfo, result: CaseResult) -> float | None:
+def trace_cost(case: CaseInfo, result: CaseResult) -> float | None:
     """Return the instructions of one trace, where the bad variant makes one for each unit of size."""
     cold, hit = result.cell(case.first_bad.name, Metric.INSTRUCTIONS).value, hit_cost(case, result)
     return cold / result.size - hit if cold and hit else None

@@ -89,7 +89,7 @@ def test_rounds_of_one_run_cancel_drift_and_separate_runs_say_that_they_cannot(r
     assert row in out
     status, out, _ = run_compare(*sides, run="two")
     assert status == 0
-    assert "not interleaved" in out
+    assert "timed in separate runs" in out
 
 
 def test_an_interval_too_wide_to_say_anything_is_put_in_words(run_compare):

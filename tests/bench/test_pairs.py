@@ -165,7 +165,7 @@ def test_a_wait_that_nothing_accounts_for_must_show_twice(monkeypatch, shared, l
 
     def run(self, participants):
         report = {"started": 0, "ended": 9, "passes": 1, "cpu": 1, "memory": 0, "phases": {}}
-        report |= {"waiting": waits.pop(0), "reading": reading, "has_hidden_waits": True}
+        report |= {"waiting": waits.pop(0), "reader_wait": reading, "has_hidden_waits": True}
         return {key: {"cold_s": report} for key in participants}
 
     monkeypatch.setattr(_Round, "run", run)
@@ -183,7 +183,7 @@ def test_a_timer_is_no_reader(monkeypatch):
     meter = waiting.WaitingMeter(0)
     for _ in range(3):
         meter.poll(with_readers=True)
-    assert meter.reading_seconds(0.5, 3.5) == 2
+    assert meter.longest_reader_wait(0.5, 3.5) == 2
 
 
 @linux_only

@@ -100,7 +100,7 @@ def test_a_case_s_verdict_and_the_exit_status(run_compare, after, arguments, ver
         (
             {},
             {"run": "two"},
-            "No regression was shown, but one can't be ruled out: the rounds were not interleaved",
+            "No regression was shown, but one can't be ruled out: the sides were timed in separate runs",
         ),
         (
             {},
@@ -222,6 +222,14 @@ def test_in_separate_runs_instructions_decide_and_only_a_huge_slowdown_counts(af
     assert comparison({"job": before}, {"job": after}, SEPARATE_RUNS).headline.startswith(sentence)
 
 
+def test_a_variant_that_was_too_long_to_count_is_not_cleared_by_the_others_instructions():
+    sides = comparison({"job": counted(100)}, {"job": counted(100)}, SEPARATE_RUNS).sides
+    for side in sides:
+        refused = {("long", Metric.INSTRUCTIONS): Cell("skipped"), ("long", Metric.COLD): Cell.of(DRIFTING)}
+        side["job", 1, "small"].cells |= refused
+    assert [case.verdict for case in case_verdicts(compare(*sides, Policy()))] == ["inconclusive"]
+
+
 def test_a_change_in_traces_comes_with_its_instructions():
     before, after = ({Metric.TRACES: Cell.of([traces])} | counted(100 * traces) for traces in (1, 4))
     assert comparison({"job": before}, {"job": after}).headline == (
@@ -237,7 +245,7 @@ def test_no_threshold_is_below_the_noise_of_instructions(millions, verdict):
 
 @pytest.mark.parametrize(("build", "verdict"), [("a", "regression"), ("b", "not compared")])
 def test_instructions_carry_over_to_another_machine_only_with_the_same_python(build, verdict):
-    runtimes = {"python_build": "a"}, {"python_build": build}
+    runtimes = {"python_build": "a"}, {"python_build": build, "run": "two"}
     before, after = comparison({"job": counted(1)}, {"job": counted(2)}, runtimes).sides
     after["job", 1, "small"].machine = "another"
     assert [change.verdict for change in compare(before, after, Policy())] == [verdict]

@@ -88,6 +88,14 @@ def test_a_large_step_is_listed_under_its_release_and_its_case(count, read):
     assert row.startswith(f"| 2.18 | Compiling with XLA | +50% | [{load_stories()['xla_shapes'].title}]")
 
 
+def test_one_case_on_an_extra_version_leaves_the_others_in_the_sum(count, read):
+    for case in ("python_scalars", "batch_shapes", "xla_shapes"):
+        for version in (OLD, NEW):
+            count(case, version, tracing=100)
+    count("xla_shapes", "2.18.1", tracing=100)
+    assert "The sum over 3 variants." in read("phases_over_releases()")
+
+
 def test_the_heat_map_tints_only_a_change_beyond_the_threshold(count, read):
     for case, tracing in (("python_scalars", 200), ("batch_shapes", 101)):
         count(case, OLD, tracing=100)

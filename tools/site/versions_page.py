@@ -12,7 +12,7 @@ from tools.site import version_charts
 from tools.site.builder import Builder
 from tools.site.changes import percent_change
 from tools.sources import Source, instructions_provenance
-from tools.upgrades import SameWork, build_cost, exact_change, hit_cost, instructions_change
+from tools.upgrades import SameWork, exact_change, hit_cost, instructions_change, trace_cost
 
 COMMAND = "make bench TF=all TIMED=none"
 FULL_TINT = 2  # A change by this factor gets the strongest colour.
@@ -89,7 +89,7 @@ def _tinted(change: Change | None) -> str:
 
 def unit_cost(build: Builder, case_name: str, kind: str) -> str:
     """Chart the instructions of one "cache hit", or of the "trace" that the bad variant repeats."""
-    case, cost_of = find_case(case_name), hit_cost if kind == "cache hit" else build_cost
+    case, cost_of = find_case(case_name), hit_cost if kind == "cache hit" else trace_cost
 
     def render(source: Source) -> str | None:
         results = [result for result in source.with_instructions(case) if cost_of(case, result)]

@@ -59,8 +59,8 @@ def _count(subjects: list[tuple[Path, str]]) -> list[CaseResult]:
     with Side(SideSetup()) as side:
         entries = [SamplerEntry(side, str(path), variant, SIZE) for path, variant in subjects]
         sampler, runtime = count_instructions(entries), side.describe()
-    for entry, error in sampler.dropped.items():
-        raise UsageError(f"{entry.variant} wasn't counted: {error}")
+    if sampler.dropped:
+        raise UsageError(f"A variant wasn't counted: {next(iter(sampler.dropped.values()))}")
     cells = (sampler.cells(entry, INSTRUCTIONS) for entry in entries)
     return [
         CaseResult(

@@ -71,13 +71,13 @@ class PipelineEdit:
 
 
 PIPELINE_EDITS = {
-    "storage": PipelineEdit("Behind read-ahead, a fetch of 40 ms for 15", "storage.py", "0.015", "0.04"),
+    "storage": PipelineEdit("A read-ahead fetch slowed from 15 ms to 40 ms", "storage.py", "0.015", "0.04"),
     "kernels": PipelineEdit(
-        "Behind tf.data, 20% more kernel work", "training.py", "PRODUCTS = 10", "PRODUCTS = 12"
+        "20% more kernel work, in a job fed by tf.data", "training.py", "PRODUCTS = 10", "PRODUCTS = 12"
     ),
-    "trace": PipelineEdit("Behind tf.data, twice the operations to trace", "training.py", "= 300", "= 600"),
+    "trace": PipelineEdit("Twice the operations to trace, in that job", "training.py", "= 300", "= 600"),
     "pipeline-comment": PipelineEdit(
-        "Behind tf.data, a comment", "training.py", "PRODUCTS = 10", "PRODUCTS = 10  # A comment."
+        "A comment in that job", "training.py", "PRODUCTS = 10", "PRODUCTS = 10  # A comment."
     ),
 }
 

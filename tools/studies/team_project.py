@@ -5,6 +5,8 @@ from pathlib import Path
 
 from tools.paths import DOCS
 
+SIZE = 20
+YARDSTICK_HASHES = 200_000
 # The edits change this source, which wraps the docs' example. Work is added in `start`, which only the cold
 # pass runs. In a steady pass, which is much shorter, the same work would be a far larger share of the time.
 _FRONT = """import hashlib, logging, time
@@ -31,10 +33,8 @@ def as_shipped(histories):
 
 @case.variant()
 def yardstick(histories):
-    return lambda: front.hashlib.pbkdf2_hmac("sha256", b"", b"", 200_000)
-"""
-SIZE = 20
-YARDSTICK_HASHES = 200_000
+    return lambda: front.hashlib.pbkdf2_hmac("sha256", b"", b"", YARDSTICK_HASHES)
+""".replace("YARDSTICK_HASHES", str(YARDSTICK_HASHES))
 
 
 @dataclass(frozen=True)

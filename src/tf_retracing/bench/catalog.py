@@ -99,7 +99,10 @@ class CaseInfo:
 
     @property
     def tracked_variants(self) -> list[VariantInfo]:
-        """Return the variants whose instructions asv counts. The suite has too many to count them all."""
+        """Return the variants whose instructions asv counts: all of a user's but the baselines.
+
+        The suite has too many variants for that, so only the first bad one and the recommended fix count.
+        """
         if self.is_users:
             return [variant for variant in self.variants if variant.name not in self.baselines]
         return [self.first_bad, self.recommended]

@@ -50,7 +50,7 @@ class Timing(TextEnum):
 COUNTS = (Metric.CORRECT, Metric.TRACES, Metric.XLA_COMPILES, Metric.WARNINGS)
 UNTIMED = (*COUNTS, Metric.PYTHON_CALLS)  # These need only one reading, and no quiet machine.
 SAMPLED = (Metric.COLD, Metric.STEADY, Metric.MEMORY)
-# Maps each count of instructions to the time of the same pass. Instructions are counted only on request.
+# Maps each count of instructions to the time of the same pass.
 INSTRUCTIONS = {Metric.INSTRUCTIONS: Metric.COLD, Metric.STEADY_INSTRUCTIONS: Metric.STEADY}
 COSTS = (*SAMPLED, *INSTRUCTIONS, Metric.PYTHON_CALLS)
 PHASED = (Metric.COLD, Metric.INSTRUCTIONS)  # These are split into phases.

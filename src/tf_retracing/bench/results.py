@@ -38,7 +38,7 @@ class Cell:
         return cls("measured", statistics.median(samples), quartiles, tuple(samples), len(samples))
 
     def without_waiting(self) -> "Cell":
-        """Return the CPU time within this time. Waiting belongs to the phase `other`, which so shrinks."""
+        """Return this cell with each sample's waiting subtracted. It is taken out of the phase `other`."""
         cpu = Cell.of([sample - wait for sample, wait in zip(self.samples, self.waits, strict=True)])
         if not (self.phases and self.value and cpu.value):
             return cpu

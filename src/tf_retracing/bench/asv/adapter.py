@@ -24,7 +24,7 @@ from tf_retracing.case import Workload
 from tf_retracing.versions import require_tensorflow
 
 ROUNDS = 3
-ROUNDS_VARIABLE = "TF_RETRACING_ROUNDS"  # It replaces ROUNDS. asv's own option would repeat the counts too.
+ROUNDS_VARIABLE = "TF_RETRACING_ROUNDS"  # Overrides ROUNDS. asv's `rounds` would also repeat the counts.
 TIMEOUT_SECONDS = 4 * 3600  # One process may count the instructions of every case.
 # asv doesn't tell a benchmark what else it will run. If this variable is set, it holds a JSON object that
 # maps the name of each chosen benchmark to the indices of its chosen parameters, or to null for all of them.
@@ -125,7 +125,7 @@ class _Suite:
 
 
 def _share_a_folder() -> None:
-    """Do nothing. With a `setup_cache`, asv runs a class's benchmarks in one folder, to share files."""
+    """Do nothing. asv runs all benchmarks with the same `setup_cache` in one folder, so they share files."""
 
 
 vars(_share_a_folder)["pretty_source"] = ""  # Otherwise asv would show this function below the case's code.

@@ -55,7 +55,7 @@ def instructions(subject: Subject, metric: Metric, siblings: Sequence[Subject]) 
 
 
 def sample(subject: Subject, metric: Metric, siblings: Sequence[Subject], *, steady: bool) -> Any:
-    """Return an unused sample that an earlier process saved, or else time the siblings together."""
+    """Return one metric of a sample. If the saved sample has given it already, time the siblings again."""
     file = _file(subject, "time")
     if not file.exists() or metric not in json.loads(file.read_text())["unused"]:
         with _side() as side:
@@ -110,7 +110,8 @@ def _save(sampler: Sampler, entries: dict[SamplerEntry, Subject], job: str, **sh
             readings = {"error": str(error)}
         elif isinstance(error, TooLongToCount):
             readings = {"refusal": str(error)}
-        elif "phases" in readings and file.exists():  # asv keeps the last round's notes, so they cover all.
+        elif "phases" in readings and file.exists():
+            # asv keeps only the last round's notes, so each round's phases include the earlier rounds'.
             total = Counter(json.loads(file.read_text()).get("phases"))
             total.update(readings["phases"])
             readings = {**readings, "phases": total}

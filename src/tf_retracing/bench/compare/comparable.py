@@ -17,7 +17,7 @@ def why_not_comparable(metric: Metric, old: CaseResult, new: CaseResult) -> str 
     is_other_code = old.fingerprint and new.fingerprint and old.fingerprint != new.fingerprint
     if metric in COSTS and is_other_code:
         return "the case's code differs"
-    if metric in INSTRUCTIONS and old.machine != new.machine and _differ_in("python_build", old, new):
+    if metric in INSTRUCTIONS and not _has_comparable_python(old, new):
         return "counted with different builds of Python"
     if metric not in SAMPLED:
         return None
@@ -33,6 +33,13 @@ def why_not_comparable(metric: Metric, old: CaseResult, new: CaseResult) -> str 
     if metric != Metric.MEMORY and old.timing != new.timing:
         return "only one side was held to one core"
     return None
+
+
+def _has_comparable_python(old: CaseResult, new: CaseResult) -> bool:
+    """Return whether both sides have one build of Python, or else the change of Python is being measured."""
+    is_same_build = old.runtime.get("python_build") == new.runtime.get("python_build")
+    is_upgrade = old.machine == new.machine and _differ_in("python", old, new)
+    return is_same_build or is_upgrade or old.shares_a_run_with(new)
 
 
 def _differ_in(fact: str, old: CaseResult, new: CaseResult) -> bool:

@@ -42,13 +42,13 @@ def compare_case(old: CaseResult, new: CaseResult, policy: Policy, rows: int) ->
     variants = dict.fromkeys(name for name, _ in (*old.cells, *new.cells))
     criteria = Criteria(policy.threshold, rows)
     changes = [change for variant in variants for change in _variant_changes(old, new, variant, criteria)]
-    sidelined = _overruled_instructions(changes) if old.shares_a_run_with(new) else _unpaired_figures(changes)
+    bracketed = _overruled_instructions(changes) if old.shares_a_run_with(new) else _unpaired_figures(changes)
     for change in changes:
-        is_baseline_s_cost = change.variant in new.baselines and change.metric in COSTS
+        is_cost_of_a_baseline = change.variant in new.baselines and change.metric in COSTS
         is_only_informative = change.metric == Metric.PYTHON_CALLS and not policy.fails_on(change.metric)
         is_broken = change.verdict in ("regression", "missing") and change.after is None
-        is_aside = is_baseline_s_cost or is_only_informative or change in sidelined
-        yield replace(change, decides=is_broken or not is_aside)
+        is_bracketed = is_cost_of_a_baseline or is_only_informative or change in bracketed
+        yield replace(change, decides=is_broken or not is_bracketed)
 
 
 def _overruled_instructions(changes: list[Change]) -> list[Change]:
@@ -62,10 +62,11 @@ def _unpaired_figures(changes: list[Change]) -> list[Change]:
     """Return the figures that separate runs can't settle, if there are instructions to judge by instead."""
     if not any(row.metric in INSTRUCTIONS and row.is_judged for row in changes):
         return []
+    refused = {row.variant for row in changes if row.metric in INSTRUCTIONS and not row.is_judged}
     return [
         row
         for row in changes
-        if row.metric in SAMPLED and row.is_open
+        if row.metric in SAMPLED and row.is_open and row.variant not in refused
         # Unlike a time, memory doesn't drift between runs, so an interval for it is evidence.
         if not row.extra_bytes
     ]
@@ -173,8 +174,8 @@ def _judge_samples(change: Change, old: CaseResult, new: CaseResult, criteria: C
     if has_waits and ratio.estimate > 1 and (by_cpu := _regression_in_cpu_time(change, was, now, criteria)):
         return by_cpu
     if not same_run:
-        return replace(change, reason=f"the rounds were not interleaved, so {_USE_PAIRS}")
-    if "timing" not in new.runtime:
+        return replace(change, reason=f"the sides were timed in separate runs, so {_USE_PAIRS}")
+    if "timing" not in new.runtime:  # The first release stored such results.
         return replace(change, reason=f"the sides were timed in turn, so {_USE_PAIRS}")
     if needed:
         return replace(change, reason=f"about {needed} samples would settle it", samples_needed=needed)
@@ -182,7 +183,7 @@ def _judge_samples(change: Change, old: CaseResult, new: CaseResult, criteria: C
 
 
 def _regression_in_cpu_time(change: Change, was: Cell, now: Cell, criteria: Criteria) -> Change | None:
-    """Return a row about CPU time, if the added CPU time alone exceeds the threshold of the whole time."""
+    """Return a row about CPU time, if the added CPU time alone would make the whole time a regression."""
     cpu_was, cpu_now = was.without_waiting(), now.without_waiting()
     if not (was.value and cpu_was.value):
         return None

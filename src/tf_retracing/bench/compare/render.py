@@ -91,7 +91,7 @@ def as_text(comparison: Comparison, *, markdown: bool, everything: bool) -> str:
     notes = [*sides, *_cautions(comparison)]
     if any(row.metric == Metric.COLD and row.verdict == "regression" and not row.phases for row in changes):
         notes.append("Some results were stored without phases, so they can't show where the time went.")
-    notes += _about_instructions(changes)
+    notes += _about_instructions(comparison)
     if needed := max((row.samples_needed or 0 for row in changes if row.is_open), default=0):
         notes.append(
             f"About {needed} samples would settle more of these. Pass --samples to `run --compare-to`."
@@ -101,12 +101,15 @@ def as_text(comparison: Comparison, *, markdown: bool, everything: bool) -> str:
     return "\n\n".join([*parts, "\n".join(f"- {note}" if markdown else note for note in notes)])
 
 
-def _about_instructions(changes: Sequence[Change]) -> Iterator[str]:
+def _about_instructions(comparison: Comparison) -> Iterator[str]:
     """Yield what a verdict that rests on instructions leaves out."""
+    changes, (before, after) = comparison.changes, comparison.sides
+    are_paired = any(before[key].shares_a_run_with(after[key]) for key in before.keys() & after.keys())
     counted = {(row.key, row.variant) for row in changes if row.metric in INSTRUCTIONS and row.is_judged}
     if not counted:
         return
-    yield "Instructions are not time: they miss waiting and cache misses. `run --compare-to` measures time."
+    advice = "" if are_paired else " `run --compare-to` measures time."
+    yield f"Instructions are not time: they miss waiting and cache misses.{advice}"
     variants = {(row.key, row.variant) for row in changes if row.is_judged}
     if variants - counted:
         yield f"Instructions were compared for {len(counted)} of {len(variants)} variants."
@@ -234,7 +237,7 @@ def _row(change: Change) -> list[str]:
         words = _TIME if change.metric.unit is Unit.SECONDS else _AMOUNT
         verdict = f"({words.get(verdict, verdict)})"
     size, note = amount(change), change.reason if change.reason == BY_CPU_TIME else ""
-    if change.verdict in ("inconclusive", "not compared") and "" not in figures(change):
+    if change.verdict in ("inconclusive", "not compared") and None not in (change.before, change.after):
         note = ruled_out(change)
     if change.metric in INSTRUCTIONS and change.before and change.after:
         size = f"{change.factor - 1:+.1%}"

@@ -17,7 +17,7 @@ _LONGEST_SLICE_NANOSECONDS = 100_000_000  # Linux ignores it before 6.12.
 def idlest_cores() -> list[int]:
     """Return the cores that this process may run on, the least busy first."""
     busy = dict(enumerate(psutil.cpu_percent(interval=0.05, percpu=True)))
-    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else busy
+    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else busy.keys()
     return sorted(usable, key=lambda core: busy.get(core, 0))
 
 

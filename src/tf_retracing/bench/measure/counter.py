@@ -18,8 +18,8 @@ from tf_retracing.recorder.phases import measure_phases
 
 # A short pass varies with how long TensorFlow's idle threads happen to spin, so it is repeated and averaged.
 STEADY_INSTRUCTIONS = 200e6
-_MOST_STEADY_PASSES = 100
-_BILLION = 1e9  # The hooks for phases keep nine decimals of a clock, so this one counts in billions.
+MOST_STEADY_PASSES = 100
+_BILLION = 1e9  # The hooks for phases round a clock to nine decimals, so instructions are in billions.
 _MONITOR_COMMAND = 0x1202  # Valgrind's number for the request that runs one of a tool's commands.
 # A program talks to Valgrind through instructions that do nothing on a real CPU. valgrind.h offers them only
 # as C macros, so this is that function for x86-64, and counting needs no compiler.
@@ -41,7 +41,7 @@ def count_passes(subject: passes.Subject, folder: Path) -> passes.Reading:
         run = variant.prepare(inputs)
         run()
     start, later, count = counter.read(), 0.0, 0
-    while later < STEADY_INSTRUCTIONS and count < _MOST_STEADY_PASSES:
+    while later < STEADY_INSTRUCTIONS and count < MOST_STEADY_PASSES:
         run()
         later, count = (counter.read() - start) * _BILLION, count + 1
     return {
@@ -52,7 +52,7 @@ def count_passes(subject: passes.Subject, folder: Path) -> passes.Reading:
 
 
 class _InstructionCounter:
-    """A clock that reads the billions of instructions that this process has run, less the cost of reading."""
+    """A clock that reads the billions of instructions that this process has run, minus the clock's own."""
 
     def __init__(self, folder: Path) -> None:
         # Valgrind splits a command at spaces, which the folder's own path may have.

@@ -45,21 +45,21 @@ def count_instructions(
     """
     # Valgrind takes most of a minute to import TensorFlow, so it starts before the rehearsal.
     counted = {entry: replace(entry, side=entry.side.under_valgrind()) for entry in entries}
-    outcome, counter = Sampler(timeout), Sampler(TIMEOUT_SECONDS, progress)
-    outcome.count(entries, "rehearse")
+    native, in_valgrind = Sampler(timeout), Sampler(TIMEOUT_SECONDS, progress)
+    native.count(entries, "rehearse")
     seconds = {
-        entry: outcome.readings.pop(entry)[0]["cpu"] for entry in entries if entry not in outcome.dropped
+        entry: native.readings.pop(entry)[0]["cpu"] for entry in entries if entry not in native.dropped
     }
     for entry in (entry for entry in seconds if seconds[entry] > LONGEST_PASS_SECONDS):
-        outcome.dropped[entry] = TooLongToCount(
+        native.dropped[entry] = TooLongToCount(
             f"its cold pass takes {seconds[entry]:.1f} s of CPU time, and Valgrind is too slow for more than "
             f"{LONGEST_PASS_SECONDS} s, so choose a smaller size"
         )
     # With the longest first, the cores finish at about the same time.
-    quick = sorted(seconds.keys() - outcome.dropped.keys(), key=lambda entry: -seconds[entry])
-    counter.count((counted[entry] for entry in quick), "instructions")
+    quick = sorted(seconds.keys() - native.dropped.keys(), key=lambda entry: -seconds[entry])
+    in_valgrind.count((counted[entry] for entry in quick), "instructions")
     for entry in quick:
-        outcome.readings[entry] = counter.readings[counted[entry]]
-        if error := counter.dropped.get(counted[entry]):
-            outcome.dropped[entry] = type(error)(f"under Valgrind, {error}")
-    return outcome
+        native.readings[entry] = in_valgrind.readings[counted[entry]]
+        if error := in_valgrind.dropped.get(counted[entry]):
+            native.dropped[entry] = type(error)(f"under Valgrind, {error}")
+    return native

@@ -185,7 +185,7 @@ def _rehearse(request: Message, pause: Callable[[Message], None]) -> Message:
 
 
 def _count_instructions(request: Message, pause: Callable[[Message], None]) -> Message:
-    # An earlier commit of tf-retracing lacks this module, and can still be timed.
+    # This is imported here because an earlier commit lacks the module, and must still be timed.
     from tf_retracing.bench.measure.counter import count_passes
 
     # TensorFlow sizes some thread pools by the cores that it may use, which would change the count.

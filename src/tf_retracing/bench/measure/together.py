@@ -147,8 +147,8 @@ def _waiting_per_pass(report: Message) -> float:
 
 
 def _is_a_surprise(alone: Message, shared: Message) -> bool:
-    """Return whether a lone job waited for much longer than its readers, and than it did beside partners."""
-    expected = max(_waiting_per_pass(shared), alone["reading"] / alone["passes"])
+    """Return whether the lone run waited over twice as long as both the shared run and its own readers."""
+    expected = max(_waiting_per_pass(shared), alone["reader_wait"] / alone["passes"])
     return _waiting_per_pass(alone) > 2 * expected + SLIGHT_WAITING * alone["cpu"] / alone["passes"]
 
 
@@ -159,8 +159,8 @@ def _reading(shared: Mapping[str, Message], alone: Mapping[str, Message]) -> Rea
         seconds = (report["ended"] - report["started"]) / report["passes"]
         if "waiting" in report:
             cpu, own = report["cpu"] / report["passes"], alone[stage]
-            # On a busy machine the work is spread out, and a reader can keep up although it is the slower.
-            seconds = max(cpu + _waiting_per_pass(own), own.get("reading", 0) / own["passes"])
+            # A busy machine slows the main thread, so that even a slow reader may never hold it up.
+            seconds = max(cpu + _waiting_per_pass(own), own.get("reader_wait", 0) / own["passes"])
             reading["waiting"][stage] = seconds - cpu
         reading[stage], reading["cpu_seconds"][stage] = seconds, report["cpu"]
     reading["phases"] = _with_the_rest(shared[Metric.COLD]["phases"], reading[Metric.COLD])
@@ -208,7 +208,7 @@ def _run_taking_turns(
 
 
 def _run_alone(jobs: Mapping[Key, JobProcess], timeout: float) -> dict[Key, Answer]:
-    """Run one stage of a lone job, which is never stopped. Add its waiting and its reading to the report."""
+    """Run one stage of a lone job, which is never stopped. Add its waiting and its readers' to the report."""
     [(key, job)] = jobs.items()
     meter = WaitingMeter(job.process.pid if job.process else 0)
 
@@ -220,7 +220,7 @@ def _run_alone(jobs: Mapping[Key, JobProcess], timeout: float) -> dict[Key, Answ
     report = _await(jobs, timeout, poll)[key]
     if isinstance(report, dict):
         report["waiting"] = meter.seconds(report["started"], report["ended"])
-        report["reading"] = meter.reading_seconds(report["started"], report["ended"])
+        report["reader_wait"] = meter.longest_reader_wait(report["started"], report["ended"])
     return {key: report}
 
 

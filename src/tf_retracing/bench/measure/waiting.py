@@ -56,10 +56,10 @@ class WaitingMeter:
         """Return the time in which no thread could run."""
         return sum(seconds for poll, seconds in self._weighted(started, ended) if poll.is_waiting)
 
-    def reading_seconds(self, started: float, ended: float) -> float:
-        """Return the longest total wait of any reader but a timer. The work can't be done in less time.
+    def longest_reader_wait(self, started: float, ended: float) -> float:
+        """Return the longest total wait of any one reader. The work can't be done in less time.
 
-        Call this once the work is done.
+        Call this once the work is done. A *timer*, which is a reader that then goes on waiting, is left out.
         """
         timers = _timers(self._pid) if self.readers else set()
         waited: Counter[str] = Counter()
@@ -75,7 +75,7 @@ class WaitingMeter:
 
 
 def sleepers(pids: Collection[int]) -> set[str]:
-    """Return the readers that stay in one long wait, as a timer of tf.data's does."""
+    """Return the readers that stay in one long wait, as one of tf.data's threads does."""
     before = _waits_so_far(pids)
     time.sleep(_LOOK_SECONDS if before else 0)
     return {thread for thread, _ in before & _waits_so_far(pids)}

@@ -338,7 +338,7 @@ def test_ci_page_measures_two_versions_and_compares_them(checkout):
 
     script = "git init -q --bare .asv/bare; make push-results GATE_RESULTS=.asv/results REMOTE=.asv/bare"
     index = shell(f"({script}) >&2; git -C .asv/bare show results:report/index.json", checkout)
-    assert json.loads(index)["params"]["env-TF"] == ["2.15.1", "2.22.1"]
+    assert json.loads(index)["params"]["env-TF"] == ["2.15.1", "newest"]
 
 
 @ASV

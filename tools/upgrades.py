@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tf_retracing.bench.catalog import CaseInfo
 from tf_retracing.bench.compare.change import Change
+from tf_retracing.bench.compare.comparable import why_not_comparable
 from tf_retracing.bench.compare.judge import compare_case
 from tf_retracing.bench.compare.policy import Policy
 from tf_retracing.bench.metrics import COUNTS, Metric
@@ -22,7 +23,8 @@ ResultsByCase = Mapping[CaseInfo, list[CaseResult]]
 class PhaseStep(NamedTuple):
     """A large change of one phase, and the case that adds the most to it."""
 
-    version: str
+    old: str
+    new: str
     phase: Phase
     factor: float
     case: CaseInfo
@@ -77,7 +79,7 @@ class SameWork:
                         for case, _ in self.variants
                     }
                     yield PhaseStep(
-                        new, phase, factor, (max if factor > 1 else min)(added, key=added.__getitem__)
+                        old, new, phase, factor, (max if factor > 1 else min)(added, key=added.__getitem__)
                     )
 
 
@@ -86,7 +88,9 @@ def _does_the_same_work(results: list[CaseResult], variant: str) -> bool:
         (result.cell(variant, Metric.TRACES).value, result.cell(variant, Metric.XLA_COMPILES).value)
         for result in results
     }
-    return len(work) == 1 and all(result.cell(variant, Metric.INSTRUCTIONS).phases for result in results)
+    if len(work) > 1 or any(why_not_comparable(Metric.INSTRUCTIONS, *pair) for pair in pairwise(results)):
+        return False
+    return all(result.cell(variant, Metric.INSTRUCTIONS).phases for result in results)
 
 
 def instructions_change(old: CaseResult, new: CaseResult, variant: str) -> Change | None:

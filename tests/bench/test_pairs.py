@@ -173,17 +173,29 @@ def test_a_wait_that_nothing_accounts_for_must_show_twice(monkeypatch, shared, l
     assert (outcome["cold_s"], waits) == (seconds, [])
 
 
-def test_a_timer_is_no_reader(monkeypatch):
-    clock = iter(range(4))
-    monkeypatch.setattr(waiting, "_is_waiting", lambda pid: False)
+@pytest.mark.parametrize(
+    ("polls", "seconds"),
+    [
+        (["a", "a", "a", "", "", "", "", ""], 3),
+        (["a", "a", "b", "b", "c", "", "", ""], 5),
+        (["ab", "ab", "b", "", "", "", "", ""], 3),
+        (["a!", "a", "a", "a", "a", "a", "a", "a"], 8),
+        (["a"] * 8, 0),
+        (["ah!", "ah", "h", "h", "h", "h", "h", "h"], 2),
+    ],
+    ids=["one", "one after another", "side by side", "a bottleneck", "a progress display", "a heartbeat"],
+)
+def test_the_work_takes_at_least_its_readers_waits(monkeypatch, polls, seconds):
+    """Each poll lists its readers by letter, with "!" if the whole process waits. "h" outlasts the work."""
+    clock = iter(range(9))
     monkeypatch.setattr(waiting, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
-    readers = iter([["heartbeat", "fetcher"], ["heartbeat", "fetcher"], ["heartbeat"]])
-    monkeypatch.setattr(waiting, "_readers", lambda pid: next(readers))
-    monkeypatch.setattr(waiting, "_timers", lambda pid: {"heartbeat"})
+    monkeypatch.setattr(waiting, "_timers", lambda pid: {"h"})
     meter = waiting.WaitingMeter(0)
-    for _ in range(3):
+    for poll in polls:
+        monkeypatch.setattr(waiting, "_is_waiting", lambda pid, poll=poll: "!" in poll)
+        monkeypatch.setattr(waiting, "_readers", lambda pid, poll=poll: list(poll.rstrip("!")))
         meter.poll(with_readers=True)
-    assert meter.longest_reader_wait(0.5, 3.5) == 2
+    assert meter.longest_reader_wait(0.5, 8.5) == seconds
 
 
 @linux_only

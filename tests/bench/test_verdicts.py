@@ -230,6 +230,37 @@ def test_a_variant_that_was_too_long_to_count_is_not_cleared_by_the_others_instr
     assert [case.verdict for case in case_verdicts(compare(*sides, Policy()))] == ["inconclusive"]
 
 
+ONE_TRACE = {Metric.TRACES: Cell.of([1])}
+
+
+@pytest.mark.parametrize("state", ["skipped", "failed", "not measured"])
+def test_a_lost_count_of_instructions_is_neither_a_pass_nor_a_failed_variant(state):
+    lost = {"job": ONE_TRACE | {Metric.INSTRUCTIONS: Cell(state)}}
+    found = comparison({"job": ONE_TRACE | counted(1)}, lost, SEPARATE_RUNS)
+    assert "can't be ruled out: the second side's count of instructions" in found.headline
+    assert (found.passes, replace(found, policy=Policy(fails_if_inconclusive=True)).passes) == (True, False)
+    assert comparison(lost, {"job": ONE_TRACE | counted(1)}).cases[0].instructions == "not compared"
+
+
+def test_instructions_do_not_stand_in_for_time_if_only_time_may_fail():
+    sides = comparison({"job": counted(1) | cold(1)}, {"job": counted(1) | cold(1.3)}, SEPARATE_RUNS).sides
+    assert not Comparison.of(
+        ("old", "new"), sides, Policy(fail_on=("time",), fails_if_inconclusive=True)
+    ).passes
+
+
+def test_one_more_trace_does_not_hide_another_variant_s_tenfold_work():
+    sides = comparison(
+        {"job": counted(1), "other": counted(1)}, {"job": counted(10), "other": counted(2)}
+    ).sides
+    for side, traces in zip(sides, (16, 17), strict=True):
+        side["job", 1, "small"].cells["bad", Metric.TRACES] = Cell.of([traces])
+    assert Comparison.of(("old", "new"), sides, Policy()).headline == (
+        "Worse in 2 of 2 cases: job runs 10× as many instructions in only; "
+        "it also goes from 16 to 17 traces in bad."
+    )
+
+
 def test_a_change_in_traces_comes_with_its_instructions():
     before, after = ({Metric.TRACES: Cell.of([traces])} | counted(100 * traces) for traces in (1, 4))
     assert comparison({"job": before}, {"job": after}).headline == (
@@ -237,7 +268,7 @@ def test_a_change_in_traces_comes_with_its_instructions():
     )
 
 
-@pytest.mark.parametrize(("millions", "verdict"), [(1003, "unchanged"), (1007, "regression")])
+@pytest.mark.parametrize(("millions", "verdict"), [(1008, "unchanged"), (1012, "regression")])
 def test_no_threshold_is_below_the_noise_of_instructions(millions, verdict):
     sides = comparison({"job": counted(1000)}, {"job": counted(millions)}).sides
     assert [change.verdict for change in compare(*sides, Policy(threshold=0))] == [verdict]

@@ -90,7 +90,10 @@ INSTRUCTIONS, COLD = (f"cases.python_scalars.track_{metric}" for metric in ("ins
 
 
 def simulated_weeks(folder, *, work, host_speed, runner):
-    """Write a run for each week, all of one commit. From the fifth week on, the three changes hold."""
+    """Write a run for each week, all of one commit. From the fifth week on, the three changes hold.
+
+    That week also brings a new release.
+    """
     version, params = find_case("python_scalars").fingerprint, [["'tensor'"], ["16"]]
     described = {"params": params, "param_names": ["variant", "size"], "version": version, "type": "track"}
     benchmarks = {name: {"name": name, "unit": "count", **described} for name in (INSTRUCTIONS, COLD)}
@@ -104,7 +107,7 @@ def simulated_weeks(folder, *, work, host_speed, runner):
             "commit_hash": "a" * 40,
             "date": 0,
             "env_name": "uv-py3.11-TF2.22.1",
-            "env_vars": {"TF": "2.22.1"},
+            "env_vars": {"TF": "2.22.1" if week < 4 else "2.22.2"},
             "python": "3.11",
             "requirements": {},
             "durations": {},

@@ -10,9 +10,9 @@ import yaml
 
 from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import all_cases, find_case
-from tf_retracing.bench.compare.judge import PYTHON_CALLS_TOLERANCE
+from tf_retracing.bench.compare.judge import INSTRUCTIONS_TOLERANCE, PYTHON_CALLS_TOLERANCE
 from tf_retracing.errors import UsageError
-from tools.paths import NOISE, REFERENCE_RESULTS
+from tools.paths import INSTRUCTION_NOISE, NOISE, REFERENCE_RESULTS
 from tools.site import directives, readme
 from tools.site.bar_charts import cold_times
 from tools.site.before_after import changed_lines
@@ -301,6 +301,12 @@ def test_the_readme_links_only_to_what_can_be_read_unbuilt():
 
 def test_the_tolerance_on_python_calls_is_well_above_their_measured_spread():
     assert 2 * json.loads(NOISE.read_text())["python_calls"] <= PYTHON_CALLS_TOLERANCE
+
+
+def test_the_least_threshold_for_instructions_is_above_their_measured_spread():
+    found = json.loads(INSTRUCTION_NOISE.read_text())
+    runs = [*found["instructions"].values(), *found["steady_instructions"].values()]
+    assert max(max(counts) / min(counts) for counts in runs) < 1 + INSTRUCTIONS_TOLERANCE
 
 
 def test_the_reference_results_open_and_name_no_path():

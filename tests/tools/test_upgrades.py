@@ -85,7 +85,8 @@ def test_a_large_step_is_listed_under_its_release_and_its_case(count, read):
         count("xla_shapes", version, tracing=100, xla=xla)
         count("keras_xla", version, tracing=100, xla=200)
     [row] = re.findall(r"^\| 2\..*", read("phases_over_releases()"), re.MULTILINE)
-    assert row.startswith(f"| 2.18 | Compiling with XLA | +50% | [{load_stories()['xla_shapes'].title}]")
+    assert row.startswith("| 2.15&nbsp;→&nbsp;2.18 | Compiling with XLA | +50% | ")
+    assert load_stories()["xla_shapes"].title in row
 
 
 def test_one_case_on_an_extra_version_leaves_the_others_in_the_sum(count, read):

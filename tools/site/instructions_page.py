@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from tf_retracing.bench.compare.judge import INSTRUCTIONS_TOLERANCE
 from tf_retracing.bench.metrics import Metric
 from tf_retracing.bench.text import describe, markdown, percent, short_version
 from tools.figures import read_figures
@@ -10,6 +9,8 @@ from tools.paths import INSTRUCTION_CHECK, INSTRUCTION_NOISE, VERSION_TIMES
 from tools.site.builder import Builder
 from tools.site.changes import change_within, paired_change, percent_change
 from tools.upgrades import instructions_change
+
+WIDE_SPREAD = 0.005
 
 
 def instruction_noise(build: Builder) -> str:
@@ -23,10 +24,8 @@ def instruction_noise(build: Builder) -> str:
     ):
         spreads = {name: max(counts) / min(counts) - 1 for name, counts in found[metric].items()}
         widest = max(spreads, key=spreads.__getitem__)
-        over = sum(spread > INSTRUCTIONS_TOLERANCE for spread in spreads.values())
-        beyond = (
-            f", and by more than {percent(INSTRUCTIONS_TOLERANCE)} in {over} of the variants" if over else ""
-        )
+        over = sum(spread > WIDE_SPREAD for spread in spreads.values())
+        beyond = f", and by more than {percent(WIDE_SPREAD)} in {over} of the variants" if over else ""
         sentences.append(
             f"The counts of {which} differed by at most {spreads[widest]:.2%} (`{widest}`){beyond}."
         )

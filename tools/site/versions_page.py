@@ -5,7 +5,6 @@ from itertools import pairwise
 
 from tf_retracing.bench.catalog import find_case
 from tf_retracing.bench.compare.change import Change
-from tf_retracing.bench.results import CaseResult
 from tf_retracing.bench.text import markdown, short_version, significant
 from tf_retracing.versions import minor_version
 from tools.site import version_charts
@@ -32,14 +31,14 @@ def phases_over_releases(build: Builder) -> str:
             return None
         rows = [
             [
-                short_version(step.version),
+                _step(step.old, step.new),
                 step.phase.label,
                 percent_change(step.factor),
                 build.link(step.case),
             ]
             for step in work.large_steps()
         ]
-        table = markdown([["Release", "Phase", "Change", "Largest part in"], *rows], left=4)
+        table = markdown([["Versions", "Phase", "Change", "Largest part in"], *rows], left=4)
         first, last = short_version(work.versions[0]), short_version(work.versions[-1])
         alt = f"The instructions of each phase, on TensorFlow {first} to {last}."
         return "\n\n".join(
@@ -121,11 +120,13 @@ def behaviour_changes(build: Builder) -> str:
                 if change := exact_change(old, new, variant.name):
                     variants.setdefault(change, []).append(f"`{variant.name}`")
             for change, names in variants.items():
-                rows.append([_step(old, new), f"{build.link(case)}: {', '.join(names)}", change])
+                rows.append(
+                    [_step(old.tensorflow, new.tensorflow), f"{build.link(case)}: {', '.join(names)}", change]
+                )
         return markdown([["Versions", "Where", "What changed"], *rows], left=3) if rows else "None."
 
     return build.for_each_source(render, COMMAND)
 
 
-def _step(old: CaseResult, new: CaseResult) -> str:
-    return f"{short_version(old.tensorflow)}&nbsp;→&nbsp;{short_version(new.tensorflow)}"
+def _step(old: str, new: str) -> str:
+    return f"{short_version(old)}&nbsp;→&nbsp;{short_version(new)}"

@@ -23,7 +23,7 @@ def append_results(
     """Push results to a branch. If another run pushed first, start again on top of it, and never force."""
     if not load_results(results):
         raise UsageError(f"There are no results in {results}.")
-    report_error = None
+    report_error: Exception | None = None
     for attempt in range(ATTEMPTS):
         with tempfile.TemporaryDirectory() as folder:
             tree = Path(folder) / "tree"
@@ -38,7 +38,7 @@ def append_results(
             runs.append(Run(time.time(), _copy_results(results, tree / "results", after=tip or "")))
             try:
                 report(tree / "results", runs, tree / "report")
-            except UsageError as error:  # The report can be made again; the results can't.
+            except Exception as error:  # The report can be made again; the results can't.
                 report_error = error
             git(*repository, "add", "--all", "--force", ".", folder=tree, variables=index)
             snapshot = git(*repository, "write-tree", folder=tree, variables=index)

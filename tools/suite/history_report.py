@@ -8,18 +8,21 @@ import json
 import shutil
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tf_retracing.bench.asv import names
 from tf_retracing.bench.commits import git
-from tf_retracing.bench.metrics import SAMPLED
+from tf_retracing.bench.metrics import SAMPLED, Metric
+from tf_retracing.versions import minor_version
 from tools.asv_driver.commands import publish
 from tools.processes import IDENTITY
 
 ANY_MACHINE = "any"
-# These depend on the runner's speed, so asv is told not to look for regressions in them.
-_NEVER_FLAGGED = rf"overhead\.|.*\.track_({'|'.join(SAMPLED)})\b"
+# asv is told not to look for regressions in figures that depend on the runner's speed. It would also take an
+# output that turns right, from 0 to 1, for one.
+_NEVER_FLAGGED = rf"overhead\.|.*\.track_({'|'.join([*SAMPLED, Metric.CORRECT])})\b"
 
 
 class Run(NamedTuple):
@@ -40,13 +43,27 @@ def publish_history(results: Path, runs: list[Run], report: Path) -> None:
             stored = {path.name: json.loads(path.read_bytes()) for path in run.files}
             measured = max(stored.values(), key=lambda result: result["date"])["commit_hash"]
             day = time.strftime("%Y-%m-%d", time.gmtime(run.pushed_at))
-            commit = _add_commit(timeline, run.pushed_at, label=f"{number}_{day}_{measured[:8]}")
+            label = "_".join([str(number), day, measured[:8], *_relabel_the_newest(stored.values())])
+            commit = _add_commit(timeline, run.pushed_at, label)
             for name, result in stored.items():
                 _write_copies(
                     result | {"commit_hash": commit, "date": int(1000 * run.pushed_at)}, copies, name
                 )
         settings = {"repo": str(timeline), "regressions_first_commits": {_NEVER_FLAGGED: None}}
         publish(copies, report, settings)
+
+
+def _relabel_the_newest(results: Iterable[dict[str, Any]]) -> list[str]:
+    """Label a run's newest release "newest", so that its series goes on into the next release.
+
+    Return that release's version, unless the run has none.
+    """
+    releases = [result["env_vars"] for result in results if "dev" not in result["env_vars"].get("TF", "dev")]
+    newest = sorted((variables["TF"] for variables in releases), key=minor_version)[-1:]
+    for variables in releases:
+        if variables["TF"] in newest:
+            variables["TF"] = "newest"
+    return newest
 
 
 def _add_commit(timeline: Path, date: float, label: str) -> str:

@@ -63,6 +63,6 @@ class Change:
 
     @property
     def is_open(self) -> bool:
-        """Return whether the row was measured on both sides, and yet may hide a regression."""
-        is_measured = None not in (self.before, self.after)
-        return self.decides and is_measured and self.verdict in ("inconclusive", "not compared")
+        """Return whether the row may hide a regression. A metric that was left out by choice doesn't."""
+        is_incomparable = self.verdict == "not compared" and None not in (self.before, self.after)
+        return self.decides and (self.verdict == "inconclusive" or is_incomparable)

@@ -38,7 +38,8 @@ def why_not_comparable(metric: Metric, old: CaseResult, new: CaseResult) -> str 
 def _has_comparable_python(old: CaseResult, new: CaseResult) -> bool:
     """Return whether both sides have one build of Python, or else the change of Python is being measured."""
     is_same_build = old.runtime.get("python_build") == new.runtime.get("python_build")
-    is_upgrade = old.machine == new.machine and _differ_in("python", old, new)
+    is_same_machine = old.machine == new.machine and not _differ_in("cpu_model", old, new)
+    is_upgrade = is_same_machine and _differ_in("python", old, new)
     return is_same_build or is_upgrade or old.shares_a_run_with(new)
 
 

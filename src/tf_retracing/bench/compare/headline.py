@@ -116,19 +116,29 @@ def _case_line(case: CaseVerdict, own: list[Change]) -> CaseLine:
         return CaseLine(case.case, case.verdict, "", 0)
     if broken := next((row for row in rows if None in (row.before, row.after)), None):
         return CaseLine(case.case, case.verdict, f"({broken.variant}: {broken.reason})", math.inf)
-    shown = (
-        [max(rows, key=lambda row: (bool(row.ratio), row.factor))] if is_open else _most_important_rows(rows)
-    )
-    where = f" in {shown[0].variant}" if len({row.variant for row in own}) > 1 else ""
-    where += " on the real workload" if case.workload == "real" else ""
+
+    def where(row: Change) -> str:
+        variant = f" in {row.variant}" if len({other.variant for other in own}) > 1 else ""
+        return variant + (" on the real workload" if case.workload == "real" else "")
+
+    def clause(shown: list[Change]) -> str:
+        return f"{' and '.join(map(_phrase, shown))}{where(shown[0])}{_cause(shown[-1])}"
+
     if is_open:
-        moved = f"{shown[0].metric.heading}{where}: {' → '.join(figures(shown[0]))}"
-        words = ", ".join(filter(None, [moved, amount(shown[0]), ruled_out(shown[0])]))
+        worst = max(rows, key=lambda row: (bool(row.ratio), row.factor))
+        moved = f"{worst.metric.heading}{where(worst)}: {' → '.join(figures(worst))}"
+        words = ", ".join(filter(None, [moved, amount(worst), ruled_out(worst)]))
         if gains := [row for row in own if row.decides and row.verdict == "improvement"]:
-            words += f"; but it {' and '.join(map(_phrase, _most_important_rows(gains)))}"
-    else:
-        words = f"{' and '.join(map(_phrase, shown))}{where}{_cause(shown[-1])}"
-    return CaseLine(case.case, case.verdict, words, max(map(_magnitude, shown)))
+            words += f"; but it {clause(_most_important_rows(gains))}"
+        return CaseLine(case.case, case.verdict, words, _magnitude(worst))
+    groups = [_most_important_rows(rows)]
+    # A change in a count must not hide a change in another variant's cost, which may be far larger.
+    costs = [row for row in rows if row.metric in (*KINDS["time"], *KINDS["instructions"])]
+    if groups[0][0].metric in COUNTS and costs and (largest := max(costs, key=_magnitude)) not in groups[0]:
+        groups.append([largest])
+    groups.sort(key=lambda group: -max(map(_magnitude, group)))
+    words = "; it also ".join(map(clause, groups))
+    return CaseLine(case.case, case.verdict, words, max(map(_magnitude, groups[0])))
 
 
 def _most_important_rows(rows: list[Change]) -> list[Change]:
@@ -169,7 +179,9 @@ def _phrase(change: Change) -> str:
 def _cause(change: Change) -> str:
     if not (phase := change.main_phase):
         return ""
-    share = change.phases[phase] / sum(change.phases.values())
+    # Phases that moved the other way would make the share exceed the whole.
+    alike = (added for added in change.phases.values() if added * change.phases[phase] > 0)
+    share = change.phases[phase] / sum(alike)
     part = next(words for least, words in _SHARES if share >= least)
     return f", and {part} of that is {_PHASES[phase]}"
 

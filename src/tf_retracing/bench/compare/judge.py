@@ -15,7 +15,7 @@ from tf_retracing.recording.phases import Phase
 
 # This is several times the widest spread that `make noise` finds between runs of the same code.
 PYTHON_CALLS_TOLERANCE = 0.02
-INSTRUCTIONS_TOLERANCE = 0.005  # Counts of the same code differ by up to this, so no threshold is lower.
+INSTRUCTIONS_TOLERANCE = 0.01  # This is above the widest spread that `make instruction-noise` finds.
 _USE_PAIRS = "measure both sides in pairs, as `run --compare-to` does"
 
 
@@ -42,7 +42,9 @@ def compare_case(old: CaseResult, new: CaseResult, policy: Policy, rows: int) ->
     variants = dict.fromkeys(name for name, _ in (*old.cells, *new.cells))
     criteria = Criteria(policy.threshold, rows)
     changes = [change for variant in variants for change in _variant_changes(old, new, variant, criteria)]
-    bracketed = _overruled_instructions(changes) if old.shares_a_run_with(new) else _unpaired_figures(changes)
+    bracketed = (
+        _overruled_instructions(changes) if old.shares_a_run_with(new) else _unpaired_times(changes, policy)
+    )
     for change in changes:
         is_cost_of_a_baseline = change.variant in new.baselines and change.metric in COSTS
         is_only_informative = change.metric == Metric.PYTHON_CALLS and not policy.fails_on(change.metric)
@@ -58,18 +60,14 @@ def _overruled_instructions(changes: list[Change]) -> list[Change]:
     return [row for row in changes if (row.variant, INSTRUCTIONS.get(row.metric)) in cleared]
 
 
-def _unpaired_figures(changes: list[Change]) -> list[Change]:
-    """Return the figures that separate runs can't settle, if there are instructions to judge by instead."""
-    if not any(row.metric in INSTRUCTIONS and row.is_judged for row in changes):
+def _unpaired_times(changes: list[Change], policy: Policy) -> list[Change]:
+    """Return the times that separate runs can't settle, if instructions decide in their place."""
+    counts = [row for row in changes if row.metric in INSTRUCTIONS]
+    if not (policy.fails_on(Metric.INSTRUCTIONS) and any(row.is_judged for row in counts)):
         return []
-    refused = {row.variant for row in changes if row.metric in INSTRUCTIONS and not row.is_judged}
-    return [
-        row
-        for row in changes
-        if row.metric in SAMPLED and row.is_open and row.variant not in refused
-        # Unlike a time, memory doesn't drift between runs, so an interval for it is evidence.
-        if not row.extra_bytes
-    ]
+    refused = {row.variant for row in counts if not row.is_judged}
+    times = (row for row in changes if row.metric in INSTRUCTIONS.values())
+    return [row for row in times if row.is_open and row.variant not in refused]
 
 
 def unsettled_changes(old: CaseResult, new: CaseResult, policy: Policy, rows: int) -> list[Change]:
@@ -90,7 +88,10 @@ def _variant_changes(old: CaseResult, new: CaseResult, variant: str, criteria: C
         change = Change(
             old.case, old.size, variant, metric, was.value, now.value, "unchanged", workload=old.workload
         )
-        if _is_optional(metric, old, new, variant) and "not measured" in (was.state, now.state):
+        still_runs = new.cell(variant, Metric.TRACES).value is not None
+        if metric in INSTRUCTIONS and still_runs and (was.value is None) != (now.value is None):
+            yield _judge_lone_count(change, now)
+        elif _is_optional(metric, old, new, variant) and "not measured" in (was.state, now.state):
             yield replace(
                 change, verdict="not compared", reason=f"{metric.heading} measured on one side only"
             )
@@ -114,6 +115,14 @@ def _variant_changes(old: CaseResult, new: CaseResult, variant: str, criteria: C
         else:
             worse = now.value < was.value if metric == Metric.CORRECT else now.value > was.value
             yield replace(change, verdict="regression" if worse else "improvement")
+
+
+def _judge_lone_count(change: Change, now: Cell) -> Change:
+    """Judge instructions that only one side has. A count that was lost may have become too long to take."""
+    if now.value is not None:
+        return replace(change, verdict="not compared", reason="instructions were counted on one side only")
+    lost = "failed" if now.state == "failed" else "is missing, or was refused as too long"
+    return replace(change, verdict="inconclusive", reason=f"the second side's count of instructions {lost}")
 
 
 def _is_optional(metric: Metric, old: CaseResult, new: CaseResult, variant: str) -> bool:

@@ -89,7 +89,10 @@ def as_text(comparison: Comparison, *, markdown: bool, everything: bool) -> str:
     parts = [comparison.headline, ("### " if markdown else "") + " → ".join(comparison.names)]
     parts += _every_figure(comparison, table) if everything else _changed_cases(comparison, table)
     notes = [*sides, *_cautions(comparison)]
-    if any(row.metric == Metric.COLD and row.verdict == "regression" and not row.phases for row in changes):
+    slower = (
+        row for row in changes if row.decides and (row.metric, row.verdict) == (Metric.COLD, "regression")
+    )
+    if any(row.is_judged and not row.phases for row in slower):
         notes.append("Some results were stored without phases, so they can't show where the time went.")
     notes += _about_instructions(comparison)
     if needed := max((row.samples_needed or 0 for row in changes if row.is_open), default=0):
@@ -200,6 +203,8 @@ def _cautions(comparison: Comparison) -> list[str]:
         cautions.append(
             "The sides differ in commit as well as in TensorFlow, so a change may come from either."
         )
+    if any(len({result.runtime.get("python") for result in pair} - {None}) > 1 for pair in pairs):
+        cautions.append("The sides differ in their version of Python, so a change may come from that.")
     if not all(old.fingerprint and new.fingerprint for old, new in pairs):
         cautions.append(
             "One side doesn't say which version of a case's code it ran, and that may have changed."

@@ -8,7 +8,6 @@ the state of each thread of the process and of its children, every few milliseco
 import contextlib
 import os
 import time
-from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -24,6 +23,12 @@ class _Poll(NamedTuple):
     time: float
     is_waiting: bool
     readers: frozenset[str] = frozenset()
+
+
+class _Waits(NamedTuple):
+    first: float  # The times of the first and the last poll that found a reader waiting.
+    last: float
+    seconds: float
 
 
 class WaitingMeter:
@@ -57,15 +62,26 @@ class WaitingMeter:
         return sum(seconds for poll, seconds in self._weighted(started, ended) if poll.is_waiting)
 
     def longest_reader_wait(self, started: float, ended: float) -> float:
-        """Return the longest total wait of any one reader. The work can't be done in less time.
+        """Return the longest total wait of readers that ran one after another. The work takes at least that.
 
-        Call this once the work is done. A *timer*, which is a reader that then goes on waiting, is left out.
+        Call this once the work is done. A *timer*, such as a heartbeat or a progress display, is left out.
+        It is a reader that goes on waiting afterwards, or that waits to the end and never holds the work up.
         """
-        timers = _timers(self._pid) if self.readers else set()
-        waited: Counter[str] = Counter()
-        for poll, seconds in self._weighted(started, ended):
-            waited.update(dict.fromkeys(poll.readers - timers, seconds))
-        return max(waited.values(), default=0)
+        polls = list(self._weighted(started, ended))
+        last_quarter = ended - (ended - started) / 4
+        late = {thread for poll, _ in polls if poll.time > last_quarter for thread in poll.readers}
+        awaited = {thread for poll, _ in polls if poll.is_waiting for thread in poll.readers}
+        timers = (_timers(self._pid) if self.readers else set()) | (late - awaited)
+        waits: dict[str, _Waits] = {}
+        for poll, seconds in polls:
+            for thread in poll.readers - timers:
+                first, _, total = waits.get(thread, (poll.time, 0, 0))
+                waits[thread] = _Waits(first, poll.time, total + seconds)
+        chains: list[_Waits] = []  # For each reader, the longest chain that ends with it.
+        for reader in sorted(waits.values()):
+            before = max((chain.seconds for chain in chains if chain.last < reader.first), default=0)
+            chains.append(reader._replace(seconds=before + reader.seconds))
+        return max((chain.seconds for chain in chains), default=0)
 
     def _weighted(self, started: float, ended: float) -> Iterator[tuple[_Poll, float]]:
         """Yield each poll between two times, with the seconds that lie nearer to it than to any other."""

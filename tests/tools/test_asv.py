@@ -90,10 +90,8 @@ def test_the_gate_catches_a_commit_that_does_more_work_and_blames_only_its_varia
     ), out
 
 
-def test_asv_profile_shows_the_case_s_own_work(start):
-    profile = start(
-        """asv profile --python=same "cases.stale_capture.track_cold_s('tensor_argument', 10)" """
-    )
+def test_asv_profile_shows_the_case_s_own_work(start, checkout):
+    profile = start(re.search("`(asv profile .*?)`", (checkout / "docs/suite.md").read_text())[1])
     out = profile.communicate()[0]
     assert profile.returncode == 0, out
     assert "stale_capture.py" in out

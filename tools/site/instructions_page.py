@@ -1,5 +1,6 @@
 """Shows how well counts of instructions repeat, how often they are right, and how they compare with time."""
 
+import statistics
 from typing import Any
 
 from tf_retracing.bench.metrics import Metric
@@ -49,6 +50,7 @@ def instructions_beside_time(build: Builder) -> str:
         return "Not measured. Run `make version-times`."
     versions = [runtime["tensorflow"] for runtime in found["runtimes"]]
     rows = [["Case", "Change in instructions", "Change in time"]]
+    gaps = []
     for case in build.cases:
         timed = found["cases"].get(case.name, {})
         counted = [
@@ -57,8 +59,15 @@ def instructions_beside_time(build: Builder) -> str:
         if timed.get("fingerprint") != case.fingerprint or len(counted) < 2:
             continue
         if change := instructions_change(counted[0], counted[1], case.first_bad.name):
-            time = change_within(paired_change(*timed["seconds"]))
-            rows.append([build.link(case), percent_change(change.factor), time])
+            time = paired_change(*timed["seconds"])
+            rows.append([build.link(case), percent_change(change.factor), change_within(time)])
+            gaps.append(max(time.estimate / change.factor, change.factor / time.estimate) - 1)
+    if not gaps:
+        return "Not measured with the present code. Run `make version-times`."
+    agreement = (
+        f"The ratio of times and the ratio of instructions differ by {statistics.median(gaps):.0%} "
+        f"in the median case, and by {max(gaps):.0%} at most."
+    )
     old, new = (
         f"{short_version(runtime['tensorflow'])} (oneDNN {runtime['onednn']})"
         for runtime in found["runtimes"]
@@ -68,7 +77,7 @@ def instructions_beside_time(build: Builder) -> str:
         f"{found['rounds']} pairs by `make version-times`, with 95% confidence intervals in brackets. "
         f"{found['runtimes'][-1]['cpu']}."
     )
-    return f"{markdown(rows, left=1)}\n\n{method}\n{{ .provenance }}"
+    return f"{agreement}\n\n{markdown(rows, left=1)}\n\n{method}\n{{ .provenance }}"
 
 
 def _small_print(target: str, found: dict[str, Any]) -> str:

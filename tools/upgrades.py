@@ -17,6 +17,8 @@ from tf_retracing.recording.phases import Phase
 from tf_retracing.versions import minor_version
 
 LARGE_STEP = 0.15  # A phase that changes by this share in one release is listed.
+# A first run's split is an estimate, and a small part of a large compile would swamp these phases.
+_BLURRED_BY_XLA = (Phase.OPTIMIZATION, Phase.RUNNING)
 ResultsByCase = Mapping[CaseInfo, list[CaseResult]]
 
 
@@ -58,10 +60,13 @@ class SameWork:
 
     def total(self, phase: Phase, version: str, only: CaseInfo | None = None) -> float:
         """Return the instructions that all the variants, or only those of one case, spend on a phase."""
+        chosen = (
+            (self._results[case][version], variant) for case, variant in self.variants if only in (None, case)
+        )
         return sum(
-            self._results[case][version].cell(variant, Metric.INSTRUCTIONS).phases[phase]
-            for case, variant in self.variants
-            if only in (None, case)
+            result.cell(variant, Metric.INSTRUCTIONS).phases[phase]
+            for result, variant in chosen
+            if not (phase in _BLURRED_BY_XLA and result.cell(variant, Metric.XLA_COMPILES).value)
         )
 
     def factor(self, phase: Phase, old: str, new: str) -> float | None:

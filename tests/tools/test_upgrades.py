@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tf_retracing.bench.catalog import find_case
+from tf_retracing.bench.catalog import all_cases, find_case
 from tf_retracing.bench.compare.intervals import Interval
 from tf_retracing.bench.text import ratio_within
 from tools.figures import read_figures
@@ -97,6 +97,13 @@ def test_one_case_on_an_extra_version_leaves_the_others_in_the_sum(count, read):
     assert "The sum over 3 variants." in read("phases_over_releases()")
 
 
+def test_a_compile_s_estimated_share_of_running_is_no_step(count, read, write_result):
+    for version, running in ((OLD, 10), (NEW, 30)):
+        count("xla_shapes", version, xla=1000, running=running)
+        write_result({"xla_compiles": {"jit_each_length": 4}}, tensorflow=version, case="xla_shapes")
+    assert "No phase took a large step." in read("phases_over_releases()")
+
+
 def test_the_heat_map_tints_only_a_change_beyond_the_threshold(count, read):
     for case, tracing in (("python_scalars", 200), ("batch_shapes", 101)):
         count(case, OLD, tracing=100)
@@ -120,10 +127,14 @@ def test_an_interval_s_ends_are_rounded_outwards():
 @pytest.mark.parametrize("old", [OLD, "2.21"])
 def test_the_reference_gives_nine_small_cases_in_ten_a_verdict(cli, old):
     _, printed, _ = cli("compare", old, NEW, "--results", "results", "--json")
-    verdicts = [case["verdict"] for case in json.loads(printed)["cases"] if case["workload"] == "small"]
-    assert sum(verdict in ("regression", "improvement", "unchanged") for verdict in verdicts) >= 0.9 * len(
-        verdicts
+    defaults = {(case.name, "small", case.default_size) for case in all_cases().values()}
+    found = (
+        case
+        for case in json.loads(printed)["cases"]
+        if (case["case"], case["workload"], case["size"]) in defaults
     )
+    settled = sum(case["verdict"] in ("regression", "improvement", "unchanged") for case in found)
+    assert settled >= 0.9 * len(defaults)
 
 
 def test_compare_blames_xla_s_compiler_and_fits_on_one_screen(cli):

@@ -176,7 +176,7 @@ def test_after_back_the_answer_is_for_the_chosen_versions(page):
     picker = page.locator(".upgrade").first
     picker.get_by_label("From").select_option("2.21.0")
     expect(picker.locator(".answer")).to_contain_text("2.21")
-    picker.get_by_role("link").first.click()
+    picker.get_by_role("row").get_by_role("link").first.click()
     page.wait_for_url(re.compile("/cases/"))
     page.go_back()
     expect(picker.get_by_label("From")).to_have_value("2.21.0")

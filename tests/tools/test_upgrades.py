@@ -67,7 +67,7 @@ def test_fewer_traces_and_costlier_compiles_are_not_taken_for_the_cost_of_tracin
         count("rebuilt_model", version, traces, tracing=10 * traces)
         count("xla_shapes", version, tracing=100, xla=xla)
     assert "Tracing runs as many" in read()
-    assert "Other phases change too: Compiling with XLA +200%." in read()
+    assert "Other phases change: Compiling with XLA +200%." in read()
     assert "<td>+100%</td><td>Compiling with XLA</td>" in read()
     assert f"differ in: {load_stories()['rebuilt_model'].title}." in read()
 

@@ -60,7 +60,7 @@ def _other_phases(factors: dict[Phase, float]) -> str:
         for phase, factor in sorted(factors.items(), key=lambda item: -abs(item[1] - 1))
         if not _is_unchanged(factor)
     ]
-    outcome = f"change too: {', '.join(changed)}" if changed else f"stay within {percent(THRESHOLD)}"
+    outcome = f"change: {', '.join(changed)}" if changed else f"stay within {percent(THRESHOLD)}"
     return f'<strong><a href="#each-phase-over-the-releases">Other phases</a></strong> {outcome}.'
 
 

@@ -7,12 +7,12 @@ import pytest
 
 from tf_retracing.bench.catalog import all_cases, find_case
 from tf_retracing.bench.compare.intervals import Interval
+from tf_retracing.bench.results import paired_change
 from tf_retracing.bench.text import ratio_within
 from tools.figures import read_figures
 from tools.paths import XLA_FLAGS
 from tools.site import directives
 from tools.site.builder import Builder
-from tools.site.changes import paired_change
 from tools.sources import Source
 from tools.stories import load_stories
 from tools.studies.xla_flags import FLAGS

@@ -1,20 +1,13 @@
 """Formats a change as a signed percentage."""
 
 import math
-from collections.abc import Sequence
 
-from tf_retracing.bench.compare.intervals import Difference, Interval
-from tf_retracing.bench.results import TAIL
+from tf_retracing.bench.compare.intervals import Interval
 
 
 def percent_change(factor: float) -> str:
     """Format a factor such as 1.2 as "+20%"."""
     return f"{_signed(round(100 * (factor - 1)))}%"
-
-
-def paired_change(was: Sequence[float], now: Sequence[float]) -> Interval:
-    """Return the ratio of two lists of times that were taken in pairs, with its 95% confidence interval."""
-    return Difference.of_logarithms(was, now, paired=True).interval_at_one_look(TAIL).as_factors()
 
 
 def change_within(factors: Interval) -> str:

@@ -4,11 +4,13 @@ import statistics
 from typing import Any
 
 from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.results import paired_change
 from tf_retracing.bench.text import describe, markdown, percent, short_version
 from tools.figures import read_figures
 from tools.paths import INSTRUCTION_CHECK, INSTRUCTION_NOISE, VERSION_TIMES
 from tools.site.builder import Builder
-from tools.site.changes import change_within, paired_change, percent_change
+from tools.site.changes import change_within, percent_change
+from tools.site.pairs_page import edit_cells
 from tools.upgrades import instructions_change
 
 WIDE_SPREAD = 0.005
@@ -39,8 +41,7 @@ def instruction_verdicts(build: Builder) -> str:
         return "Not measured. Run `make instruction-check`."
     rows = [["Edit", "Threshold", "Verdicts", "Cold ratio found"]]
     for edit in found["edits"]:
-        verdicts = ", ".join(f"{count} {verdict}" for verdict, count in edit["verdicts"].items())
-        rows.append([edit["label"], f"{edit['threshold']}%", verdicts, f"{edit['cold_ratio']:.4f}"])
+        rows.append([*edit_cells(edit), f"{edit['cold_ratio']:.4f}"])
     return f"{markdown(rows, left=3)}\n\n{_small_print('instruction-check', found)}"
 
 

@@ -15,18 +15,21 @@ def gate_figures(build: Builder) -> str:
         return "Not measured."
     rows = [["Edit", "Threshold", "Verdicts", "Cold ratio found", "Seconds (median, longest)", "Load"]]
     for edit in gate["edits"].values():
-        verdicts = ", ".join(f"{count} {verdict}" for verdict, count in edit["verdicts"].items())
         seconds = f"{edit['median_seconds']}, {edit['longest_seconds']}"
         load = f"{edit['busy_processes']} busy, load {edit['load_average']}"
-        rows.append(
-            [edit["label"], f"{edit['threshold']}%", verdicts, f"{edit['cold_ratio']:.3f}", seconds, load]
-        )
+        rows.append([*edit_cells(edit), f"{edit['cold_ratio']:.3f}", seconds, load])
     cores = next(iter(gate["edits"].values()))["cores"]
     setting = (
         "Seconds are for the whole command. Load gives the busy processes that were added, and the mean load "
         f"average of the machine's {cores} cores. {describe(gate['runtime'])}."
     )
     return f"{markdown(rows, left=3)}\n\n{setting}\n{{ .provenance }}"
+
+
+def edit_cells(edit: dict[str, Any]) -> list[str]:
+    """Return a known edit's label, its threshold and the count of each verdict."""
+    verdicts = ", ".join(f"{count} {verdict}" for verdict, count in edit["verdicts"].items())
+    return [edit["label"], f"{edit['threshold']}%", verdicts]
 
 
 def bias_figures(build: Builder) -> str:

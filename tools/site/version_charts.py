@@ -1,6 +1,7 @@
 """Draws instructions against the TensorFlow version."""
 
 import math
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 
 from matplotlib.axes import Axes
@@ -22,7 +23,7 @@ _MOST_VERSION_TICKS = 6
 def phases(work: SameWork) -> Figure:
     """Draw one line for each phase of the variants that do the same work on every version."""
     lines = {
-        phase.label: (colour, [work.total(phase, version) or None for version in work.versions])
+        phase.label: (colour, [work.total(phase, version) for version in work.versions])
         for phase, colour in PHASE_COLOURS.items()
     }
     return _lines(work.columns, lines, height_inches=4.2)
@@ -52,7 +53,7 @@ def unit_costs(results: list[CaseResult], instructions: list[float], label: str)
 
 
 def _lines(
-    results: list[CaseResult], lines: dict[str, tuple[str, list[float | None]]], height_inches: float
+    results: list[CaseResult], lines: Mapping[str, tuple[str, Sequence[float | None]]], height_inches: float
 ) -> Figure:
     """Draw lines that are given by their labels, each as a colour and a count for each version."""
     figure, axes = new_chart(height_inches)

@@ -91,13 +91,15 @@ def unit_cost(build: Builder, case_name: str, kind: str) -> str:
     case, cost_of = find_case(case_name), hit_cost if kind == "cache hit" else trace_cost
 
     def render(source: Source) -> str | None:
-        results = [result for result in source.with_instructions(case) if cost_of(case, result)]
-        if len(results) < 2:
+        found = [
+            (result, cost) for result in source.with_instructions(case) if (cost := cost_of(case, result))
+        ]
+        if len(found) < 2:
             return None
-        costs = [cost_of(case, result) or 0 for result in results]
+        results, costs = [result for result, _ in found], [cost for _, cost in found]
         on = [
             f"{significant(cost / 1e6)} million instructions on {short_version(result.tensorflow)}"
-            for result, cost in zip(results, costs, strict=True)
+            for result, cost in found
         ]
         figure = version_charts.unit_costs(results, costs, f"One {kind}")
         chart = build.chart(figure, f"One {kind} takes {', '.join(on)}.")

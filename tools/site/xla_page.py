@@ -2,11 +2,12 @@
 
 from string import ascii_uppercase
 
+from tf_retracing.bench.results import paired_change
 from tf_retracing.bench.text import markdown, short_version
 from tools.figures import read_figures
 from tools.paths import XLA_FLAGS
 from tools.site.builder import Builder
-from tools.site.changes import change_within, paired_change
+from tools.site.changes import change_within
 
 
 def xla_flags(build: Builder) -> str:

@@ -10,13 +10,8 @@ from tf_retracing.bench.results import CaseResult, Cell
 from tf_retracing.recording.phases import Phase
 
 _RUNTIME = ("tensorflow", "keras", "numpy", "python", "cpu", "threads")
-_LATER_RUNTIME = (
-    "python_build",
-    "timing",
-    "devices",
-    "cpu_model",
-    "onednn",
-)  # Older releases didn't write these.
+# Older releases didn't write these.
+_LATER_RUNTIME = ("python_build", "timing", "devices", "cpu_model", "onednn")
 _PHASE_FIELDS = {Metric.COLD: "phases", Metric.INSTRUCTIONS: "instructions_by_phase"}
 
 

@@ -104,6 +104,10 @@ class CaseResult:
         """Return whether both are from one run, where samples with the same index share a round."""
         return bool(self.runtime.get("run")) and self.runtime["run"] == other.runtime.get("run")
 
+    def differs_in(self, fact: str, other: "CaseResult") -> bool:
+        """Return whether both results record a fact about their runtime, and disagree on it."""
+        return fact in self.runtime and fact in other.runtime and self.runtime[fact] != other.runtime[fact]
+
     def cell(self, variant: str, metric: Metric) -> Cell:
         """Return one metric of a variant. A missing one has the state "not measured"."""
         return self.cells.get((variant, metric), Cell("not measured"))
@@ -145,11 +149,16 @@ class CaseResult:
         above, below = (self.cell(name, metric).samples for name in (variant, other))
         if self.timing != Timing.PAIRED or min(len(above), len(below)) < MIN_SAMPLES:
             return None
-        return Difference.of_logarithms(below, above, paired=True).interval_at_one_look(tail).as_factors()
+        return paired_change(below, above, tail)
 
     def recommended_speed_up(self, case: CaseInfo) -> float | None:
         """Return the speed-up of the case's recommended fix."""
         return self.speed_up(case, case.recommended.name)
+
+
+def paired_change(was: Sequence[float], now: Sequence[float], tail: float = TAIL) -> Interval:
+    """Return the ratio of two lists of times that were taken in pairs, with its confidence interval."""
+    return Difference.of_logarithms(was, now, paired=True).interval_at_one_look(tail).as_factors()
 
 
 def share_counts(results: Sequence[CaseResult]) -> None:

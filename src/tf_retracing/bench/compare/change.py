@@ -57,12 +57,17 @@ class Change:
         return self.factor < 1 / (1 + policy.threshold)
 
     @property
+    def has_both_figures(self) -> bool:
+        """Return whether the row has a figure on each side."""
+        return self.before is not None and self.after is not None
+
+    @property
     def is_judged(self) -> bool:
         """Return whether the row has a figure on both sides, and the two were compared."""
-        return None not in (self.before, self.after) and self.verdict != "not compared"
+        return self.has_both_figures and self.verdict != "not compared"
 
     @property
     def is_open(self) -> bool:
         """Return whether the row may hide a regression. A metric that was left out by choice doesn't."""
-        is_incomparable = self.verdict == "not compared" and None not in (self.before, self.after)
+        is_incomparable = self.verdict == "not compared" and self.has_both_figures
         return self.decides and (self.verdict == "inconclusive" or is_incomparable)

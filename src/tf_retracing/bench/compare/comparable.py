@@ -25,10 +25,10 @@ def why_not_comparable(metric: Metric, old: CaseResult, new: CaseResult) -> str 
     if old.timing == Timing.WHOLE_MACHINE:
         hardware.append("devices")
     is_other_hardware = any(old.runtime.get(key) != new.runtime.get(key) for key in hardware)
-    if old.machine != new.machine or is_other_hardware or _differ_in("cpu_model", old, new):
+    if is_other_hardware or not _is_same_machine(old, new):
         return "measured on different machines"
     # In one run, only TensorFlow's own default can make oneDNN differ, and that is part of the upgrade.
-    if _differ_in("onednn", old, new) and not old.shares_a_run_with(new):
+    if old.differs_in("onednn", new) and not old.shares_a_run_with(new):
         return "oneDNN was on for one side only"
     if metric != Metric.MEMORY and old.timing != new.timing:
         return "only one side was held to one core"
@@ -38,11 +38,9 @@ def why_not_comparable(metric: Metric, old: CaseResult, new: CaseResult) -> str 
 def _has_comparable_python(old: CaseResult, new: CaseResult) -> bool:
     """Return whether both sides have one build of Python, or else the change of Python is being measured."""
     is_same_build = old.runtime.get("python_build") == new.runtime.get("python_build")
-    is_same_machine = old.machine == new.machine and not _differ_in("cpu_model", old, new)
-    is_upgrade = is_same_machine and _differ_in("python", old, new)
+    is_upgrade = _is_same_machine(old, new) and old.differs_in("python", new)
     return is_same_build or is_upgrade or old.shares_a_run_with(new)
 
 
-def _differ_in(fact: str, old: CaseResult, new: CaseResult) -> bool:
-    """Return whether both results record a fact about their runtime, and disagree on it."""
-    return fact in old.runtime and fact in new.runtime and old.runtime[fact] != new.runtime[fact]
+def _is_same_machine(old: CaseResult, new: CaseResult) -> bool:
+    return old.machine == new.machine and not old.differs_in("cpu_model", new)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tf_retracing.bench import text
 from tf_retracing.bench.compare.change import BY_CPU_TIME, Change
 from tf_retracing.bench.compare.intervals import Interval
-from tf_retracing.bench.compare.judge import INSTRUCTIONS_TOLERANCE
+from tf_retracing.bench.compare.judge import instructions_threshold
 from tf_retracing.bench.compare.overview import WORST_FIRST, CaseVerdict, changes_of
 from tf_retracing.bench.compare.policy import KINDS, ChangeVerdict
 from tf_retracing.bench.metrics import COUNTS, PHASED, Metric
@@ -75,7 +75,7 @@ def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], threshold:
             f"No regression: counts are the same, and no time is more than {text.percent(threshold)} worse."
         )
     if all(case.instructions == "unchanged" for case in cases):
-        within = text.percent(max(threshold, INSTRUCTIONS_TOLERANCE))
+        within = text.percent(instructions_threshold(threshold))
         return f"No regression: counts are the same, and instructions within {within}. Time wasn't judged."
     return "No regression in what both sides measured, but some times weren't compared."
 
@@ -114,7 +114,7 @@ def _case_line(case: CaseVerdict, own: list[Change]) -> CaseLine:
     rows = [row for row in own if (row.is_open if is_open else row.decides and row.verdict == case.verdict)]
     if case.verdict in ("unchanged", "not worse", "not compared"):
         return CaseLine(case.case, case.verdict, "", 0)
-    if broken := next((row for row in rows if None in (row.before, row.after)), None):
+    if broken := next((row for row in rows if not row.has_both_figures), None):
         return CaseLine(case.case, case.verdict, f"({broken.variant}: {broken.reason})", math.inf)
 
     def where(row: Change) -> str:

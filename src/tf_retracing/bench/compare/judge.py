@@ -158,7 +158,12 @@ def python_calls_verdict(factor: float) -> ChangeVerdict:
 
 def instructions_verdict(factor: float, threshold: float) -> ChangeVerdict:
     """Return the verdict on a ratio of instructions, after to before."""
-    return _verdict_on(factor, max(threshold, INSTRUCTIONS_TOLERANCE))
+    return _verdict_on(factor, instructions_threshold(threshold))
+
+
+def instructions_threshold(threshold: float) -> float:
+    """Return the threshold that instructions are judged by, which is never below their noise."""
+    return max(threshold, INSTRUCTIONS_TOLERANCE)
 
 
 def _verdict_on(factor: float, tolerance: float) -> ChangeVerdict:

@@ -203,7 +203,7 @@ def _cautions(comparison: Comparison) -> list[str]:
         cautions.append(
             "The sides differ in commit as well as in TensorFlow, so a change may come from either."
         )
-    if any(len({result.runtime.get("python") for result in pair} - {None}) > 1 for pair in pairs):
+    if any(old.differs_in("python", new) for old, new in pairs):
         cautions.append("The sides differ in their version of Python, so a change may come from that.")
     if not all(old.fingerprint and new.fingerprint for old, new in pairs):
         cautions.append(
@@ -242,7 +242,7 @@ def _row(change: Change) -> list[str]:
         words = _TIME if change.metric.unit is Unit.SECONDS else _AMOUNT
         verdict = f"({words.get(verdict, verdict)})"
     size, note = amount(change), change.reason if change.reason == BY_CPU_TIME else ""
-    if change.verdict in ("inconclusive", "not compared") and None not in (change.before, change.after):
+    if change.verdict in ("inconclusive", "not compared") and change.has_both_figures:
         note = ruled_out(change)
     if change.metric in INSTRUCTIONS and change.before and change.after:
         size = f"{change.factor - 1:+.1%}"

@@ -269,6 +269,20 @@ def test_a_team_s_case_runs_under_asv_in_an_existing_environment(team):
     assert "failed" not in out
 
 
+@LONG
+def test_a_team_that_opts_in_to_instructions_sees_a_little_more_work_under_asv(team):
+    module = team / "benchmarks/retracing.py"
+    module.write_text(module.read_text().replace('serving.py"))', 'serving.py", instructions=True))'))
+    measure = "asv run --python=same --set-commit-hash=$(git rev-parse HEAD) -b 'track_(traces|instructions)'"
+    script = f"""{AUTHOR}git init -q -b main; git add .; git commit -qm Start
+        export HOME=$PWD ASV_PYTHONPATH=$PWD; asv machine --yes; {measure}
+        echo 'best_film = lambda history, usual=best_film: sum(range(10**4)) and usual(history)' >> ranking.py
+        git commit -qm Slower ranking.py; {measure}
+        tf-retracing compare HEAD~ HEAD"""
+    out = shell(script, team, status=1)
+    assert re.search(r"^Worse: serving runs .* instructions.* outside graphs", out, re.MULTILINE), out
+
+
 def test_known_findings_pass_when_lines_move_and_fail_when_they_grow(tmp_path):
     program = Path(shutil.copy(ROOT / "docs/examples/ranker.py", tmp_path))
     record, check = commands("baseline").splitlines()
@@ -322,6 +336,15 @@ def test_suite_page_runs_asv(checkout):
     report = json.loads((checkout / ".asv/html/index.json").read_text())
     code = report["benchmarks"]["cases.stale_capture.track_traces"]["code"]
     assert code.strip() == (ROOT / "cases/stale_capture.py").read_text().strip()
+
+
+@ASV
+def test_suite_page_sets_the_number_of_asv_s_samples(checkout):
+    shutil.rmtree(checkout / ".asv/results", ignore_errors=True)
+    command = re.search("`(TF_RETRACING_ROUNDS=5 .*?)`", (ROOT / "docs/suite.md").read_text())[1]
+    shell(f"{command} -b 'stale_capture.track_cold_s.*tensor_argument' -E uv-py3.11-TF2.22.1", checkout)
+    (table,) = load_results(checkout / ".asv/results")
+    assert table.cell("tensor_argument", "cold_s").sample_count == 5
 
 
 @ASV

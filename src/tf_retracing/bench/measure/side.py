@@ -147,7 +147,8 @@ class Side:
     """
 
     def __init__(self, setup: SideSetup | None) -> None:
-        self.setup = setup or SideSetup()
+        # Pass on `sys.path`, since a new process, such as Valgrind's, doesn't inherit it.
+        self.setup = setup or SideSetup(variables={"PYTHONPATH": os.pathsep.join(sys.path)})
         self._folder = tempfile.TemporaryDirectory(prefix="tf-retracing-", ignore_cleanup_errors=True)
         self.scratch = Path(self._folder.name)
         self._jobs: set[JobProcess] = set()

@@ -82,3 +82,10 @@ def test_neither_an_ascii_stream_nor_a_closed_pipe_passes_for_a_regression():
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("figure", [float("nan"), float("inf")])
+def test_nan_or_infinity_marks_the_file_as_damaged(cli, tmp_path, figure):
+    after = edited(RUN, tmp_path, lambda document: document["cases"][0]["variants"][0].update(traces=figure))
+    status, _, errors = cli("compare", RUN, after)
+    assert (status, "after.json" in errors) == (2, True)

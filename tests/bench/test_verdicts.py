@@ -120,12 +120,12 @@ def test_the_first_sentence_counts_a_case_once_however_many_sizes_it_has():
         return {(case, size, "small"): CaseResult(case, size, "", {}, cells=cells) for case, size in sizes}
 
     changes = compare(results(1), results(2), Policy())
-    assert headline(case_verdicts(changes), changes, 0.05) == (
+    assert headline(case_verdicts(changes), changes, Policy()) == (
         "Worse in 2 of 2 cases: first goes from 1 to 2 traces."
     )
 
 
-def comparison(before, after, runtimes=({}, {})):
+def comparison(before, after, runtimes=({}, {}), **policy):
     """Each side gives the cells of each case's only variant."""
     sides = [
         {
@@ -140,7 +140,7 @@ def comparison(before, after, runtimes=({}, {})):
         }
         for side, runtime in zip((before, after), runtimes, strict=True)
     ]
-    return Comparison.of(("old", "new"), sides, Policy())
+    return Comparison.of(("old", "new"), sides, Policy(**policy))
 
 
 def cold(factor, **phases):
@@ -198,6 +198,98 @@ def counted(millions, **phases):
 
 
 SEPARATE_RUNS = {}, {"run": "two"}
+
+
+def memory(megabytes):
+    return {Metric.MEMORY: Cell.of([megabytes * 1e6 + n for n in range(6)])}
+
+
+def test_one_settled_time_does_not_speak_for_an_open_one():
+    before = counted(100) | cold(1) | {Metric.STEADY: Cell.of(times(1))}
+    after = counted(100) | cold(1.4) | {Metric.STEADY: Cell.of(times(0.4))}
+    runs = comparison({"job": before}, {"job": after}, SEPARATE_RUNS)
+    assert [row.verdict for row in runs.changes] == ["unchanged", "inconclusive", "not worse"]
+    assert runs.headline.endswith("Time wasn't judged.")
+
+
+@pytest.mark.parametrize(
+    ("after", "fail_on", "passes"),
+    [
+        ({Metric.TRACES: Cell.of([1])}, ("counts",), True),
+        ({Metric.TRACES: Cell.of([1])}, ("time",), False),
+        ({Metric.TRACES: Cell("skipped")}, ("counts",), False),
+    ],
+)
+def test_failing_on_inconclusive_needs_something_of_the_named_kinds_to_be_judged(after, fail_on, passes):
+    sides = {"job": {Metric.TRACES: Cell.of([1])}}, {"job": after}
+    found = comparison(*sides, fail_on=fail_on, fails_if_inconclusive=True)
+    assert found.passes == passes
+    assert passes or "can't be ruled out" in as_text(found, markdown=False, everything=False)
+    assert comparison(*sides, fail_on=fail_on).passes
+
+
+def test_a_newly_skipped_variant_fails_on_inconclusive_whichever_kind_is_named():
+    runs, skips = ({Metric.TRACES: cell} for cell in (Cell.of([1]), Cell("skipped")))
+    before, after = {"job": runs, "other": cold(1)}, {"job": skips, "other": cold(1)}
+    assert not comparison(before, after, fail_on=("time",), fails_if_inconclusive=True).passes
+
+
+def test_a_variant_that_is_newly_skipped_leaves_its_case_inconclusive():
+    found = comparison({"job": {Metric.TRACES: Cell.of([1])}}, {"job": {Metric.TRACES: Cell("skipped")}})
+    assert found.headline.endswith("can't be ruled out: skipped on the second side only.")
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "policy", "words"),
+    [
+        (4001, {}, "takes 4,000 MB more memory; it also runs 3.0× as many instructions"),
+        (21, {}, "runs 3.0× as many instructions"),
+        (21, {"fail_on": ("memory",)}, "takes 20 MB more memory"),
+    ],
+)
+def test_memory_is_named_if_it_is_the_largest_change_or_the_one_that_fails(megabytes, policy, words):
+    found = comparison({"job": counted(100) | memory(1)}, {"job": counted(300) | memory(megabytes)}, **policy)
+    assert found.headline == f"Worse: job {words}."
+
+
+def test_an_inconclusive_line_shows_the_largest_open_change_with_its_own_reason():
+    traces = {Metric.TRACES: Cell.of([1])}
+    before, after = ({"job": traces | cold(time) | memory(size)} for time, size in ((0.01, 0.1), (0.3, 0.5)))
+    found = comparison(before, after, ({"cpu_model": "1"}, {"cpu_model": "2"}))
+    assert re.search(r"Cold: .* different machines", as_text(found, markdown=False, everything=False))
+
+    before, after = ({"job": cold(1) | counted(millions)} for millions in (100, 300))
+    found = comparison(before, after, ({"python_build": "1"}, {"python_build": "2", "run": "two"}))
+    assert found.headline.endswith("counted with different builds of Python.")
+
+
+def test_a_count_on_one_workload_does_not_hide_a_cost_on_another():
+    def results(traces, millions):
+        cells = {"real": {Metric.TRACES: Cell.of([traces])}, "small": counted(millions)}
+        return {
+            ("job", 1, workload): CaseResult(
+                "job", 1, "code", workload=workload, cells={("only", name): own[name] for name in own}
+            )
+            for workload, own in cells.items()
+        }
+
+    assert Comparison.of(("old", "new"), (results(0, 100), results(9, 300)), Policy()).headline == (
+        "Worse: job goes from 0 to 9 traces on the real workload; "
+        "it also runs 3.0× as many instructions on the small workload."
+    )
+
+
+@pytest.mark.parametrize("metric", [Metric.INSTRUCTIONS, Metric.PYTHON_CALLS])
+@pytest.mark.parametrize("counts", [(0, 5), (5, 0)])
+def test_zero_instructions_or_python_calls_are_not_compared(metric, counts):
+    found = comparison(*({"job": {metric: Cell.of([count])}} for count in counts))
+    assert [row.verdict for row in found.changes] == ["not compared"]
+
+
+@pytest.mark.parametrize("onednn", ["on", "off"])
+def test_instructions_come_with_a_caution_if_the_kernels_may_differ(onednn):
+    found = comparison({"job": counted(1)}, {"job": counted(2)}, ({"onednn": "on"}, {"onednn": onednn}))
+    assert ("other kernels" in as_text(found, markdown=False, everything=False)) == (onednn == "off")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Holds measurements in one form, whether they were just taken or read from a file."""
 
+import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -27,6 +28,10 @@ class Cell:
     sample_count: int = 0
     phases: Mapping[Phase, float] = field(default_factory=dict)  # A cold pass's split, which sums to `value`.
     waits: tuple[float, ...] = ()  # The part of each sample of a time that was waiting. It isn't stored.
+
+    def __post_init__(self) -> None:
+        if not all(map(math.isfinite, (self.value or 0, *self.samples))):
+            raise ValueError("a figure is not a finite number")
 
     @classmethod
     def of(cls, samples: Sequence[float]) -> "Cell":

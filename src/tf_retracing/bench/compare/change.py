@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 from tf_retracing.bench.compare.intervals import Interval
 from tf_retracing.bench.compare.policy import ChangeVerdict, Policy
-from tf_retracing.bench.metrics import Metric
+from tf_retracing.bench.compare.samples import MEMORY_OFFSET
+from tf_retracing.bench.metrics import Metric, Unit
 from tf_retracing.bench.results import ResultKey
 from tf_retracing.case import Workload
 from tf_retracing.recording.phases import Phase
 
 BY_CPU_TIME = "judged by CPU time alone, since its waiting is too noisy"
+_OFFSETS = {Unit.SECONDS: 1e-9, Unit.BYTES: MEMORY_OFFSET}
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,11 @@ class Change:
 
     @property
     def factor(self) -> float:
-        """Return the ratio of after to before. One is added to counts, which may be zero."""
-        return (self.ratio and self.ratio.estimate) or (1 + (self.after or 0)) / (1 + (self.before or 0))
+        """Return the ratio of after to before. Both get a small offset, since either may be zero."""
+        if self.ratio and self.ratio.estimate:
+            return self.ratio.estimate
+        offset = _OFFSETS.get(self.metric.unit, 1)
+        return (offset + max(self.after or 0, 0)) / (offset + max(self.before or 0, 0))
 
     @property
     def main_phase(self) -> Phase | None:

@@ -9,9 +9,9 @@ from tf_retracing.bench import text
 from tf_retracing.bench.compare.change import BY_CPU_TIME, Change
 from tf_retracing.bench.compare.intervals import Interval
 from tf_retracing.bench.compare.judge import instructions_threshold
-from tf_retracing.bench.compare.overview import WORST_FIRST, CaseVerdict, changes_of
-from tf_retracing.bench.compare.policy import KINDS, ChangeVerdict
-from tf_retracing.bench.metrics import COUNTS, PHASED, Metric
+from tf_retracing.bench.compare.overview import WORST_FIRST, CaseVerdict, worst_verdict
+from tf_retracing.bench.compare.policy import KINDS, ChangeVerdict, Policy
+from tf_retracing.bench.metrics import COUNTS, INSTRUCTIONS, PHASED, SAMPLED, Metric
 from tf_retracing.recording.phases import Phase
 
 WIDEST_BOUND = 10  # An interval that reaches past this factor both ways says nothing.
@@ -37,21 +37,21 @@ class CaseLine(NamedTuple):
     magnitude: float  # The logarithm of the largest factor in the words.
 
 
-def case_lines(cases: Sequence[CaseVerdict], changes: Sequence[Change]) -> list[CaseLine]:
+def case_lines(cases: Sequence[CaseVerdict], changes: Sequence[Change], policy: Policy) -> list[CaseLine]:
     """Return one line for each case, the worst verdict and the largest change first.
 
     A case has a verdict for each size and workload, and its line shows the worst of them.
     """
-    lines = [_case_line(case, changes_of(case.key, changes)) for case in cases]
-    firsts: dict[str, CaseLine] = {}
-    for line in sorted(lines, key=lambda line: (WORST_FIRST.index(line.verdict), -line.magnitude)):
-        firsts.setdefault(line.case, line)
-    return list(firsts.values())
+    lines = []
+    for name in dict.fromkeys(case.case for case in cases):
+        verdict = worst_verdict([case.verdict for case in cases if case.case == name])
+        lines.append(_case_line(name, verdict, [row for row in changes if row.case == name], policy))
+    return sorted(lines, key=lambda line: (WORST_FIRST.index(line.verdict), -line.magnitude))
 
 
-def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], threshold: float) -> str:
+def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], policy: Policy) -> str:
     """Return the sentence that opens a comparison. It names the largest regression, if there is one."""
-    lines = case_lines(cases, changes)
+    lines, threshold = case_lines(cases, changes, policy), policy.threshold
 
     def having(*verdicts: ChangeVerdict) -> list[CaseLine]:
         return [line for line in lines if line.verdict in verdicts]
@@ -62,7 +62,8 @@ def headline(cases: Sequence[CaseVerdict], changes: Sequence[Change], threshold:
     if worse := having("regression", "missing"):
         return f"Worse{share(worse)}: {worse[0].case} {worse[0].words}."
     if unsettled := having("inconclusive"):
-        neediest = max((row for row in changes if row.is_open), key=lambda row: row.samples_needed or 0)
+        open_rows = (row for row in changes if row.is_open)
+        neediest = max(open_rows, key=lambda row: (row.samples_needed or 0, row.factor))
         return f"No regression was shown, but one can't be ruled out{share(unsettled)}: {neediest.reason}."
     if better := having("improvement"):
         return f"No regression, and better{share(better)}: {better[0].case} {better[0].words}."
@@ -109,36 +110,40 @@ def figures(change: Change) -> list[str]:
     ]
 
 
-def _case_line(case: CaseVerdict, own: list[Change]) -> CaseLine:
-    is_open = case.verdict == "inconclusive"
-    rows = [row for row in own if (row.is_open if is_open else row.decides and row.verdict == case.verdict)]
-    if case.verdict in ("unchanged", "not worse", "not compared"):
-        return CaseLine(case.case, case.verdict, "", 0)
+def _case_line(case: str, verdict: ChangeVerdict, own: list[Change], policy: Policy) -> CaseLine:
+    is_open = verdict == "inconclusive"
+    rows = [row for row in own if (row.is_open if is_open else row.decides and row.verdict == verdict)]
+    if verdict in ("unchanged", "not worse", "not compared"):
+        return CaseLine(case, verdict, "", 0)
     if broken := next((row for row in rows if not row.has_both_figures), None):
-        return CaseLine(case.case, case.verdict, f"({broken.variant}: {broken.reason})", math.inf)
+        return CaseLine(case, verdict, f"({broken.variant}: {broken.reason})", math.inf)
+    # The line must name a change that fails the comparison, if the case has one.
+    rows = [row for row in rows if policy.fails_on(row.metric)] or rows
 
     def where(row: Change) -> str:
         variant = f" in {row.variant}" if len({other.variant for other in own}) > 1 else ""
-        return variant + (" on the real workload" if case.workload == "real" else "")
+        has_real = any(other.workload == "real" for other in (row, *rows))
+        return variant + (f" on the {row.workload} workload" if has_real else "")
 
     def clause(shown: list[Change]) -> str:
         return f"{' and '.join(map(_phrase, shown))}{where(shown[0])}{_cause(shown[-1])}"
 
     if is_open:
-        worst = max(rows, key=lambda row: (bool(row.ratio), row.factor))
+        worst = max(rows, key=lambda row: row.factor)
         moved = f"{worst.metric.heading}{where(worst)}: {' → '.join(figures(worst))}"
         words = ", ".join(filter(None, [moved, amount(worst), ruled_out(worst)]))
         if gains := [row for row in own if row.decides and row.verdict == "improvement"]:
             words += f"; but it {clause(_most_important_rows(gains))}"
-        return CaseLine(case.case, case.verdict, words, _magnitude(worst))
+        return CaseLine(case, verdict, words, _magnitude(worst))
     groups = [_most_important_rows(rows)]
-    # A change in a count must not hide a change in another variant's cost, which may be far larger.
-    costs = [row for row in rows if row.metric in (*KINDS["time"], *KINDS["instructions"])]
-    if groups[0][0].metric in COUNTS and costs and (largest := max(costs, key=_magnitude)) not in groups[0]:
+    # Also name the largest cost if the main change is a count, or if that cost is memory.
+    costs = [row for row in rows if row.metric in (*SAMPLED, *INSTRUCTIONS)]
+    largest = max(costs, key=_magnitude, default=groups[0][0])
+    if largest not in groups[0] and (groups[0][0].metric in COUNTS or largest.metric == Metric.MEMORY):
         groups.append([largest])
     groups.sort(key=lambda group: -max(map(_magnitude, group)))
     words = "; it also ".join(map(clause, groups))
-    return CaseLine(case.case, case.verdict, words, max(map(_magnitude, groups[0])))
+    return CaseLine(case, verdict, words, max(map(_magnitude, groups[0])))
 
 
 def _most_important_rows(rows: list[Change]) -> list[Change]:
@@ -147,9 +152,8 @@ def _most_important_rows(rows: list[Change]) -> list[Change]:
     largest = max(next(filter(None, by_kind)), key=_magnitude)
     if largest.metric not in COUNTS:
         return [largest]
-    costs = (
-        row for metric in PHASED for row in rows if (row.variant, row.metric) == (largest.variant, metric)
-    )
+    same_variant = [row for row in rows if (row.key, row.variant) == (largest.key, largest.variant)]
+    costs = (row for metric in PHASED for row in same_variant if row.metric == metric)
     return [largest, *islice(costs, 1)]
 
 

@@ -61,13 +61,15 @@ def _overruled_instructions(changes: list[Change]) -> list[Change]:
 
 
 def _unpaired_times(changes: list[Change], policy: Policy) -> list[Change]:
-    """Return the times that separate runs can't settle, if instructions decide in their place."""
+    """Return the times from separate runs that show no change, if instructions decide in their place."""
     counts = [row for row in changes if row.metric in INSTRUCTIONS]
     if not (policy.fails_on(Metric.INSTRUCTIONS) and any(row.is_judged for row in counts)):
         return []
     refused = {row.variant for row in counts if not row.is_judged}
     times = (row for row in changes if row.metric in INSTRUCTIONS.values())
-    return [row for row in times if row.is_open and row.variant not in refused]
+    # Passing times are included. Otherwise the case's time would pass while another time is still open.
+    without_a_change = (row for row in times if row.is_open or row.verdict in ("not worse", "unchanged"))
+    return [row for row in without_a_change if row.variant not in refused]
 
 
 def unsettled_changes(old: CaseResult, new: CaseResult, policy: Policy, rows: int) -> list[Change]:
@@ -75,7 +77,7 @@ def unsettled_changes(old: CaseResult, new: CaseResult, policy: Policy, rows: in
     return [
         change
         for change in compare_case(old, new, policy, rows)
-        if change.decides
+        if change.decides and change.has_both_figures
         if change.verdict == "inconclusive" or (change.verdict == "not worse" and change.looks_better(policy))
     ]
 
@@ -102,6 +104,8 @@ def _variant_changes(old: CaseResult, new: CaseResult, variant: str, criteria: C
                 yield replace(change, verdict=verdict, reason=reason)
         elif obstacle := why_not_comparable(metric, old, new):
             yield replace(change, verdict="not compared", reason=obstacle)
+        elif metric in (Metric.PYTHON_CALLS, *INSTRUCTIONS) and not (was.value and now.value):
+            yield replace(change, verdict="not compared", reason="a count of zero gives no ratio")
         elif metric == Metric.PYTHON_CALLS:
             yield _judge_python_calls(change, now.value / was.value)
         elif metric in INSTRUCTIONS:
@@ -142,6 +146,8 @@ def _judge_states(was: Cell, now: Cell) -> tuple[ChangeVerdict, str]:
         return "new", "no result on the first side"
     if was.state == "failed":
         return "improvement", "no longer fails"
+    if was.state == "measured":
+        return "inconclusive", "skipped on the second side only"
     return "not compared", "skipped on one side or both"
 
 

@@ -63,7 +63,7 @@ def _case_verdict(key: ResultKey, own: list[Change]) -> CaseVerdict:
     deciding = [change for change in own if change.decides]
 
     def worst_of(metrics: Iterable[Metric]) -> ChangeVerdict:
-        return _worst([change.verdict for change in deciding if change.metric in metrics])
+        return worst_verdict([change.verdict for change in deciding if change.metric in metrics])
 
     time = worst_of(KINDS["time"])
     timed = (row.ratio for row in deciding if row.metric in KINDS["time"] and row.verdict == time)
@@ -84,12 +84,13 @@ def _case_verdict(key: ResultKey, own: list[Change]) -> CaseVerdict:
 
 def _case_worst(deciding: list[Change]) -> ChangeVerdict:
     """Return a case's worst verdict. Good counts don't clear a case whose times couldn't be compared."""
-    verdict = _worst([change.verdict for change in deciding])
+    verdict = worst_verdict([change.verdict for change in deciding])
     is_open = verdict in ("unchanged", "not worse", "improvement") and any(row.is_open for row in deciding)
     return "inconclusive" if is_open else verdict
 
 
-def _worst(verdicts: Sequence[ChangeVerdict]) -> ChangeVerdict:
+def worst_verdict(verdicts: Sequence[ChangeVerdict]) -> ChangeVerdict:
+    """Return the worst of some verdicts, or "not compared" if there are none."""
     return next((verdict for verdict in WORST_FIRST if verdict in verdicts), "not compared")
 
 

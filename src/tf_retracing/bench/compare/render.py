@@ -14,7 +14,7 @@ from tf_retracing.bench.compare.judge import compare
 from tf_retracing.bench.compare.overview import CaseVerdict, case_verdicts, changes_of
 from tf_retracing.bench.compare.policy import ChangeVerdict, Policy
 from tf_retracing.bench.compare.sides import SideResults
-from tf_retracing.bench.metrics import INSTRUCTIONS, Metric, Timing, Unit
+from tf_retracing.bench.metrics import COUNTS, INSTRUCTIONS, Metric, Timing, Unit
 
 # A formatter takes the rows, and the number of leading columns that hold text.
 TableFormatter = Callable[[Sequence[Sequence[str]], int], str]
@@ -50,7 +50,7 @@ class Comparison:
     @property
     def headline(self) -> str:
         """Return the sentence that sums the comparison up."""
-        return headline(self.cases, self.changes, self.policy.threshold)
+        return headline(self.cases, self.changes, self.policy)
 
     @property
     def passes(self) -> bool:
@@ -59,8 +59,16 @@ class Comparison:
         was_compared = any(change.verdict != "new" for change in self.changes)
         failures = [row for row in worse if row.after is None or self.policy.fails_on(row.metric)]
         if self.policy.fails_if_inconclusive:
-            failures += [row for row in self.changes if row.is_open and self.policy.fails_on(row.metric)]
+            was_compared = self.has_compared_a_named_kind
+            open_rows = (row for row in self.changes if row.is_open)
+            # A skipped variant has one row, for a count, and that row stands for all of its metrics.
+            failures += [row for row in open_rows if self.policy.fails_on(row.metric) or row.metric in COUNTS]
         return was_compared and not failures
+
+    @property
+    def has_compared_a_named_kind(self) -> bool:
+        """Return whether any figure of the kinds that `--fail-on` names was compared."""
+        return any(row.is_judged and row.decides and self.policy.fails_on(row.metric) for row in self.changes)
 
 
 def as_json(comparison: Comparison) -> str:
@@ -107,19 +115,22 @@ def as_text(comparison: Comparison, *, markdown: bool, everything: bool) -> str:
 def _about_instructions(comparison: Comparison) -> Iterator[str]:
     """Yield what a verdict that rests on instructions leaves out."""
     changes, (before, after) = comparison.changes, comparison.sides
-    are_paired = any(before[key].shares_a_run_with(after[key]) for key in before.keys() & after.keys())
     counted = {(row.key, row.variant) for row in changes if row.metric in INSTRUCTIONS and row.is_judged}
     if not counted:
         return
+    pairs = [(before[key], after[key]) for key, _ in counted]
+    are_paired = any(old.shares_a_run_with(new) for old, new in pairs)
     advice = "" if are_paired else " `run --compare-to` measures time."
     yield f"Instructions are not time: they miss waiting and cache misses.{advice}"
+    if any(old.differs_in(fact, new) for old, new in pairs for fact in ("cpu", "cpu_model", "onednn")):
+        yield "The sides differ in their CPU or in oneDNN, so TensorFlow may have chosen other kernels."
     variants = {(row.key, row.variant) for row in changes if row.is_judged}
     if variants - counted:
         yield f"Instructions were compared for {len(counted)} of {len(variants)} variants."
 
 
 def _changed_cases(comparison: Comparison, table: TableFormatter) -> Iterator[str]:
-    lines = case_lines(comparison.cases, comparison.changes)
+    lines = case_lines(comparison.cases, comparison.changes, comparison.policy)
     if rows := [[line.verdict, line.case, line.words] for line in lines if line.words]:
         yield table([["Verdict", "Case", "Change"], *rows], 3)
     rest = []
@@ -190,6 +201,8 @@ def _cautions(comparison: Comparison) -> list[str]:
     before, after = comparison.sides
     pairs = [(before[key], after[key]) for key in before.keys() & after.keys()]
     cautions = list(comparison.notes)
+    if comparison.policy.fails_if_inconclusive and not comparison.has_compared_a_named_kind:
+        cautions.append("Nothing that --fail-on names was compared, so a regression can't be ruled out.")
     timings = {result.runtime.get("timing") for pair in pairs for result in pair}
     if Timing.WHOLE_MACHINE in timings:
         cautions.append(

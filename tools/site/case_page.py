@@ -201,7 +201,8 @@ def myths_and_traps(build: Builder) -> str:
         own, bad = work(result, myth.name), work(result, case.first_bad.name)
         against = "the same as the bad code" if own == bad else f"where the bad code makes {bad}"
         found = speed_up(case, build.story, result, myth)
-        saving = f", though it is {ratio(found.factor)} as fast" if found and not _doubt(found) else ""
+        gain = ratio(found.factor if found and not _doubt(found) else 1)
+        saving = f", though it is {gain} as fast" if gain != ratio(1) else ""
         return f"{own} on the {result.workload} workload, {against}{saving}"
 
     return "\n".join(

@@ -1,5 +1,6 @@
 """Taking samples together: who shares a core, what counts as waiting, and when the sampling stops."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -208,6 +209,14 @@ def test_a_thread_that_never_comes_to_rest_is_a_timer(loop, timers):
         found = waiting._timers(process.pid)
         process.kill()
     assert len(found) == timers
+
+
+def test_a_timer_is_found_although_the_first_polls_catch_it_awake(monkeypatch):
+    polls = itertools.count()
+    monkeypatch.setattr(waiting, "time", SimpleNamespace(sleep=lambda seconds: None))
+    monkeypatch.setattr(waiting, "_readers", lambda pid: ["timer"] if next(polls) > 4 else [])
+    monkeypatch.setattr(waiting, "_read", lambda path: b"\nvoluntary_ctxt_switches: %d" % next(polls))
+    assert waiting._timers(0) == {"timer"}
 
 
 def test_waiting_is_added_up_between_a_stage_s_ends_only(monkeypatch):

@@ -15,6 +15,7 @@ from typing import NamedTuple
 POLL_SECONDS = 0.002
 _LOOK_SECONDS = 0.1  # How long a thread is watched after the work, to see whether it wakes.
 _MOST_LOOKS = 10
+_POLLS_PER_LOOK = 10
 # A thread that is blocked in one of these kernel functions waits for another thread, a child or a signal.
 _INNER_WAITS = (b"futex", b"pipe", b"do_wait", b"signal", b"do_syscall")
 
@@ -102,14 +103,22 @@ def _timers(pid: int) -> set[str]:
 
     A thread that reads for the work comes to rest, because it ends or its buffer fills.
     """
-    seen: set[str] = set()
     for _ in range(_MOST_LOOKS):
-        last, asleep = seen, sleepers([pid])
-        seen = set(_readers(pid))
-        # One look could fall between two of a thread's waits.
-        if seen | last <= asleep:
+        before = _waits_so_far([pid])
+        seen = _readers_during_one_look(pid)
+        asleep = {thread for thread, _ in before & _waits_so_far([pid])}
+        if seen <= asleep:
             break
-    return seen | last
+    return seen
+
+
+def _readers_during_one_look(pid: int) -> set[str]:
+    """Return the readers that any of several polls finds, since one poll can fall between two waits."""
+    found: set[str] = set()
+    for _ in range(_POLLS_PER_LOOK):
+        time.sleep(_LOOK_SECONDS / _POLLS_PER_LOOK)
+        found.update(_readers(pid))
+    return found
 
 
 def _waits_so_far(pids: Collection[int]) -> set[tuple[str, bytes]]:

@@ -95,7 +95,7 @@ def sleepers(pids: Collection[int]) -> set[str]:
     """Return the readers that stay in one long wait, as one of tf.data's threads does."""
     before = _waits_so_far(pids)
     time.sleep(_LOOK_SECONDS if before else 0)
-    return {thread for thread, _ in before & _waits_so_far(pids)}
+    return _asleep_since(before, pids)
 
 
 def _timers(pid: int) -> set[str]:
@@ -106,8 +106,7 @@ def _timers(pid: int) -> set[str]:
     for _ in range(_MOST_LOOKS):
         before = _waits_so_far([pid])
         seen = _readers_during_one_look(pid)
-        asleep = {thread for thread, _ in before & _waits_so_far([pid])}
-        if seen <= asleep:
+        if seen <= _asleep_since(before, [pid]):
             break
     return seen
 
@@ -119,6 +118,11 @@ def _readers_during_one_look(pid: int) -> set[str]:
         time.sleep(_LOOK_SECONDS / _POLLS_PER_LOOK)
         found.update(_readers(pid))
     return found
+
+
+def _asleep_since(earlier_waits: set[tuple[str, bytes]], pids: Collection[int]) -> set[str]:
+    """Return the readers that haven't woken since an earlier call of `_waits_so_far`."""
+    return {thread for thread, _ in earlier_waits & _waits_so_far(pids)}
 
 
 def _waits_so_far(pids: Collection[int]) -> set[tuple[str, bytes]]:

@@ -112,6 +112,16 @@ def test_a_cure_is_rated_against_its_own_bad_variant_even_if_that_is_wrong(expan
     assert "12×" in expand('variant("one_optimizer")', "optimizer_args", cures=cures)
 
 
+@pytest.mark.parametrize(("bad_seconds", "remarks"), [(1.02, []), (2.0, ["though it is 2.0× as fast"])])
+def test_a_myths_speed_up_is_shown_unless_it_rounds_to_one(expand, write_result, bad_seconds, remarks):
+    myth = next(variant.name for variant in find_case("python_scalars").variants if variant.role == "myth")
+    times = {"python_float": [bad_seconds] * 3, myth: [1.0] * 3}
+    write_result({"cold_s": times, "traces": {"python_float": 16, myth: 16}}, timing="paired")
+    page = expand("myths_and_traps()")
+    assert "the same as the bad code" in page
+    assert re.findall("though it is .*? as fast", page) == remarks
+
+
 def test_a_sweep_with_one_sample_shows_counts_and_no_times(expand, write_result):
     write_result({"cold_s": {"python_float": [2.0]}, "traces": {"python_float": 16}})
     larger = {"cold_s": {"python_float": [0.777]}, "traces": {"python_float": 200}}

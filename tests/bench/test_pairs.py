@@ -212,10 +212,10 @@ def test_a_thread_that_never_comes_to_rest_is_a_timer(loop, timers):
 
 
 def test_a_timer_is_found_although_the_first_polls_catch_it_awake(monkeypatch):
-    polls = itertools.count()
+    polls, wakings = itertools.count(), itertools.count()
     monkeypatch.setattr(waiting, "time", SimpleNamespace(sleep=lambda seconds: None))
     monkeypatch.setattr(waiting, "_readers", lambda pid: ["timer"] if next(polls) > 4 else [])
-    monkeypatch.setattr(waiting, "_read", lambda path: b"\nvoluntary_ctxt_switches: %d" % next(polls))
+    monkeypatch.setattr(waiting, "_read", lambda path: b"\nvoluntary_ctxt_switches: %d" % next(wakings))
     assert waiting._timers(0) == {"timer"}
 
 

@@ -101,12 +101,14 @@ def sleepers(pids: Collection[int]) -> set[str]:
 def _timers(pid: int) -> set[str]:
     """Return the readers that go on waiting although the work is done, as a heartbeat does.
 
-    A thread that reads for the work comes to rest, because it ends or its buffer fills.
+    A thread that reads for the work comes to rest, because it ends or its buffer fills. A slow heartbeat is
+    still in its wait when the watching ends, so it is returned too.
     """
     for _ in range(_MOST_LOOKS):
         before = _waits_so_far([pid])
         seen = _readers_during_one_look(pid)
-        if seen <= _asleep_since(before, [pid]):
+        no_reader_woke = seen <= _asleep_since(before, [pid])
+        if no_reader_woke:
             break
     return seen
 
@@ -122,6 +124,7 @@ def _readers_during_one_look(pid: int) -> set[str]:
 
 def _asleep_since(earlier_waits: set[tuple[str, bytes]], pids: Collection[int]) -> set[str]:
     """Return the readers that haven't woken since an earlier call of `_waits_so_far`."""
+    # A thread that woke and slept again has a higher count, so its two entries differ.
     return {thread for thread, _ in earlier_waits & _waits_so_far(pids)}
 
 

@@ -366,6 +366,24 @@ def test_no_threshold_is_below_the_noise_of_instructions(millions, verdict):
     assert [change.verdict for change in compare(*sides, Policy(threshold=0))] == [verdict]
 
 
+@pytest.mark.parametrize(
+    ("compiles", "millions", "threshold", "verdict"),
+    [
+        (4, 1026, 0.01, "inconclusive"),
+        (4, 1000, 0.01, "inconclusive"),
+        (4, 975, 0.01, "inconclusive"),
+        (4, 1040, 0.01, "regression"),
+        (4, 1026, 0.05, "unchanged"),
+        (0, 1026, 0.01, "regression"),
+    ],
+)
+def test_a_change_within_the_noise_of_xla_decides_nothing(compiles, millions, threshold, verdict):
+    xla = {Metric.XLA_COMPILES: Cell.of([compiles])}
+    found = comparison({"job": xla | counted(1000)}, {"job": xla | counted(millions)}, threshold=threshold)
+    assert found.cases[0].verdict == verdict
+    assert ("with XLA's compiler, instructions vary" in found.headline) == (verdict == "inconclusive")
+
+
 @pytest.mark.parametrize(("build", "verdict"), [("a", "regression"), ("b", "not compared")])
 def test_instructions_carry_over_to_another_machine_only_with_the_same_python(build, verdict):
     runtimes = {"python_build": "a"}, {"python_build": build, "run": "two"}

@@ -10,7 +10,11 @@ import yaml
 
 from tf_retracing.bench.asv.files import load_results
 from tf_retracing.bench.catalog import all_cases, find_case
-from tf_retracing.bench.compare.judge import INSTRUCTIONS_TOLERANCE, PYTHON_CALLS_TOLERANCE
+from tf_retracing.bench.compare.judge import (
+    INSTRUCTIONS_TOLERANCE,
+    PYTHON_CALLS_TOLERANCE,
+    XLA_INSTRUCTIONS_TOLERANCE,
+)
 from tf_retracing.errors import UsageError
 from tools.paths import INSTRUCTION_NOISE, NOISE, REFERENCE_RESULTS
 from tools.site import directives, readme
@@ -315,8 +319,11 @@ def test_the_tolerance_on_python_calls_is_well_above_their_measured_spread():
 
 def test_the_least_threshold_for_instructions_is_above_their_measured_spread():
     found = json.loads(INSTRUCTION_NOISE.read_text())
-    runs = [*found["instructions"].values(), *found["steady_instructions"].values()]
-    assert max(max(counts) / min(counts) for counts in runs) < 1 + INSTRUCTIONS_TOLERANCE
+    cold = found["instructions"]
+    compiling = [cold.pop(name) for name in ("xla_shapes.jit_each_length", "keras_xla.xla_each_length")]
+    others = [*cold.values(), *found["steady_instructions"].values()]
+    assert max(max(counts) / min(counts) for counts in others) < 1 + INSTRUCTIONS_TOLERANCE
+    assert max(max(counts) / min(counts) for counts in compiling) < 1 + XLA_INSTRUCTIONS_TOLERANCE
 
 
 def test_the_reference_results_open_and_name_no_path():

@@ -15,7 +15,9 @@ from tf_retracing.recording.phases import Phase
 
 # This is several times the widest spread that `make noise` finds between runs of the same code.
 PYTHON_CALLS_TOLERANCE = 0.02
-INSTRUCTIONS_TOLERANCE = 0.01  # This is above the widest spread that `make instruction-noise` finds.
+# These are above the widest spreads that `make instruction-noise` finds, without and with XLA's compiler.
+INSTRUCTIONS_TOLERANCE = 0.01
+XLA_INSTRUCTIONS_TOLERANCE = 0.03
 _USE_PAIRS = "measure both sides in pairs, as `run --compare-to` does"
 
 
@@ -109,9 +111,7 @@ def _variant_changes(old: CaseResult, new: CaseResult, variant: str, criteria: C
         elif metric == Metric.PYTHON_CALLS:
             yield _judge_python_calls(change, now.value / was.value)
         elif metric in INSTRUCTIONS:
-            factor = now.value / was.value
-            verdict = instructions_verdict(factor, criteria.threshold)
-            yield replace(change, verdict=verdict, phases=_added_by_phase(was, now, factor))
+            yield _judge_instructions(change, old, new, now.value / was.value, criteria.threshold)
         elif metric in SAMPLED:
             yield _judge_samples(change, old, new, criteria)
         elif now.value == was.value:
@@ -160,6 +160,22 @@ def _judge_python_calls(change: Change, factor: float) -> Change:
 def python_calls_verdict(factor: float) -> ChangeVerdict:
     """Return the verdict on a ratio of Python calls, after to before."""
     return _verdict_on(factor, PYTHON_CALLS_TOLERANCE)
+
+
+def _judge_instructions(
+    change: Change, old: CaseResult, new: CaseResult, factor: float, threshold: float
+) -> Change:
+    """Judge a ratio of instructions. Within the noise of XLA's compiler, a finer threshold can't decide."""
+    compiles = any(result.cell(change.variant, Metric.XLA_COMPILES).value for result in (old, new))
+    is_too_fine = compiles and change.metric == Metric.INSTRUCTIONS and threshold < XLA_INSTRUCTIONS_TOLERANCE
+    if is_too_fine and _verdict_on(factor, XLA_INSTRUCTIONS_TOLERANCE) == "unchanged":
+        reason = (
+            f"with XLA's compiler, instructions vary by up to {XLA_INSTRUCTIONS_TOLERANCE:.0%} between runs"
+        )
+        return replace(change, verdict="inconclusive", reason=reason)
+    was, now = (result.cell(change.variant, change.metric) for result in (old, new))
+    phases = _added_by_phase(was, now, factor)
+    return replace(change, verdict=instructions_verdict(factor, threshold), phases=phases)
 
 
 def instructions_verdict(factor: float, threshold: float) -> ChangeVerdict:

@@ -117,7 +117,7 @@ def test_a_cure_is_rated_against_its_own_bad_variant_even_if_that_is_wrong(expan
 
 
 @pytest.mark.parametrize(("bad_seconds", "remarks"), [(1.02, []), (2.0, ["though it is 2.0× as fast"])])
-def test_a_myths_speed_up_is_shown_unless_it_rounds_to_one(expand, write_result, bad_seconds, remarks):
+def test_a_myth_s_speed_up_is_shown_unless_it_rounds_to_one(expand, write_result, bad_seconds, remarks):
     myth = next(variant.name for variant in find_case("python_scalars").variants if variant.role == "myth")
     times = {"python_float": [bad_seconds] * 3, myth: [1.0] * 3}
     write_result({"cold_s": times, "traces": {"python_float": 16, myth: 16}}, timing="paired")
@@ -319,9 +319,10 @@ def test_the_tolerance_on_python_calls_is_well_above_their_measured_spread():
 
 def test_the_least_threshold_for_instructions_is_above_their_measured_spread():
     found = json.loads(INSTRUCTION_NOISE.read_text())
-    cold = found["instructions"]
-    compiling = [cold.pop(name) for name in ("xla_shapes.jit_each_length", "keras_xla.xla_each_length")]
-    others = [*cold.values(), *found["steady_instructions"].values()]
+    with_xla = ("xla_shapes.jit_each_length", "keras_xla.xla_each_length")
+    compiling = [found["instructions"][name] for name in with_xla]
+    others = [counts for name, counts in found["instructions"].items() if name not in with_xla]
+    others += found["steady_instructions"].values()
     assert max(max(counts) / min(counts) for counts in others) < 1 + INSTRUCTIONS_TOLERANCE
     assert max(max(counts) / min(counts) for counts in compiling) < 1 + XLA_INSTRUCTIONS_TOLERANCE
 

@@ -15,9 +15,9 @@ from tf_retracing.recording.phases import Phase
 
 # This is several times the widest spread that `make noise` finds between runs of the same code.
 PYTHON_CALLS_TOLERANCE = 0.02
-# These are above the widest spreads that `make instruction-noise` finds, without and with XLA's compiler.
-INSTRUCTIONS_TOLERANCE = 0.01
+# This is above the widest spread that `make instruction-noise` finds in a cold pass that compiles with XLA.
 XLA_INSTRUCTIONS_TOLERANCE = 0.03
+INSTRUCTIONS_TOLERANCE = 0.01  # This is above the widest spread in every other pass.
 _USE_PAIRS = "measure both sides in pairs, as `run --compare-to` does"
 
 
@@ -165,13 +165,11 @@ def python_calls_verdict(factor: float) -> ChangeVerdict:
 def _judge_instructions(
     change: Change, old: CaseResult, new: CaseResult, factor: float, threshold: float
 ) -> Change:
-    """Judge a ratio of instructions. Within the noise of XLA's compiler, a finer threshold can't decide."""
+    """Judge a ratio of instructions. If XLA's noise exceeds the threshold, a smaller change is unknown."""
     compiles = any(result.cell(change.variant, Metric.XLA_COMPILES).value for result in (old, new))
-    is_too_fine = compiles and change.metric == Metric.INSTRUCTIONS and threshold < XLA_INSTRUCTIONS_TOLERANCE
-    if is_too_fine and _verdict_on(factor, XLA_INSTRUCTIONS_TOLERANCE) == "unchanged":
-        reason = (
-            f"with XLA's compiler, instructions vary by up to {XLA_INSTRUCTIONS_TOLERANCE:.0%} between runs"
-        )
+    noise = XLA_INSTRUCTIONS_TOLERANCE if compiles and change.metric == Metric.INSTRUCTIONS else 0
+    if threshold < noise and _verdict_on(factor, noise) == "unchanged":
+        reason = f"with XLA's compiler, instructions vary by up to {noise:.0%}, so raise the threshold"
         return replace(change, verdict="inconclusive", reason=reason)
     was, now = (result.cell(change.variant, change.metric) for result in (old, new))
     phases = _added_by_phase(was, now, factor)

@@ -101,8 +101,8 @@ def sleepers(pids: Collection[int]) -> set[str]:
 def _timers(pid: int) -> set[str]:
     """Return the readers that go on waiting although the work is done, as a heartbeat does.
 
-    A thread that reads for the work comes to rest, because it ends or its buffer fills. A slow heartbeat is
-    still in its wait when the watching ends, so it is returned too.
+    A thread that reads for the work comes to rest, because it ends or its buffer fills. A timer with a long
+    period may not wake while it is watched. It is still waiting, so it counts too.
     """
     for _ in range(_MOST_LOOKS):
         before = _waits_so_far([pid])
@@ -124,7 +124,7 @@ def _readers_during_one_look(pid: int) -> set[str]:
 
 def _asleep_since(earlier_waits: set[tuple[str, bytes]], pids: Collection[int]) -> set[str]:
     """Return the readers that haven't woken since an earlier call of `_waits_so_far`."""
-    # A thread that woke and slept again has a higher count, so its two entries differ.
+    # An entry is a thread with its number of waits. A thread that woke has a new number, so it drops out.
     return {thread for thread, _ in earlier_waits & _waits_so_far(pids)}
 
 
